@@ -1,0 +1,41 @@
+"""Inion: an open stack for a seven-channel EEG headset. The names in `__all__` are the public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from inion.agent.answer import ask
+    from inion.dsp import band_powers, welch
+    from inion.errors import InionError
+    from inion.link.stream import stream
+    from inion.recording.formats import read
+    from inion.recording.model import Recording
+    from inion.report.run import analyze
+    from inion.routing.gate import Gate
+
+__version__ = "0.1.0"
+__all__ = ["Gate", "InionError", "Recording", "analyze", "ask", "band_powers", "read", "stream", "welch"]
+
+# Loaded on first use, so that a command imports only what it needs.
+_HOMES = {
+    "Gate": "routing.gate",
+    "InionError": "errors",
+    "Recording": "recording.model",
+    "analyze": "report.run",
+    "ask": "agent.answer",
+    "band_powers": "dsp",
+    "read": "recording.formats",
+    "stream": "link.stream",
+    "welch": "dsp",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'inion' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"inion.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

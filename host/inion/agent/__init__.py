@@ -1,0 +1,1 @@
+"""Answers within the limits of the hardware, the code and the science."""

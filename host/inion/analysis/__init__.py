@@ -1,0 +1,1 @@
+"""The quality gate, the workflows and their result models."""

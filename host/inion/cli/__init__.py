@@ -1,0 +1,53 @@
+"""The `inion` command. Each subcommand is the `command` of the module of its name, imported only when it runs."""
+
+from importlib import import_module
+
+import click
+
+from inion import __version__
+from inion.errors import InionError
+
+COMMANDS = {
+    "demo": "Record, analyse and question a synthetic session, with no hardware.",
+    "record": "Record a headset, a replayed file or a TCP stream.",
+    "live": "Watch and record a session in the browser.",
+    "analyze": "Run a workflow on recordings and write a report.",
+    "export": "Write a recording as BDF, EDF, CSV, NPZ, text or BIDS.",
+    "ask": "Ask what the headset and its results can tell you.",
+    "scan": "List the headsets in range.",
+    "flash": "Put MicroPython, the firmware and a key on a board.",
+    "doctor": "Check the adapter, the link and each electrode.",
+    "keys": "List headset keys, or move one to another laptop.",
+    "gate": "Calibrate and run the gate between EEG commands and tools.",
+    "audit": "Audit a gate's log, or attack the gate with recordings.",
+    "mcp": "Offer the workflows to your own assistant.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"inion.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except InionError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="inion")
+def main() -> None:
+    """An open stack for a seven-channel EEG headset. For research only."""

@@ -1,0 +1,1 @@
+"""Finding, flashing and checking a headset."""

@@ -1,0 +1,1 @@
+"""Spectra, filters and the number parser, computed in C."""

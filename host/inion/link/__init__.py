@@ -1,0 +1,1 @@
+"""Frames, reassembly and the sources of a stream of samples."""

@@ -1,0 +1,1 @@
+"""The live view: its server and its page."""

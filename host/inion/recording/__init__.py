@@ -1,0 +1,1 @@
+"""The Recording value, and one module a file format."""

@@ -1,0 +1,1 @@
+"""A result as files: JSON, Markdown, HTML and figures."""

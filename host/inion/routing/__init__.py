@@ -1,0 +1,1 @@
+"""The gate between a decoded command and a tool."""

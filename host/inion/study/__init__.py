@@ -1,0 +1,1 @@
+"""Many recordings analysed in parallel."""

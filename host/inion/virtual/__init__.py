@@ -1,0 +1,1 @@
+"""Stand-ins for the chip and the radio, under the real firmware."""
