@@ -75,6 +75,8 @@ class Recording:
     # What the reader found and did, such as a signal left out. Notes hold no path or file name.
     notes: tuple[str, ...] = ()
     malformed_row_share: float = 0.0
+    # In a batch, trials of this many samples lie end to end, and nothing is computed across two.
+    trial_sample_count: int | None = None
 
     def __post_init__(self) -> None:
         if self.flags is None:

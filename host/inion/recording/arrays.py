@@ -1,0 +1,138 @@
+"""NumPy files: a bare .npy of samples or trials, and Inion's own .npz, which keeps everything."""
+
+import json
+import math
+import tokenize
+import zipfile
+import zlib
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from inion.errors import InionError
+from inion.recording.limits import MAX_VALUES, check_rate, check_size
+from inion.recording.model import HEADSET_CHANNELS, Gap, Marker, Recording
+from inion.recording.origin import assumed_rate, convert_if_volts, identify
+from inion.recording.spans import gaps_in
+
+NPZ_VERSION = 1
+_NOT_NUMPY = (ValueError, EOFError, SyntaxError, TypeError, tokenize.TokenError)
+_PLAIN_FIELDS = ("hardware", "measured_rate_hz", "synthetic", "malformed_row_share", "trial_sample_count")
+
+
+def _read_array(file: IO[bytes], size_bytes: int) -> np.ndarray:
+    """Checks the header against the bytes that are there before anything is allocated."""
+    version = npy.read_magic(file)
+    shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        raise InionError(
+            "it is a pickled object array, and opening one can run code. Where it was made, save it as numbers: "
+            "np.save(path, np.stack(trials).astype(float)), with trials of one length."
+        )
+    if math.prod(shape) > MAX_VALUES:
+        raise InionError(f"its header says {shape}, and the limit is {MAX_VALUES:,} values.", "too_large")
+    if math.prod(shape) * dtype.itemsize > size_bytes - file.tell():
+        raise InionError(f"its header says {shape}, but the file is too short for that. Was it copied whole?")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def read_npy(path: Path, rate_hz: float | None) -> Recording:
+    try:
+        with path.open("rb") as file:
+            array = _read_array(file, path.stat().st_size)
+    except _NOT_NUMPY as error:
+        raise InionError(f"it is not a NumPy array file ({error}).") from error
+    if array.dtype.kind not in "fiu" or array.ndim not in (2, 3) or not array.size:
+        raise InionError(
+            f"it holds {array.dtype} of shape {array.shape}. Expected real numbers as (channels, samples), "
+            "(trials, 7, samples) or (trials, samples, 7)."
+        )
+    trials = array if array.ndim == 3 else array[None]
+    if trials.shape[1] != 7 and (trials.shape[2] == 7 or trials.shape[2] < trials.shape[1]):
+        trials = trials.swapaxes(1, 2)
+    trial_count, channel_count, length = trials.shape
+    check_size(channel_count, trial_count * length)
+    data_uv = np.ascontiguousarray(trials.swapaxes(0, 1), dtype=np.float64).reshape(channel_count, -1)
+    notes = convert_if_volts(data_uv)
+    channels = tuple(f"ch{number + 1}" for number in range(channel_count))
+    if channel_count == 7:
+        channels = HEADSET_CHANNELS
+        notes.append(f"An array names no channels, so the headset's order was assumed: {', '.join(channels)}.")
+    if rate_hz is None:
+        rate_hz, note = assumed_rate(channels)
+        notes.append(note)
+    batch = array.ndim == 3
+    markers = [Marker(n * length / rate_hz, f"trial {n + 1}", length / rate_hz) for n in range(trial_count) if batch]
+    recording = Recording(
+        data_uv,
+        channels,
+        rate_hz,
+        gaps_in(data_uv),
+        markers=tuple(markers),
+        notes=tuple(notes),
+        trial_sample_count=length if batch else None,
+    )
+    return identify(recording)
+
+
+def write_npz(recording: Recording, path: Path) -> list[str]:
+    about = {name: getattr(recording, name) for name in (*_PLAIN_FIELDS, "step_uv", "rails_uv", "notes")}
+    about["started_at"] = recording.started_at and recording.started_at.isoformat()
+    about["gaps"] = [asdict(gap) for gap in recording.gaps]
+    about["markers"] = [asdict(marker) for marker in recording.markers]
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            format_version=NPZ_VERSION,
+            data_uv=recording.data_uv,
+            channels=np.array(recording.channels),
+            rate_hz=recording.rate_hz,
+            flags=recording.flags,
+            about=json.dumps(about, default=float),
+        )
+    return []
+
+
+def read_npz(path: Path) -> Recording:
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def member(name: str) -> np.ndarray:
+                info = archive.getinfo(f"{name}.npy")
+                # Deflate shrinks nothing by more than 1,032 times, whatever the directory claims.
+                most_bytes = path.stat().st_size * (1 if info.compress_type == zipfile.ZIP_STORED else 1032)
+                with archive.open(info) as file:
+                    return _read_array(file, min(info.file_size, most_bytes))
+
+            if (version := int(member("format_version"))) > NPZ_VERSION:
+                raise InionError(f"it has format version {version}, from a newer Inion. Upgrade to read it.", "newer")
+            about = json.loads(str(member("about")))
+            return _restore(member("data_uv"), member("flags"), member("channels"), float(member("rate_hz")), about)
+    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, *_NOT_NUMPY) as error:
+        raise InionError(f"it is not an .npz written by `inion export`, or is damaged ({error}).") from error
+
+
+def _restore(
+    data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_hz: float, about: dict[str, Any]
+) -> Recording:
+    if data_uv.ndim != 2 or not data_uv.size or flags.shape != data_uv.shape or channels.shape != data_uv.shape[:1]:
+        raise ValueError("its arrays do not fit each other")
+    check_rate(rate_hz)
+    return Recording(
+        data_uv.astype(np.float64, copy=False),
+        tuple(map(str, channels)),
+        rate_hz,
+        tuple(Gap(**gap) for gap in about["gaps"]),
+        flags.astype(np.uint8, copy=False),
+        tuple(Marker(**marker) for marker in about["markers"]),
+        step_uv=about["step_uv"] and tuple(about["step_uv"]),
+        rails_uv=about["rails_uv"] and tuple(map(tuple, about["rails_uv"])),
+        started_at=about["started_at"] and datetime.fromisoformat(about["started_at"]),
+        notes=tuple(about["notes"]),
+        **{name: about[name] for name in _PLAIN_FIELDS},
+    )

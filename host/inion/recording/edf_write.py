@@ -1,0 +1,108 @@
+"""EDF+ and BDF+, written with edfio. A gap is filler under an annotation, because few programs read EDF+D."""
+
+import math
+import re
+from fractions import Fraction
+from pathlib import Path
+
+import edfio
+import numpy as np
+
+from inion.errors import InionError
+from inion.recording.annotations import PADDING, annotations
+from inion.recording.edf_read import EQUIPMENT, SYNTHETIC
+from inion.recording.model import Floats, Marker, Recording
+from inion.recording.origin import is_whole
+
+_MAX_RECORD_S = 60
+# These end an annotation or its parts.
+_RESERVED = re.compile(r"[\x00\x14\x15\r\n]")
+# The highest count of a 24-bit converter whose value fits a header field exactly: 164062.5 µV at gain 24.
+_EXACT_TOP = 7 * 2**20
+
+
+def write_bdf(recording: Recording, path: Path) -> list[str]:
+    return _write(recording, path, edfio.Bdf, edfio.BdfSignal, 24)
+
+
+def write_edf(recording: Recording, path: Path) -> list[str]:
+    return _write(recording, path, edfio.Edf, edfio.EdfSignal, 16)
+
+
+def label(channel: str) -> str:
+    return channel.encode("ascii", "replace").decode()[:16]
+
+
+def _write(recording: Recording, path: Path, file_class: type, signal_class: type, bits: int) -> list[str]:
+    rate = Fraction(recording.rate_hz).limit_denominator(_MAX_RECORD_S)
+    if not math.isclose(rate, recording.rate_hz, rel_tol=1e-8):
+        raise InionError(f"EDF and BDF cannot hold a rate of {recording.rate_hz:g} Hz. Export CSV or NPZ.")
+    length = recording.data_uv.shape[1]
+    padding = -length % rate.numerator
+    signals, worst_uv = [], 0.0
+    for at, (name, row) in enumerate(zip(recording.channels, recording.data_uv, strict=True)):
+        filled = np.nan_to_num(np.pad(row, (0, padding)), copy=False, posinf=0.0, neginf=0.0)
+        exact = _own_scale(recording, at, filled, bits)
+        (low, high), digital = exact or _fitted_scale(filled, bits)
+        step = (high - low) / (digital[1] - digital[0])
+        worst_uv = max(worst_uv, 0.0 if exact else step / 2)
+        counts = np.clip(np.rint((filled - low) / step) + digital[0], *digital)
+        signals.append(
+            signal_class.from_digital(
+                counts.astype(np.int32 if bits == 24 else np.int16),
+                float(rate),
+                label=label(name),
+                physical_dimension="uV",
+                physical_range=(low, high),
+                digital_range=digital,
+            )
+        )
+    notes = annotations(recording)
+    if padding:
+        notes.append(Marker(length / recording.rate_hz, PADDING, padding / recording.rate_hz))
+    started_at = recording.started_at if recording.started_at and 1985 <= recording.started_at.year <= 2084 else None
+    file_class(
+        signals,
+        recording=edfio.Recording(
+            startdate=started_at and started_at.date(),
+            equipment_code=next((code for code, name in EQUIPMENT.items() if name == recording.hardware), "X"),
+            additional=[SYNTHETIC] if recording.synthetic else [],
+        ),
+        starttime=started_at and started_at.time().replace(microsecond=0),
+        data_record_duration=rate.denominator,
+        annotations=[edfio.EdfAnnotation(n.onset_s, n.duration_s or None, _RESERVED.sub(" ", n.text)) for n in notes],
+    ).write(path)
+
+    remarks = [f"Samples were rounded to {bits} bits, by at most {worst_uv:.2g} µV."] if worst_uv else []
+    in_gaps = len(recording.channels) * (length - recording.sample_count)
+    if lone := recording.data_uv.size - int(np.isfinite(recording.data_uv).sum()) - in_gaps:
+        remarks.append(f"{lone} missing value(s) outside gaps were written as zero. CSV and NPZ keep them missing.")
+    if any(_RESERVED.search(marker.text) for marker in recording.markers):
+        remarks.append("Line breaks and control characters in markers were written as spaces.")
+    return remarks
+
+
+Scale = tuple[tuple[float, float], tuple[int, int]]
+
+
+def _own_scale(recording: Recording, at: int, row: Floats, bits: int) -> Scale | None:
+    """The physical and digital range of the source's converter, if its counts fit."""
+    if recording.step_uv is None or recording.rails_uv is None:
+        return None
+    step, (low, high) = recording.step_uv[at], recording.rails_uv[at]
+    top = round((high - low) / step)
+    present = recording.data_uv[at]
+    if top >= 2**bits or row.min() < low - step or row.max() > high + step or not is_whole((present - low) / step):
+        return None
+    bottom = -((top + 1) // 2)
+    if bottom == -(2**23) and row.max() < _EXACT_TOP * step:
+        return (low, _EXACT_TOP * step), (bottom, _EXACT_TOP)
+    return (round(low, 6), round(high, 6)), (bottom, bottom + top)
+
+
+def _fitted_scale(row: Floats, bits: int) -> Scale:
+    # Wider than the signal, so that its peak is not read back as clipping.
+    reach = math.floor(np.abs(row).max()) + 2
+    if reach >= 10**7:
+        raise InionError("it has values of 10 V or more, which EDF and BDF cannot hold in µV. Check its unit.")
+    return (-reach, reach), (1 - 2 ** (bits - 1), 2 ** (bits - 1) - 1)

@@ -1,0 +1,175 @@
+"""NeuraDock's text files: a clock, a packet counter, then one (USB) or five (Bluetooth) groups of eight columns."""
+
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inion.dsp import parse_rows
+from inion.errors import InionError
+from inion.recording.dialect import Dialect
+from inion.recording.limits import check_size
+from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Floats, Recording
+from inion.recording.origin import from_headset
+from inion.recording.spans import gaps_between_rows, lay_out
+
+COUNTER_WRAP = 256
+DAY_S = 86_400
+# Samples in a row, and the numbers of fields that such a row may have.
+LAYOUTS = {1: range(10, 11), 5: range(42, 48)}
+_CHUNK_BYTES = 1 << 20
+# Ten times the clock's jitter.
+_CLOCK_JUMP_S = 0.5
+_MAX_MALFORMED_SHARE = 0.2
+
+
+def row_samples(width: int) -> int | None:
+    return next((samples for samples, widths in LAYOUTS.items() if width in widths), None)
+
+
+def split_rows(values: Floats, counts: NDArray[np.int32], samples: int) -> tuple[NDArray[np.bool_], Floats]:
+    """Which parsed lines are whole rows, and their signal as samples × channels."""
+    widths = LAYOUTS[samples]
+    signal = values[:, 2 : 2 + 8 * samples].reshape(-1, samples, 8)[:, :, :7]
+    whole = (counts >= widths.start) & (counts < widths.stop) & np.isfinite(values[:, 1])
+    if np.isinf(values).any():
+        whole &= ~np.isinf(signal).any(axis=(1, 2))
+    return whole, (signal if whole.all() else signal[whole]).reshape(-1, 7)
+
+
+def read_neuradock(path: Path, dialect: Dialect) -> Recording:
+    samples = row_samples(dialect.width)
+    if samples is None:
+        raise InionError(
+            f"line {len(dialect.preamble) + 1}: found {dialect.width} columns and no header that names channels. "
+            "NeuraDock text has 10, 42 or 47 columns; any other table needs a header row such as time_s,O1,O2."
+        )
+    pieces, stamps, lines, malformed = [], [], [], []
+    line_count = row_count = 0
+    for chunk in _chunks(path):
+        values, counts = parse_rows(
+            chunk, separator=dialect.separator, decimal=dialect.decimal, columns=2 + 8 * samples
+        )
+        counts[: max(0, len(dialect.preamble) - line_count)] = 0
+        whole, signal = split_rows(values, counts, samples)
+        pieces.append(signal.T)
+        stamps.append(values[whole, :2])
+        lines.append(line_count + 1 + np.flatnonzero(whole))
+        malformed += [(line_count + 1 + int(at), int(counts[at])) for at in np.flatnonzero(~whole & (counts > 0))]
+        line_count, row_count = line_count + len(counts), row_count + int(whole.sum())
+        check_size(7, row_count * samples)
+        if len(malformed) > 2 + _MAX_MALFORMED_SHARE * (row_count + len(malformed)):
+            raise InionError(f"{_fault(*malformed[0], dialect)}. Too many rows are like it for this to be trusted.")
+    if not row_count:
+        raise InionError("it has no whole row of samples.")
+
+    clock_s, counter = np.concatenate(stamps).T
+    skipped = np.diff(np.searchsorted([line for line, _ in malformed], np.concatenate(lines)))
+    notes = []
+    if malformed:
+        notes.append(f"Left out {len(malformed)} malformed row(s). The first is {_fault(*malformed[0], dialect)}.")
+    if not np.isfinite(clock_s).all():
+        notes.append("The clock column is unreadable, so a loss of 256 packets or more would be counted short.")
+    repeated = _repeated(clock_s, counter, samples / HEADSET_RATE_HZ)
+    if repeated.any():
+        notes.append(f"Left out {repeated.sum()} row(s) that repeat the packet before them.")
+        pieces = [np.concatenate(pieces, axis=1)[:, np.repeat(~repeated, samples)]]
+        clock_s, counter, skipped = clock_s[~repeated], counter[~repeated], skipped[~repeated[1:]]
+    missing, estimated = _missing_rows(clock_s, counter, skipped, samples / HEADSET_RATE_HZ)
+    gaps = gaps_between_rows(missing, samples, estimated)
+    recording = Recording(
+        lay_out(pieces, gaps),
+        HEADSET_CHANNELS,
+        HEADSET_RATE_HZ,
+        gaps,
+        notes=tuple(notes),
+        malformed_row_share=len(malformed) / (row_count + len(malformed)),
+    )
+    return from_headset(recording, "neuradock")
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        rest = file.read(3).removeprefix(codecs.BOM_UTF8)
+        while block := file.read(_CHUNK_BYTES):
+            # A CR at the very end may be half of a CRLF.
+            end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+            if end:
+                yield b"".join((rest, memoryview(block)[:end]))
+                rest = block[end:]
+            elif len(rest := rest + block) > _CHUNK_BYTES:
+                raise InionError("it has a line of over a megabyte, so it is not NeuraDock text.")
+        if rest:
+            yield rest
+
+
+def _fault(line: int, count: int, dialect: Dialect) -> str:
+    if row_samples(count) == row_samples(dialect.width):
+        return f"line {line}: a field is not a number"
+    return f"line {line}: expected {dialect.width} columns, found {count}"
+
+
+def _counts_packets(counter: Floats) -> bool:
+    """Generated files hold a constant there."""
+    return len(counter) > 1 and np.mean(np.diff(counter) != 0) > 0.5
+
+
+def _repeated(clock_s: Floats, counter: Floats, row_s: float) -> NDArray[np.bool_]:
+    if not _counts_packets(counter):
+        return np.zeros(len(counter), bool)
+    with np.errstate(invalid="ignore"):
+        time_for_a_wrap = _elapsed_s(clock_s) > row_s * COUNTER_WRAP / 2
+    return np.append(False, (np.diff(counter) == 0) & ~time_for_a_wrap)
+
+
+def _elapsed_s(clock_s: Floats) -> Floats:
+    if not np.isfinite(clock_s).all():
+        return np.zeros(len(clock_s) - 1)
+    elapsed_s = np.diff(clock_s)
+    return np.where(elapsed_s < -DAY_S / 2, elapsed_s + DAY_S, elapsed_s)
+
+
+def _missing_rows(
+    clock_s: Floats, counter: Floats, skipped: NDArray[np.intp], row_s: float
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Rows lost after each row: by the counter, and by the clock for the number of times that it wrapped."""
+    counted = _counts_packets(counter)
+    missing = ((np.diff(counter) - 1) % COUNTER_WRAP if counted else skipped).astype(np.int64)
+    estimated = np.zeros(len(missing), bool)
+    late_s = _elapsed_s(clock_s) - (missing + 1) * row_s
+    jumps = np.flatnonzero(late_s > _CLOCK_JUMP_S)
+    if len(jumps) > 1 + len(missing) / 10:  # Not a clock in seconds.
+        return missing, estimated
+    unit = COUNTER_WRAP if counted else 1
+    for row in jumps:
+        check_size(7, len(counter), late_s[row] / row_s)
+        # A laptop that only stalled delivers the backlog at once, and the lateness does not last.
+        lasting_s = np.cumsum(late_s[row : row + 2 + int(2 * late_s[row] / row_s)]).min()
+        if lasting_s > _CLOCK_JUMP_S and (lost := unit * round(lasting_s / row_s / unit)):
+            missing[row] += lost
+            estimated[row] = not counted or abs(lasting_s - lost * row_s) > _CLOCK_JUMP_S
+    return missing, estimated
+
+
+def write_neuradock(recording: Recording, path: Path) -> list[str]:
+    """The USB layout, in which a row is one sample, so that a gap of any length keeps its place."""
+    if not set(HEADSET_CHANNELS) <= set(recording.channels) or recording.rate_hz != HEADSET_RATE_HZ:
+        raise InionError(f"NeuraDock text holds only {', '.join(HEADSET_CHANNELS)} at 250 Hz. Export CSV or BDF.")
+    rows = [recording.channels.index(name) for name in HEADSET_CHANNELS]
+    at = recording.started_at
+    start_ms = 0 if at is None else ((at.hour * 60 + at.minute) * 60 + at.second) * 1000
+    with path.open("w", encoding="ascii", newline="\n") as file:
+        file.write("HEADER_DEF,T,P,C,C,C,C,C,C,C,0\n")
+        for start in range(0, recording.data_uv.shape[1], 10_000):
+            block = recording.data_uv[rows, start : start + 10_000].T
+            present = np.flatnonzero(~np.isnan(block).all(axis=1))
+            for index, values in zip((start + present).tolist(), block[present].tolist(), strict=True):
+                second, ms = divmod((start_ms + 4 * index) % (DAY_S * 1000), 1000)
+                clock = f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}.{ms:03}"
+                file.write(f"{clock},{index % COUNTER_WRAP}.0,{','.join(map(repr, values))},0.0\n")
+    notes = ["NeuraDock text has no place for markers, so they were left out."] if recording.markers else []
+    if len(recording.channels) > len(rows):
+        notes.append("NeuraDock text holds the headset's seven channels, so the others were left out.")
+    return notes
