@@ -1,0 +1,123 @@
+"""The bare binding to native/inion.h. Callers check sizes; arrays here are aligned float64 unless said otherwise."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inion.dsp._core import ffi, lib
+from inion.dsp.threads import share
+from inion.errors import InionError
+
+Floats = NDArray[np.float64]
+Starts = range | NDArray[np.int64]
+
+DETREND_NONE: int = lib.INION_DETREND_NONE
+DETREND_CONSTANT: int = lib.INION_DETREND_CONSTANT
+DETREND_LINEAR: int = lib.INION_DETREND_LINEAR
+
+# Welch's sum is made in parts of this many segments, whatever the number of threads, so its bits never change.
+_SEGMENTS_A_PART = 512
+# The widest build has eight lanes; threads take work in multiples of that.
+_LANES = 8
+_DOUBLES, _INT64S = ffi.typeof("double[]"), ffi.typeof("int64_t[]")
+_SEGMENTS = ffi.typeof("inion_segments *")
+
+
+def _builds() -> dict[str, Any]:
+    builds = {}
+    while kernels := lib.inion_kernels_at(len(builds)):
+        builds[ffi.string(lib.inion_kernels_name(kernels)).decode("ascii")] = kernels
+    return builds
+
+
+BUILDS = _builds()
+
+
+@cache
+def instruction_set() -> str:
+    """The build in use: `INION_ISA` as it was at the first call, or the fastest that this processor runs."""
+    name = os.environ.get("INION_ISA", "").strip().lower() or next(iter(BUILDS))
+    if name not in BUILDS:
+        raise InionError(f"INION_ISA is {name!r}, but this machine runs {', '.join(BUILDS)}. Unset it or pick one.")
+    return name
+
+
+class Plan:
+    """The C tables for one window and transform length. No window means the periodic Hann."""
+
+    def __init__(self, length: int, nfft: int, window: Floats | None = None) -> None:
+        tables = lib.inion_plan_new(length, nfft, ffi.NULL if window is None else ffi.from_buffer(_DOUBLES, window))
+        if not tables:
+            raise MemoryError(f"no memory for a transform of {nfft} points")
+        self.tables = ffi.gc(tables, lib.inion_plan_free)
+        self.nfft = nfft
+        self.window_sum: float = lib.inion_window_sum(tables)
+        self.window_energy: float = lib.inion_window_energy(tables)
+
+
+def _address(x: Floats) -> Any:
+    return ffi.from_buffer(_DOUBLES, x) if x.flags.c_contiguous else ffi.cast("double *", x.ctypes.data)
+
+
+def _segments(x: Floats, starts: Starts) -> Any:
+    """Borrows both arrays, which the caller keeps alive. A range starts at 0."""
+    hop, table = (starts.step, ffi.NULL) if isinstance(starts, range) else (0, ffi.from_buffer(_INT64S, starts))
+    row_stride, stride = x.strides
+    return ffi.new(_SEGMENTS, (_address(x), row_stride // 8, stride // 8, len(starts), hop, table))
+
+
+def spectra(plan: Plan, x: Floats, starts: Starts, detrend: int, scale: float, low: int, high: int) -> Floats:
+    out = np.empty((len(x), len(starts), high - low))
+    if out.size:
+        job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), detrend, scale, low, high, _address(out)
+        share(lib.inion_spectra, job, len(x) * len(starts), plan.nfft, _LANES)
+    return out
+
+
+def mean_spectrum(plan: Plan, x: Floats, starts: Starts, detrend: int, scale: float) -> Floats:
+    rows, count = len(x), len(starts)
+    parts = -(-count // _SEGMENTS_A_PART)
+    out = np.empty((rows * parts, plan.nfft // 2 + 1))
+    job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), detrend, scale / count, parts, _address(out)
+    share(lib.inion_spectrum_sums, job, rows * parts, plan.nfft * count // parts, 1 if count >= _LANES else _LANES)
+    return out if parts == 1 else out.reshape(rows, parts, -1).sum(axis=1)
+
+
+def band_powers(
+    plan: Plan, x: Floats, starts: Starts, scale: float, edges: list[int], peak: range
+) -> tuple[Floats, Floats]:
+    bands = len(edges) - 1
+    powers, peak_bins = np.empty((len(x), len(starts), bands)), np.empty((len(x), len(starts)))
+    job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), scale, edges, bands, peak.start, peak.stop
+    share(lib.inion_band_powers, (*job, _address(powers), _address(peak_bins)), peak_bins.size, plan.nfft, _LANES)
+    return powers, peak_bins
+
+
+def stats(x: Floats, starts: Starts, length: int, levels: Floats) -> Floats:
+    items = len(x) * len(starts)
+    out = np.empty((lib.INION_STATS, len(x), len(starts)))
+    job = BUILDS[instruction_set()], _segments(x, starts), length, _address(levels), items, _address(out)
+    share(lib.inion_stats, job, items, length, _LANES)
+    return out
+
+
+def filtfilt(sections: list[tuple[float, ...]], pad: int, x: Floats, out: Floats) -> None:
+    rows, samples = x.shape
+    job = BUILDS[instruction_set()], ffi.new("inion_section[]", sections), len(sections), pad, samples
+    for array in (x, out):
+        job += (_address(array), array.strides[0] // 8, array.strides[1] // 8)
+    # A channel cannot be split, so threads take them in fours: seven channels still use two cores.
+    share(lib.inion_filtfilt, job, rows, samples * len(sections), 4)
+
+
+def parse_rows(data: Any, separator: bytes, decimal: bytes, columns: int) -> tuple[Floats, NDArray[np.int32]]:
+    with ffi.from_buffer(data) as text:
+        lines = lib.inion_count_lines(text, len(text))
+        values, counts = np.empty((lines, columns)), np.empty(lines, np.int32)
+        outputs = _address(values), ffi.from_buffer("int32_t[]", counts)
+        if lines and lib.inion_parse_rows(text, len(text), separator, decimal, lines, columns, *outputs):
+            raise MemoryError("no memory for the last line")
+    return values, counts

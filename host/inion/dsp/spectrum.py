@@ -1,0 +1,110 @@
+"""Welch's method, with the arguments and results of `scipy.signal.welch`."""
+
+import math
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from inion.dsp import native
+from inion.dsp.arguments import as_floats, as_rows, detrend_code, positive
+from inion.dsp.native import Floats
+from inion.dsp.plans import plan_for
+
+# A median needs every segment's spectrum at once, so rows are taken about this many values at a time.
+_MEDIAN_VALUES = 1 << 21
+
+
+def welch(
+    x: ArrayLike,
+    fs: float = 1.0,
+    window: str | tuple | ArrayLike = "hann",
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: str | Literal[False] | None = "constant",
+    return_onesided: bool = True,
+    scaling: str = "density",
+    axis: int = -1,
+    average: str = "mean",
+) -> tuple[Floats, NDArray[Any]]:
+    """Estimate the power spectrum of real `x` by Welch's method. Returns (frequencies, power).
+
+    The arguments, their defaults and the result's dtype are those of `scipy.signal.welch`. The arithmetic is always
+    float64. Complex input and a function as `detrend` are refused. A NaN makes its own channel NaN, and no other.
+    """
+    given = np.asarray(x)
+    signal = as_floats(given)
+    if signal.size == 0:
+        return np.empty(signal.shape), np.empty(signal.shape)
+    if axis != -1:
+        signal = np.moveaxis(signal, int(axis), -1)
+    fs = positive(fs, "fs")
+    nperseg, hop, nfft = _lengths(signal.shape[-1], window, nperseg, noverlap, nfft)
+    plan = plan_for(window, nperseg, nfft)
+    if scaling not in ("density", "spectrum"):
+        raise ValueError(f"scaling={scaling!r} must be 'density' or 'spectrum'")
+    divisor = fs * plan.window_energy if scaling == "density" else plan.window_sum * plan.window_sum
+    if not divisor:
+        raise ValueError(f"window has no weight to scale a {scaling} by")
+    if average not in ("mean", "median"):
+        raise ValueError(f"average={average!r} must be 'mean' or 'median'")
+
+    starts = range(0, signal.shape[-1] - nperseg + 1, hop)
+    estimate = native.mean_spectrum if average == "mean" else _median_spectrum
+    power = estimate(plan, as_rows(signal), starts, detrend_code(detrend), 1 / divisor)
+    if return_onesided:
+        freqs = np.arange(nfft // 2 + 1.0)
+        freqs *= 1 / (nfft * (1 / fs))  # rounded as np.fft.rfftfreq does, so that band edges fall as in SciPy
+    else:
+        freqs = np.fft.fftfreq(nfft, 1 / fs)
+        shared = power[:, 1 : (nfft + 1) // 2]
+        shared /= 2
+        power = np.concatenate([power, shared[:, ::-1]], axis=1)
+
+    if signal.ndim != 2:
+        power = power.reshape(*signal.shape[:-1], -1)
+    if given.dtype != power.dtype:
+        power = power.astype(np.result_type(given.dtype, np.float32), copy=False)
+    return freqs, power if axis == -1 else np.moveaxis(power, -1, int(axis))
+
+
+def _lengths(
+    samples: int, window: Any, nperseg: int | None, noverlap: int | None, nfft: int | None
+) -> tuple[int, int, int]:
+    """The segment's length, the hop and the transform's length, with SciPy's defaults."""
+    named = isinstance(window, (str, tuple))
+    if not named and np.ndim(window) != 1:
+        raise ValueError("window must be a name, a (name, parameter) tuple, or one row of weights")
+    nperseg = int(nperseg) if nperseg is not None else 256 if named else len(window)
+    if nperseg < 1:
+        raise ValueError(f"nperseg={nperseg} must be at least 1")
+    if nperseg > samples:
+        if not named:
+            raise ValueError(f"window has {nperseg} weights, but x has only {samples} samples")
+        warnings.warn(f"nperseg={nperseg} is greater than signal length, using nperseg = {samples}", stacklevel=3)
+        nperseg = samples
+    nfft = nperseg if nfft is None else int(nfft)
+    if nfft < nperseg:
+        raise ValueError(f"nfft={nfft} must be at least nperseg={nperseg}")
+    noverlap = nperseg // 2 if noverlap is None else int(noverlap)
+    if noverlap >= nperseg:
+        raise ValueError(f"noverlap={noverlap} must be less than nperseg={nperseg}")
+    return nperseg, min(nperseg - noverlap, samples), nfft
+
+
+def _median_spectrum(plan: native.Plan, rows: Floats, starts: range, detrend: int, scale: float) -> Floats:
+    count, bins = len(starts), plan.nfft // 2 + 1
+    # The median of `count` exponential values falls short of their mean by this factor (Allen et al. 2012, FINDCHIRP).
+    bias = 1 + math.fsum(1 / (even + 1) - 1 / even for even in range(2, count, 2))
+    out = np.empty((len(rows), bins))
+    step = max(1, _MEDIAN_VALUES // (count * bins))
+    for row in range(0, len(rows), step):
+        spectra = native.spectra(plan, rows[row : row + step], starts, detrend, scale / bias, 0, bins)
+        # NumPy's vectorised sort of contiguous rows beats its median's selection. NaN sorts last.
+        ordered = np.ascontiguousarray(spectra.transpose(0, 2, 1))
+        ordered.sort()
+        middle = (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+        out[row : row + step] = np.where(np.isnan(ordered[..., -1]), np.nan, middle)
+    return out

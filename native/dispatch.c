@@ -1,0 +1,63 @@
+/* Chooses among the builds of the kernels at run time. */
+#include <stddef.h>
+
+#include "internal.h"
+
+/* Scratch memory grows with the lanes. Past this many doubles (64 MB), one lane does the work. */
+#define MAX_LANE_SCRATCH ((int64_t)1 << 23)
+
+const inion_kernels *inion_kernels_at(int index) {
+    const inion_kernels *usable[4];
+    int count = 0;
+#ifdef INION_X86
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        usable[count++] = &inion_kernels_avx512;
+    if (__builtin_cpu_supports("avx2")) usable[count++] = &inion_kernels_avx2;
+#endif
+#ifdef INION_VECTORS
+    usable[count++] = &inion_kernels_portable;
+#endif
+    usable[count++] = &inion_kernels_plain;
+    return index >= 0 && index < count ? usable[index] : NULL;
+}
+
+const char *inion_kernels_name(const inion_kernels *kernels) { return kernels->name; }
+
+/* All builds give the same bits, so a job that cannot use the lanes may as well not pay for them. */
+static const inion_kernels *fitting(const inion_kernels *kernels, int64_t items, int64_t doubles_a_lane) {
+    return items == 1 || doubles_a_lane * kernels->lanes > MAX_LANE_SCRATCH ? &inion_kernels_plain : kernels;
+}
+
+int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments, int detrend,
+                  double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, 2 * plan->fft.size)
+        ->spectra(plan, segments, detrend, scale, low, high, out, first, last);
+}
+
+int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
+                        int detrend, double scale, int64_t parts, double *out, int64_t first, int64_t last) {
+    if (segments->count == 1)
+        return inion_spectra(kernels, plan, segments, detrend, scale, 0, plan->nfft / 2 + 1, out, first, last);
+    return fitting(kernels, segments->count, 2 * plan->fft.size)
+        ->spectrum_sums(plan, segments, detrend, scale, parts, out, first, last);
+}
+
+int inion_band_powers(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
+                      double scale, const int64_t *edges, int64_t bands, int64_t peak_low, int64_t peak_high,
+                      double *powers, double *peak_bins, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, 2 * plan->fft.size)
+        ->band_powers(plan, segments, scale, edges, bands, peak_low, peak_high, powers, peak_bins, first, last);
+}
+
+int inion_stats(const inion_kernels *kernels, const inion_segments *segments, int64_t length, const double *levels,
+                int64_t items, double *out, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, length)->stats(segments, length, levels, items, out, first, last);
+}
+
+int inion_filtfilt(const inion_kernels *kernels, const inion_section *sections, int64_t section_count, int64_t pad,
+                   int64_t samples, const double *x, int64_t x_row_stride, int64_t x_stride, double *out,
+                   int64_t out_row_stride, int64_t out_stride, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, pad)
+        ->filtfilt(sections, section_count, pad, samples, x, x_row_stride, x_stride, out, out_row_stride, out_stride,
+                   first, last);
+}

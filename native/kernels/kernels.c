@@ -1,0 +1,16 @@
+/* Compiled once for each instruction set, with BUILD (its name) and LANES defined. Each file builds on those above. */
+#include "lanes.h"
+
+#include "fft.h"
+
+#include "periodogram.h"
+
+#include "filter.h"
+#include "spectra.h"
+#include "stats.h"
+
+#define DEFINE_NAMED(name) \
+    const inion_kernels inion_kernels_##name = {#name, LANES, fft, spectra, spectrum_sums, band_powers, stats, filtfilt}
+#define DEFINE_KERNELS(name) DEFINE_NAMED(name)
+
+DEFINE_KERNELS(BUILD);

@@ -1,0 +1,107 @@
+/* Deals segments to the lanes, and turns their power into spectra, sums or bands. */
+
+/* A partial sum is made of this many runs of neighbouring segments, each added up in its own lane. It is the most
+ * lanes of any build: one long channel fills them all, and the order of the additions is the same in every build. */
+#define RUNS 8
+
+static int spectra(const inion_plan *plan, const inion_segments *segments, int detrend, double scale, int64_t low,
+                   int64_t high, double *out, int64_t first, int64_t last) {
+    void *block;
+    vec *z = new_scratch(transform_vectors(plan) + plan->nfft / 2 + 1, &block);
+    if (!z) return -1;
+    vec *power = z + transform_vectors(plan);
+    for (int64_t item = first; item < last; item += LANES) {
+        const double *rows[LANES], *upcoming[LANES];
+        double *to[LANES];
+        find_items(segments, item, last, rows);
+        find_items(segments, least(item + LANES, last - 1), last, upcoming);
+        for (int lane = 0; lane < LANES; lane++) to[lane] = out + least(item + lane, last - 1) * (high - low);
+        transform(plan, rows, upcoming, segments->stride, detrend, (cvec *)z);
+        set_power(plan, (cvec *)z, low, high, power);
+        store_rows(to, 1, 0, high - low, power + low, scale * POWER_UNIT);
+    }
+    free(block);
+    return 0;
+}
+
+static int spectrum_sums(const inion_plan *plan, const inion_segments *segments, int detrend, double scale,
+                         int64_t parts, double *out, int64_t first, int64_t last) {
+    const int64_t bins = plan->nfft / 2 + 1, runs_a_part = least(RUNS, segments->count), runs_a_row = parts * runs_a_part;
+    const int64_t steps = segments->count / runs_a_row, longer_runs = segments->count % runs_a_row;
+    const int64_t last_run = last * runs_a_part;
+    void *block;
+    vec *z = new_scratch(transform_vectors(plan) + 2 * bins, &block);
+    if (!z) return -1;
+    vec *sum = z + transform_vectors(plan), *extra = sum + bins;
+    memset(out + first * bins, 0, (size_t)((last - first) * bins) * sizeof(double));
+
+    for (int64_t run = first * runs_a_part; run < last_run; run += LANES) {
+        int64_t row[LANES], start[LANES], final[LANES], any_longer = 0;
+        vec is_longer = {0};
+        for (int lane = 0; lane < LANES; lane++) {
+            int64_t own = least(run + lane, last_run - 1), place = own % runs_a_row, longer = place < longer_runs;
+            row[lane] = own / runs_a_row;
+            start[lane] = place * steps + least(place, longer_runs);
+            final[lane] = start[lane] + steps - 1 + longer;
+            LANE(is_longer, lane) = (double)longer;
+            any_longer |= longer;
+        }
+        for (int64_t step = 0; step < steps + any_longer; step++) {
+            const double *rows[LANES], *upcoming[LANES];
+            for (int lane = 0; lane < LANES; lane++) {
+                rows[lane] = segment_at(segments, row[lane], least(start[lane] + step, final[lane]));
+                upcoming[lane] = segment_at(segments, row[lane], least(start[lane] + step + 1, final[lane]));
+            }
+            transform(plan, rows, upcoming, segments->stride, detrend, (cvec *)z);
+            if (step == 0) {
+                set_power(plan, (cvec *)z, 0, bins, sum);
+            } else if (step < steps) {
+                add_power(plan, (cvec *)z, sum);
+            } else {
+                set_power(plan, (cvec *)z, 0, bins, extra);
+                for (int64_t k = 0; k < bins; k++) sum[k] += choose(is_longer > splat(0), extra[k], splat(0));
+            }
+        }
+        for (int lane = 0; lane < least(LANES, last_run - run); lane++) {
+            double *to = out + (run + lane) / runs_a_part * bins;
+            for (int64_t k = 0; k < bins; k++) to[k] += LANE(sum[k], lane) * (scale * POWER_UNIT);
+        }
+    }
+    free(block);
+    return 0;
+}
+
+static int band_powers(const inion_plan *plan, const inion_segments *segments, double scale, const int64_t *edges,
+                       int64_t bands, int64_t peak_low, int64_t peak_high, double *powers, double *peak_bins,
+                       int64_t first, int64_t last) {
+    void *block;
+    vec *z = new_scratch(transform_vectors(plan) + plan->nfft / 2 + 1 + bands, &block);
+    if (!z) return -1;
+    vec *sums = z + transform_vectors(plan), *power = sums + bands;
+    for (int64_t item = first; item < last; item += LANES) {
+        const double *rows[LANES], *upcoming[LANES];
+        find_items(segments, item, last, rows);
+        find_items(segments, least(item + LANES, last - 1), last, upcoming);
+        transform(plan, rows, upcoming, segments->stride, INION_DETREND_CONSTANT, (cvec *)z);
+        set_power(plan, (cvec *)z, edges[0], edges[bands], power);
+        for (int64_t band = 0; band < bands; band++) {
+            vec sum = {0};
+            for (int64_t k = edges[band]; k < edges[band + 1]; k++) sum += power[k];
+            sums[band] = sum;
+        }
+        vec highest = {0}, peak = splat(NAN);
+        for (int64_t k = peak_low; k < peak_high; k++) {
+            peak = choose(power[k] > highest, splat((double)k), peak);
+            highest = larger(power[k], highest);
+        }
+        double *to[LANES];
+        for (int lane = 0; lane < LANES; lane++) {
+            int64_t own = least(item + lane, last - 1);
+            to[lane] = powers + own * bands;
+            peak_bins[own] = LANE(peak, lane);
+        }
+        store_rows(to, 1, 0, bands, sums, scale * POWER_UNIT);
+    }
+    free(block);
+    return 0;
+}
