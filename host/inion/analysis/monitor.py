@@ -1,0 +1,142 @@
+"""The quality gate and the alpha features on a stream: blocks go in, and a Second comes out for each whole second."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inion.analysis import quality_gate as gate
+from inion.analysis.alpha import alpha_states
+from inion.analysis.bands import number
+from inion.analysis.checks import Check, failed_checks
+from inion.analysis.features import posterior_sites, window_features
+from inion.analysis.montage import POSTERIOR
+from inion.analysis.options import Options
+from inion.analysis.verdict import main_issue
+from inion.analysis.windows import LEAST_WINDOWS
+from inion.recording.model import Block, Floats, Hardware, uv_per_count
+
+WINDOW_S = round(Options.window_s)
+# The published live index ranks a window among the last 600 that passed.
+HISTORY = 600
+# Bad channels are judged on the recent past, so that a reseated electrode gets its vote back; and on at least ten
+# seconds, so that one early artifact condemns none.
+_BAD_CHANNEL_S = (10, 60)
+
+
+@dataclass(frozen=True)
+class AlphaNow:
+    """The window that ends with this second. The last three need a history, and are None until there is one."""
+
+    power_uv2: float
+    log_power: float
+    peak_hz: float | None
+    asymmetry: float | None
+    load_index: float | None = None
+    state: str | None = None
+    suppression: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Second:
+    end_sample: int
+    kept: bool
+    # For each channel: the checks that it failed in this second.
+    failed: dict[str, list[Check]]
+    # For each bad channel candidate: its main fault.
+    bad: dict[str, Check]
+    rms_uv: Floats
+    peak_to_peak_uv: Floats
+    # The last WINDOW_S seconds, when they may be used.
+    window_uv: Floats | None = None
+    alpha: AlphaNow | None = None
+    # Why there is no `alpha`.
+    withheld: str | None = None
+
+
+class Monitor:
+    def __init__(self, channels: tuple[str, ...], rate_hz: float, hardware: Hardware) -> None:
+        self.channels = channels
+        step_uv = None if hardware == "unknown" else (uv_per_count(),) * len(channels)
+        self._amplifier = gate.Amplifier(rate_hz, hardware, step_uv)
+        self._length = self._amplifier.segment_samples
+        self._data_uv = np.full((len(channels), WINDOW_S * self._length), np.nan)
+        self._flags = np.zeros((len(channels), self._length), np.uint8)
+        self._filled = 0
+        self._measures: gate.Measures | None = None
+        self._limits: dict[str, Floats] | None = None
+        self._log_powers: deque[float] = deque(maxlen=HISTORY)
+        self._sites = list(POSTERIOR)
+
+    def push(self, block: Block) -> list[Second]:
+        seconds, at = [], 0
+        while at < block.data_uv.shape[1]:
+            count = min(self._length - self._filled, block.data_uv.shape[1] - at)
+            into = slice(self._filled, self._filled + count)
+            self._data_uv[:, -self._length :][:, into] = block.data_uv[:, at : at + count]
+            self._flags[:, into] = block.flags[:, at : at + count]
+            self._filled, at = self._filled + count, at + count
+            if self._filled == self._length:
+                seconds.append(self._close_second(block.start_sample + at))
+                self._data_uv = np.roll(self._data_uv, -self._length, axis=1)
+                self._filled = 0
+        return seconds
+
+    def faults(self, data_uv: Floats, flags: NDArray[np.uint8]) -> dict[str, list[Check]]:
+        """Judge any span of a second or more by the limits in force now. Empty when every channel passes."""
+        starts = gate.segment_starts(data_uv.shape[1], self._length)
+        measures = gate.measure(data_uv, flags, starts, self._amplifier)
+        limits = self._limits or gate.limits_for(measures, self._amplifier.hardware)
+        failed = gate.judge(measures, limits, np.diff(starts, prepend=0) == self._length)
+        bits = np.bitwise_or.reduce(failed, axis=1).tolist()
+        return {name: failed_checks(each) for name, each in zip(self.channels, bits, strict=True) if each}
+
+    def _close_second(self, end_sample: int) -> Second:
+        new = gate.measure(self._data_uv[:, -self._length :], self._flags, np.zeros(1, np.int64), self._amplifier)
+        joined = new if self._measures is None else gate.join([self._measures, new])
+        self._measures = {name: values[:, -HISTORY:] for name, values in joined.items()}
+        self._limits = gate.limits_for(self._measures, self._amplifier.hardware)
+        recent = {name: values[:, -_BAD_CHANNEL_S[1] :] for name, values in joined.items()}
+        failed = gate.judge(recent, self._limits, np.ones(recent["failed"].shape[1], bool))
+        bad = gate.bad_channels(failed, _BAD_CHANNEL_S[0])
+        rejected = gate.vote(failed[:, -WINDOW_S:], bad)
+        second = Second(
+            end_sample,
+            not rejected[-1],
+            {name: failed_checks(int(bits)) for name, bits in zip(self.channels, failed[:, -1], strict=True)},
+            {self.channels[at]: check for at in np.flatnonzero(bad) if (check := main_issue(failed[at]))},
+            new["rms"][:, 0],
+            new["peak_to_peak"][:, 0],
+        )
+        if not posterior_sites(second.bad):
+            return replace(second, withheld="every posterior channel is bad")
+        if rejected.any():
+            bits = np.bitwise_or.reduce(failed[:, -WINDOW_S:], axis=1) * ~bad
+            where = "all channels" if bits.all() else ", ".join(self.channels[at] for at in np.flatnonzero(bits))
+            title = failed_checks(int(np.bitwise_or.reduce(bits)))[0].title
+            return replace(second, withheld=f"{title} on {where} in the last {WINDOW_S} s")
+        if len(rejected) < WINDOW_S:
+            return replace(second, withheld=f"the first {WINDOW_S} s are not in yet")
+        if not set(POSTERIOR) <= set(self.channels):
+            return replace(second, window_uv=self._data_uv, withheld="this stream lacks the posterior sites")
+        return replace(second, window_uv=self._data_uv, alpha=self._alpha(second))
+
+    def _alpha(self, second: Second) -> AlphaNow:
+        length = self._data_uv.shape[1]
+        features, _, _ = window_features(
+            self._data_uv, self.channels, self._amplifier.rate_hz, np.zeros(1, np.int64), length, left_out=second.bad
+        )
+        power_uv2, log_power, peak_hz, asymmetry = (float(values[0]) for values in features)
+        now = AlphaNow(power_uv2, log_power, number(peak_hz), number(asymmetry))
+        # Power over other sites is another quantity, and cannot be ranked among the old values.
+        if (sites := posterior_sites(second.bad)) != self._sites:
+            self._sites = sites
+            self._log_powers.clear()
+        self._log_powers.append(log_power)
+        if len(self._log_powers) < LEAST_WINDOWS:
+            return now
+        history = np.array(self._log_powers)
+        states, suppression, _ = alpha_states(features.log_power, history)
+        load_index = 100 * (1 - float(np.mean(history <= log_power)))
+        return replace(now, load_index=load_index, state=states[0], suppression=float(suppression[0]))
