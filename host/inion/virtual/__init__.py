@@ -1,1 +1,1 @@
-"""Stand-ins for the chip and the radio, under the real firmware."""
+"""The virtual headset: stand-ins for the chip and the radio, under the real firmware."""

@@ -1,0 +1,16 @@
+"""What a file in boards/ defines. `inion flash` puts the chosen one on the headset as `board`."""
+
+SPI_BUS: int
+SCK_PIN: int
+MOSI_PIN: int
+MISO_PIN: int
+CS_PIN: int
+DRDY_PIN: int
+RESET_PIN: int
+LED_PIN: int | None
+BATTERY_PIN: int | None
+BATTERY_DIVIDER_PERCENT: int
+CHANNELS: tuple[tuple[str, int], ...]
+GAIN: int
+MAINS_HZ: int
+BUFFER_FRAMES: int

@@ -1,0 +1,1 @@
+"""The headset's firmware. docs/protocol.md describes what it sends."""

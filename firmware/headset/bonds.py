@@ -1,0 +1,55 @@
+"""The Bluetooth stack's pairing secrets.
+
+Writing to flash stops sampling for tens of milliseconds. So secrets are held in memory, and saved only once the
+central has shown that it has the headset's key: a stranger who pairs can neither disturb a recording nor fill the disk.
+"""
+
+import json
+import os
+from binascii import hexlify, unhexlify
+
+_FILE = "bonds.json"
+
+
+class Bonds:
+    def __init__(self) -> None:
+        try:
+            with open(_FILE) as file:
+                self._saved = [(kind, unhexlify(key), unhexlify(value)) for kind, key, value in json.load(file)]
+        except (OSError, ValueError):
+            self._saved = []
+        self._secrets = list(self._saved)
+
+    def get(self, kind: int, index: int, key: bytes | None) -> bytes | None:
+        """By key, or with no key the `index`th of its kind."""
+        if key is not None:
+            key, index = bytes(key), 0
+        values = [secret[2] for secret in self._secrets if secret[0] == kind and key in (None, secret[1])]
+        return values[index] if index < len(values) else None
+
+    def set(self, kind: int, key: bytes, value: bytes | None) -> bool:
+        """No value means delete, and then the answer is whether there was one."""
+        key = bytes(key)
+        others = [secret for secret in self._secrets if secret[:2] != (kind, key)]
+        found = len(others) < len(self._secrets)
+        if value is not None:
+            others.append((kind, key, bytes(value)))
+        self._secrets = others
+        return found or value is not None
+
+    def save(self) -> None:
+        secrets = list(self._secrets)
+        if sorted(secrets) == sorted(self._saved):
+            return
+        self._saved = secrets
+        try:
+            with open(_FILE + ".new", "w") as file:
+                json.dump(
+                    [(kind, hexlify(key).decode(), hexlify(value).decode()) for kind, key, value in secrets], file
+                )
+            os.rename(_FILE + ".new", _FILE)
+        except OSError as error:
+            print("inion: the pairing will last only until power-off:", error)
+
+    def forget_unsaved(self) -> None:
+        self._secrets = list(self._saved)

@@ -1,0 +1,4 @@
+"""Written by `inion flash`, for one headset."""
+
+NAME: str
+KEY: bytes

@@ -1,0 +1,134 @@
+"""`inion record`."""
+
+import signal
+import time
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from inion.errors import InionError
+from inion.link.stream import Health, Stream, choose_source
+from inion.recording.model import HEADSET_RATE_HZ, Block, Flag, Gap
+
+_MOST_GAPS_LISTED = 10
+
+
+@click.command()
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--device", metavar="NAME", help="The headset, as `inion scan` names it.")
+@click.option("--replay", metavar="FILE", type=click.Path(path_type=Path), help="Play this through a virtual headset.")
+@click.option("--duration", metavar="S", type=click.FloatRange(0, min_open=True), help="Stop after this many seconds.")
+@click.option("--fast", is_flag=True, help="Replay as fast as possible.")
+@click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
+def command(
+    out: Path, device: str | None, replay: Path | None, duration: float | None, fast: bool, overwrite: bool
+) -> None:
+    """Record to OUT.inion, until the source or the duration ends, or Ctrl-C."""
+    if [device, replay].count(None) != 1:
+        raise click.UsageError("Give one of --device and --replay.")
+    if fast and replay is None:
+        raise click.UsageError("--fast goes with --replay.")
+    if replay is not None and out.exists() and replay.exists() and out.samefile(replay):
+        raise InionError(f"{out} is the file being replayed. Choose another name.")
+    source = choose_source(device=device, replay=replay, fast=fast)
+    # A service manager or `timeout` stops a recording as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gaps: list[Gap] = []
+    try:
+        with Stream(source, duration_s=duration, record=out, overwrite=overwrite) as stream:
+            try:
+                _watch(stream, gaps)
+            except KeyboardInterrupt:
+                if stream.health.state == "stalled":
+                    click.echo("The source was silent when you stopped, so the file ends before that.", err=True)
+                stream.close()
+                for block in stream:
+                    _note_gap(block, gaps)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    if not out.exists():
+        raise InionError("No samples arrived, so nothing was written.", "no_samples")
+    click.echo(_summary(out, stream.health, gaps))
+
+
+def _watch(stream: Stream, gaps: list[Gap]) -> None:
+    """Keep a status line on a terminal. In a log, say only what changes."""
+    console = Console(stderr=True)
+    state, error, shown_s = "connecting", None, 0.0
+    electrodes = ""
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        while not stream.ended:
+            if (block := stream.read(0.2)) is not None:
+                _note_gap(block, gaps)
+                electrodes = _electrodes(block)
+            if time.monotonic() - shown_s < 0.2:
+                continue
+            health, shown_s = stream.health, time.monotonic()
+            if health.state == "ended":
+                continue
+            if health.state != state and "stalled" in (state, health.state):
+                news = "No samples are arriving. Still trying." if health.state == "stalled" else "Samples are back."
+                console.print(Text(f"{_clock(health)} {news}"), soft_wrap=True)
+            if health.last_error not in (error, None):
+                console.print(Text(f"{_clock(health)} {health.last_error}"), soft_wrap=True)
+            state, error = health.state, health.last_error
+            live.update(Text(_status_line(health, electrodes)), refresh=True)
+
+
+def _note_gap(block: Block, gaps: list[Gap]) -> None:
+    if (gap := block.gap) is None:
+        return
+    if gaps and gaps[-1].start_sample + gaps[-1].sample_count == gap.start_sample:
+        last = gaps.pop()
+        gap = Gap(last.start_sample, last.sample_count + gap.sample_count, last.estimated or gap.estimated)
+    gaps.append(gap)
+
+
+def _electrodes(block: Block) -> str:
+    bad = (block.flags[:, -1] & (Flag.LEAD_OFF | Flag.CLIPPED | Flag.FLAT).value).astype(bool)
+    return " ".join(name for name, is_bad in zip(block.channels, bad, strict=True) if is_bad)
+
+
+def _clock(health: Health) -> str:
+    minutes, seconds = divmod(int((health.received_samples + health.lost_samples) / HEADSET_RATE_HZ), 60)
+    return f"{minutes}:{seconds:02}"
+
+
+def _status_line(health: Health, electrodes: str) -> str:
+    parts = [f"{_clock(health)} {health.state}", f"resent {health.resent_samples:,}", f"lost {health.lost_samples:,}"]
+    if health.battery_v is not None:
+        parts.append(f"battery {health.battery_v:.2f} V")
+    if health.too_slow:
+        parts.append("LINK TOO SLOW")
+    if electrodes and health.state == "streaming":
+        parts.append(f"check {electrodes}")
+    return " | ".join(parts)
+
+
+def _summary(out: Path, health: Health, gaps: list[Gap]) -> str:
+    seconds = (health.received_samples + health.lost_samples) / HEADSET_RATE_HZ
+    lines = [f"Wrote {out}: {health.received_samples:,} samples over {seconds:.1f} s."]
+    if gaps:
+        lines.append(f"{health.lost_samples:,} samples are missing, in {len(gaps):,} gap{'s' * (len(gaps) > 1)}:")
+    else:
+        lines.append("No samples are missing.")
+    for gap in gaps[:_MOST_GAPS_LISTED]:
+        count = f"about {gap.sample_count:,} (estimated)" if gap.estimated else f"{gap.sample_count:,}"
+        lines.append(f"  {count} from sample {gap.start_sample:,} ({gap.start_sample / HEADSET_RATE_HZ:.2f} s)")
+    if len(gaps) > _MOST_GAPS_LISTED:
+        lines.append(f"  and {len(gaps) - _MOST_GAPS_LISTED:,} more, which the file lists")
+    counts = {
+        "samples recovered by resending": health.resent_samples,
+        "reconnects": health.reconnects,
+        "headset reboots": health.reboots,
+        "frames refused": health.refused_frames,
+        "commands refused by the headset": health.refused_commands,
+    }
+    if told := [f"{name}: {count:,}" for name, count in counts.items() if count]:
+        lines.append(f"Link: {'; '.join(told)}.")
+    if health.last_error:
+        lines.append(f"Last trouble: {health.last_error}")
+    return "\n".join(lines)

@@ -1,0 +1,79 @@
+"""The Blocks that a stream's reader has yet to take. No I/O."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from inion.link.source import Missing, Samples
+from inion.recording.model import Block, Gap, uv_per_count
+from inion.recording.store import Header
+
+_LONGEST_GAP_BLOCK = 2500
+
+
+class Backlog:
+    """Past `most_samples`, the oldest are dropped, and the reader gets a gap in their place."""
+
+    def __init__(self, most_samples: float) -> None:
+        self.read_until = 0
+        self.dropped_samples = 0
+        self._most_samples = most_samples
+        self._held_samples = 0
+        # A gap waits as a Block with no data, so that its length costs nothing.
+        self._blocks: deque[Block] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._blocks)
+
+    def add(self, event: Samples | Missing, start: int, header: Header, host_time_s: float | None) -> None:
+        if isinstance(event, Samples):
+            counts, flags, gap = event.counts, np.ascontiguousarray(event.flags), None
+        else:
+            counts = flags = np.empty((len(header.channels), 0), np.uint8)
+            gap = Gap(start, event.sample_count, event.estimated)
+        block = Block(
+            start,
+            np.multiply(counts, uv_per_count(header.gain), order="C"),
+            flags,
+            header.channels,
+            header.rate_hz,
+            header.hardware,
+            gap,
+            authenticated=isinstance(event, Samples) and event.authenticated,
+            host_time_s=host_time_s,
+        )
+        self._blocks.append(block)
+        self._held_samples += counts.shape[1]
+        while self._held_samples > self._most_samples and len(self._blocks) > 1:
+            count = self._blocks.popleft().data_uv.shape[1]
+            self._held_samples -= count
+            self.dropped_samples += count
+
+    def take(self) -> Block:
+        block = self._blocks[0]
+        if block.start_sample > self.read_until:
+            block = self._gap_until(block.start_sample, block, estimated=False)
+        elif block.gap is not None:
+            gap_end = block.gap.start_sample + block.gap.sample_count
+            block = self._gap_until(gap_end, block, block.gap.estimated)
+            if block.end_sample == gap_end:
+                self._blocks.popleft()
+        else:
+            self._held_samples -= self._blocks.popleft().data_uv.shape[1]
+        self.read_until = block.end_sample
+        return block
+
+    def _gap_until(self, end: int, near: Block, estimated: bool) -> Block:
+        start = self.read_until
+        shape = (len(near.channels), min(end - start, _LONGEST_GAP_BLOCK))
+        ahead_s = (start - near.start_sample) / near.rate_hz
+        return replace(
+            near,
+            start_sample=start,
+            data_uv=np.full(shape, np.nan),
+            flags=np.zeros(shape, np.uint8),
+            gap=Gap(start, shape[1], estimated),
+            authenticated=False,
+            host_time_s=None if near.host_time_s is None else near.host_time_s + ahead_s,
+        )
