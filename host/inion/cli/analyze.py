@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from inion.analysis.checks import LIMITS
+from inion.analysis.options import PROFILES, Options, parse_trials
+from inion.analysis.workflows import WORKFLOWS, find_workflow
+from inion.errors import InionError
+from inion.report.notebook import findings, retention
+from inion.report.run import analyze
+
+_EPILOG = "\b\nWorkflows:\n" + "\n".join(f"  {name:9}{workflow.summary}" for name, workflow in WORKFLOWS.items())
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--workflow", required=True, type=click.Choice(list(WORKFLOWS), case_sensitive=False))
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the results.")
+@click.option(
+    "--profile", default="default", type=click.Choice(PROFILES), help="`published` gives NeuraDock's numbers."
+)
+@click.option("--exclude-trials", default="", metavar="1,8-10", help="Trials of an .npy batch to leave out, from 1.")
+@click.option("--window-s", default=Options.window_s, show_default=True, help="The length of a window.")
+@click.option("--step-s", default=Options.step_s, show_default=True, help="The time from one window to the next.")
+@click.option("--mains-hz", type=click.Choice([50, 60]), help="Check this mains frequency, instead of both.")
+@click.option("--rate-hz", type=float, help="The sampling rate of a CSV or NPY file that gives none.")
+@click.option("--hardware", type=click.Choice(list(LIMITS)), help="Whose quality limits to use, instead of the file's.")
+@click.option("--no-figures", is_flag=True, help="Draw no figures.")
+@click.option("--explain", is_flag=True, help="Also write llm_interpretation.md.")
+@click.option("--overwrite", is_flag=True, help="Replace results that are in the folder.")
+def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool, **options: Any) -> None:
+    """Run a workflow on a recording and write a report. `compare` takes two: Rest, then Task."""
+    try:
+        trials = parse_trials(options["exclude_trials"])
+        Options(options["profile"], options["window_s"], options["step_s"], options["mains_hz"], trials)
+        find_workflow(options["workflow"], len(files))
+    except InionError as error:
+        raise click.UsageError(str(error)) from error
+
+    result = analyze(files, out=out, figures=not no_figures, **options)
+    click.echo(f"Quality: {result.quality.status}. {' '.join(retention(result))}")
+    click.echo(" ".join(findings(result)))
+    for note in result.recording.notes:
+        click.echo(f"Note: {note}")
+    for warning in (*result.quality.warnings, *result.warnings):
+        click.echo(f"Warning: {warning}")
+    if explain:
+        from inion.agent.explain import explain as write_interpretation
+
+        write_interpretation(result, out)
+        click.echo(f"Interpretation: {out / 'llm_interpretation.md'}")
+    click.echo(f"Report: {out / 'report.html'}")

@@ -1,0 +1,108 @@
+"""The limits of a result, and a methods paragraph that a paper can use."""
+
+from inion import __version__
+from inion.analysis.checks import BAD_CHANNEL_SHARE, CHECKS, FLAT_S, LIMITS, MIN_RMS_UV
+from inion.analysis.load import WEIGHTS
+from inion.analysis.results import AnyResult, CompareResult, Quality, WindowedResult
+
+_UNITS = {"line_noise": "µV²", "sudden_step": "µV", "extreme_amplitude": "µV", "emg_or_high_frequency": "µV²"}
+_TITLES = {check.name: check.title for check in CHECKS}
+
+_LIMITS = {
+    "quality": ["Passing these checks does not prove that the signal comes from the brain."],
+    "psd": [
+        "Absolute power depends on the electrodes, the reference and the person: compare it across sessions with care.",
+        "Power above 20 Hz at the scalp is often muscle.",
+    ],
+    "alpha": ["The states are thirds of this recording alone. Alpha is not a measure of attention, fatigue or mood."],
+    "load": [
+        "Load is relative within this recording, and is not a validated measure of mental state.",
+        "The labels are thirds, so every recording has all three. They cannot be compared across recordings or people.",
+    ],
+    "compare": [
+        "This describes one pair of recordings. It shows no cause, and says nothing of other people or days.",
+        "The interval covers variation within these recordings, not between sessions or electrode fittings.",
+    ],
+}
+
+
+def limits(result: AnyResult) -> list[str]:
+    found = [
+        *_LIMITS[result.workflow],
+        "For research only: this is not a medical device, and nothing here is a diagnosis.",
+    ]
+    if result.settings.profile == "published":
+        found.append(
+            "The published profile joins the signal across gaps, so its times do not count lost samples. It ignores "
+            "the headset's flags, misses flatlines, and averages bad channels in."
+        )
+    return found
+
+
+def _gate(result: AnyResult, quality: Quality) -> str:
+    vote = (
+        f"A channel failing in more than {BAD_CHANNEL_SHARE:.0%} of its seconds was marked bad, and a second was "
+        "rejected when any other channel failed in it."
+    )
+    mains = f"{result.settings.mains_hz or (50 if quality.limits_from == 'published' else '50 or 60')} Hz"
+    if quality.limits_from == "published":
+        return (
+            "Following Xu et al. (arXiv:2606.26519), the signal was band-passed at 1-50 Hz (Butterworth, order 4, "
+            f"forward and backward). A channel's second failed for power over 10 µV² at {mains} or 20 µV² at 20-40 Hz, "
+            f"or for more than two samples of 100 µV or more. {vote}"
+        )
+    stated = []
+    for name in LIMITS[result.recording.hardware]:
+        values = [round(channel.limits[name]) for channel in quality.channels]
+        span = f"{min(values)}" if min(values) == max(values) else f"{min(values)}-{max(values)}"
+        stated.append(f"{_TITLES[name]} over {span} {_UNITS[name]}")
+    source = "the headset's profile" if quality.limits_from == "hardware" else "each channel's median in the recording"
+    return (
+        "Each second of each channel was checked, unfiltered and less its linear trend, for lost or missing samples, "
+        f"the headset's flags, clipping, flatlines of {FLAT_S:g} s, an RMS under {MIN_RMS_UV:g} µV, {', '.join(stated)} "
+        f"(mains at {mains}, muscle at 20-40 Hz; limits from {source}). {vote} Bad channels and rejected samples entered "
+        "no estimate, and no estimate crosses a gap."
+    )
+
+
+def methods(result: AnyResult) -> str:
+    recording, settings = result.recording, result.settings
+    published = settings.profile == "published"
+    sentences = [
+        f"{'Synthetic EEG' if recording.synthetic else 'EEG'} of {len(recording.channels)} channel(s) at "
+        f"{recording.rate_hz:g} Hz was analysed with Inion {__version__} ({settings.profile} profile).",
+        _gate(result, result.rest.quality if isinstance(result, CompareResult) else result.quality),
+    ]
+    if recording.trial_count:
+        excluded = ", ".join(map(str, settings.exclude_trials)) or "none"
+        sentences.append(f"Each of {recording.trial_count} trials was processed alone (excluded: {excluded}).")
+    if result.workflow == "psd":
+        source = "the kept seconds joined end to end" if published else "segments lying wholly in clean signal"
+        sentences.append(f"Spectra are Welch averages (2 s, Hann, half overlap) of {source}.")
+        sentences.append("Band powers are trapezoid integrals that share their edges.")
+    if isinstance(result, WindowedResult | CompareResult):
+        posterior = result.rest.posterior if isinstance(result, CompareResult) else result.posterior
+        sentences.append(
+            f"Windows of {settings.window_s:g} s, {settings.step_s:g} s apart, were valid when "
+            f"{'at least 80% of' if published else 'all'} their samples were kept. Alpha power is the 8-13 Hz integral "
+            f"of one Hann periodogram, averaged over {', '.join(posterior.channels)}; asymmetry is (R − L) / (R + L). "
+            + (
+                "The peak is the highest 8-13 Hz bin."
+                if published
+                else "A peak is given where an 8-13 Hz bin stands above a 1/f fit (3-30 Hz) by more than chance."
+            )
+        )
+    if result.workflow == "load":
+        weights = ", ".join(f"{weight:+g}" for weight in WEIGHTS.values())
+        sentences.append(
+            f"Log alpha power, peak frequency and absolute asymmetry were scaled by median and MAD, clipped to ±3, "
+            f"weighted ({weights}) and split at the tertiles."
+        )
+    if result.workflow == "alpha":
+        sentences.append("States are the tertiles of log alpha power, and suppression is the median less the window.")
+    if result.workflow == "compare":
+        sentences.append(
+            "Medians of valid windows were compared, with 95% intervals from a circular block bootstrap "
+            "(1,000 seeded resamples, blocks of at least two window lengths) and Student's t."
+        )
+    return " ".join(sentences)

@@ -1,0 +1,124 @@
+"""`inion.analyze`: recordings in, a result out, and with `out` a folder of files."""
+
+import json
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from inion import __version__
+from inion.analysis.checks import LIMITS
+from inion.analysis.options import Options, Profile, parse_trials
+from inion.analysis.results import AnyResult
+from inion.analysis.screening import Screened
+from inion.analysis.workflows import find_workflow, run_workflow
+from inion.errors import InionError
+from inion.output import refuse_existing
+from inion.recording.formats import read
+from inion.recording.model import Hardware, Recording
+from inion.report.clean_data import write_clean_data
+from inion.report.document import to_html, to_markdown
+from inion.report.notebook import notebook
+
+Source = str | os.PathLike[str] | Recording
+TRACE_VERSION = 1
+# results.json is moved into place last, so a folder that has it is complete.
+ARTIFACTS = (
+    "report.md",
+    "report.html",
+    "clean_eeg_data.npz",
+    "agent_trace.json",
+    "llm_interpretation.md",
+    "results.json",
+)
+_FIGURES = [
+    f"figures/{prefix}{name}.png"
+    for prefix in ("", "rest_", "task_")
+    for name in ("load", "alpha", "compare", "traces", "quality_map", "spectra", "spectrogram", "head")
+]
+
+
+def analyze(
+    files: Source | Sequence[Source],
+    workflow: str = "quality",
+    *,
+    out: str | os.PathLike[str] | None = None,
+    profile: Profile = "default",
+    window_s: float = Options.window_s,
+    step_s: float = Options.step_s,
+    mains_hz: int | None = None,
+    exclude_trials: str | Iterable[int] = (),
+    rate_hz: float | None = None,
+    hardware: Hardware | None = None,
+    figures: bool = True,
+    overwrite: bool = False,
+) -> AnyResult:
+    """Run a workflow on a recording, or on a Rest/Task pair for `compare`. The result is results.json as attributes."""
+    started_at, start_s = datetime.now(UTC), time.monotonic()
+    sources = [files] if isinstance(files, str | os.PathLike | Recording) else list(files)
+    find_workflow(workflow, len(sources))
+    trials = parse_trials(exclude_trials) if isinstance(exclude_trials, str) else tuple(sorted(set(exclude_trials)))
+    options = Options(profile, window_s, step_s, mains_hz, trials)
+    if hardware not in (None, *LIMITS):
+        raise InionError(f"The hardware is one of {', '.join(LIMITS)}, not {hardware!r}.")
+    if out is not None:
+        if Path(out).exists() and not Path(out).is_dir():
+            raise InionError(f"{out} is a file. Name a folder for the results.", "exists")
+        for name in (*reversed(ARTIFACTS), *_FIGURES):
+            refuse_existing(Path(out) / name, overwrite)
+
+    recordings = [source if isinstance(source, Recording) else read(source, rate_hz=rate_hz) for source in sources]
+    if hardware:
+        recordings = [replace(recording, hardware=hardware) for recording in recordings]
+    paths = [None if isinstance(source, Recording) else Path(source) for source in sources]
+    try:
+        result, screened = run_workflow(workflow, recordings, options)
+    except InionError as error:
+        named = " and ".join(str(path) for path in paths if path)
+        raise InionError(f"{named}: {error}" if named else str(error), error.reason) from error
+    if out is not None:
+        trace = {
+            "trace_version": TRACE_VERSION,
+            "inion_version": __version__,
+            "started_at": started_at.isoformat(timespec="seconds"),
+            "analysis_s": round(time.monotonic() - start_s, 3),
+            "workflow": workflow,
+            "settings": result.settings.model_dump(),
+            "inputs": [path and {"path": str(path.resolve()), "size_bytes": path.stat().st_size} for path in paths],
+        }
+        _write(Path(out), result, screened, trace, figures)
+    return result
+
+
+def _write(out: Path, result: AnyResult, screened: list[Screened], trace: dict[str, object], figures: bool) -> None:
+    main, signal, files = [], [], {}
+    if figures:
+        from inion.report.figures import draw
+
+        main, signal, files = draw(result, screened)
+    blocks = notebook(result, main, signal)
+    texts = {
+        "report.md": to_markdown(blocks),
+        "report.html": to_html(blocks, files),
+        "agent_trace.json": json.dumps(trace, indent=2) + "\n",
+        "results.json": result.model_dump_json(indent=1) + "\n",
+    }
+    files |= {name: text.encode("utf-8") for name, text in texts.items()}
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        # Nothing of an earlier result is touched until all of this one is on the disk.
+        with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
+            staged = {name: Path(scratch, Path(name).name) for name in ("clean_eeg_data.npz", *files)}
+            write_clean_data(staged["clean_eeg_data.npz"], screened)
+            for name, content in files.items():
+                staged[name].write_bytes(content)
+            for name in (*reversed(ARTIFACTS), *_FIGURES):
+                (out / name).unlink(missing_ok=True)
+            for name, path in staged.items():
+                (out / name).parent.mkdir(exist_ok=True)
+                path.replace(out / name)
+    except OSError as error:
+        raise InionError(f"{out} could not be written: {error.strerror or error}.", "cannot_write") from error
