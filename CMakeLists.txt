@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18...3.31)
 project(inion LANGUAGES C)
 
-# pip builds the Python extension. Plain cmake builds the C tests: see native/check.sh.
+# pip builds the Python extension. Plain cmake builds the C tests: see native/cross_check.sh.
 option(INION_PLAIN "Build only the plain C kernels, as MSVC does" OFF)
 
 set(CMAKE_C_STANDARD 11)

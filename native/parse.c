@@ -118,30 +118,84 @@ NOINLINE const char *read_field(const char *p, char separator, char decimal, dou
     return p;
 }
 
-/* Returns the line's end. */
-INLINE const char *read_line(const char *p, char separator, char decimal, int64_t columns, double *values, int32_t *count) {
+/* The fast path works on eight characters at once, the first in a word's lowest byte. It has no loop over digits,
+ * whose ends the processor could not predict. It looks this far past the start of a field. */
+#define LOOKAHEAD 24
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (unsigned char)(byte))
+
+INLINE uint64_t load_word(const char *p) {
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+/* The first byte whose top bit is set, or 7 if there is none. */
+INLINE int first_flagged(uint64_t flags) {
+    flags = (flags & EACH_BYTE(0x80)) | UINT64_C(1) << 63;
+#ifdef __GNUC__
+    return __builtin_ctzll(flags) >> 3;
+#else
+    return (int)(((flags & (0 - flags)) >> 7) * UINT64_C(0x0001020304050607) >> 56);
+#endif
+}
+
+/* Flags the first byte that is over 9 (and perhaps later ones that are not). */
+INLINE uint64_t over_nine(uint64_t digits) { return (digits + EACH_BYTE(0x76)) | digits; }
+
+INLINE uint64_t eight_digits(uint64_t digits) {
+    digits = (digits * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    digits = (digits * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return digits * (UINT64_C(10000) << 32 | 1) >> 32;
+}
+
+/* Nearly every field is a plain decimal of up to 15 digits. Returns what follows it, or NULL if it is not one. */
+INLINE const char *read_plain(const char *p, char decimal, double *value) {
     static const double signs[2] = {1, -1};
+    static const uint32_t shifts[8] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+    const int negative = *p == '-';
+    p += negative;
+    uint64_t word = load_word(p) ^ EACH_BYTE('0');
+    const int whole = first_flagged(over_nine(word));
+    if (whole == 0) return NULL;
+    uint64_t mantissa;
+    int places = 0;
+    if (p[whole] == decimal) {
+        /* Closing up over the decimal mark puts the first eight digits in one word. */
+        const uint64_t before = (UINT64_C(1) << 8 * whole) - 1;
+        word = (word & before) | ((load_word(p + 1) ^ EACH_BYTE('0')) & ~before);
+        const uint64_t flags = over_nine(word) & EACH_BYTE(0x80);
+        int digits = first_flagged(flags) + !flags;
+        mantissa = eight_digits(word << (64 - 8 * digits));
+        if (digits == 8 && is_digit(p[9])) {
+            word = load_word(p + 9) ^ EACH_BYTE('0');
+            const int more = first_flagged(over_nine(word));
+            mantissa = mantissa * shifts[more] + eight_digits(word << (64 - 8 * more));
+            digits += more;
+        }
+        places = digits - whole;
+        p += digits + 1;
+    } else {
+        mantissa = eight_digits(word << (64 - 8 * whole));
+        p += whole;
+    }
+    *value = (double)(int64_t)mantissa / powers_of_ten[places] * signs[negative];
+    return p;
+}
+
+/* Returns the line's end. Memory can be read up to `limit`. */
+INLINE const char *read_line(const char *p, const char *limit, char separator, char decimal, int64_t columns,
+                             double *values, int32_t *count) {
     int64_t field = 0, filled_fields = 0;
     for (;; p++) {
-        while (*p == ' ' || (separator == ' ' && *p == '\t')) p++;
-
-        /* Nearly every field is a short, plain decimal with its separator right behind it. */
-        const int negative = *p == '-';
-        const char *start = p + negative, *q = start;
-        uint64_t mantissa = 0;
-        int64_t places = 0;
-        for (; is_digit(*q); q++) mantissa = 10 * mantissa + (uint64_t)(*q - '0');
-        const int has_whole_part = q > start;
-        if (*q == decimal && decimal != separator) {
-            const char *fraction = ++q;
-            for (; is_digit(*q); q++) mantissa = 10 * mantissa + (uint64_t)(*q - '0');
-            places = q - fraction;
-        }
-        double value;
-        if (has_whole_part && q - start <= 15 && (*q == separator || is_line_end(*q))) {
-            value = (double)(int64_t)mantissa / powers_of_ten[places] * signs[negative];
+        while (*p == ' ' || (*p == '\t' && separator == ' ')) p++;
+        double value = 0;
+        const char *next = limit - p >= LOOKAHEAD && decimal != separator ? read_plain(p, decimal, &value) : NULL;
+        if (next && (*next == separator || is_line_end(*next))) {
             filled_fields = field + 1;
-            p = q;
+            p = next;
         } else {
             double other;
             int filled;
@@ -177,7 +231,7 @@ int inion_parse_rows(const char *text, int64_t size, char separator, char decima
     while (ended > text && !is_line_end(ended[-1])) ended--;
     int64_t line = 0;
     for (; p < ended && line < lines; line++) {
-        p = read_line(p, separator, decimal, columns, values + line * columns, counts + line);
+        p = read_line(p, end, separator, decimal, columns, values + line * columns, counts + line);
         p += *p == '\r' && p + 1 < end && p[1] == '\n' ? 2 : 1;
     }
     if (ended == end || line == lines) return 0;
@@ -186,7 +240,7 @@ int inion_parse_rows(const char *text, int64_t size, char separator, char decima
     if (!copy) return -1;
     memcpy(copy, ended, rest);
     copy[rest] = '\n';
-    read_line(copy, separator, decimal, columns, values + line * columns, counts + line);
+    read_line(copy, copy + rest, separator, decimal, columns, values + line * columns, counts + line);
     free(copy);
     return 0;
 }

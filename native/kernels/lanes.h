@@ -103,6 +103,9 @@ INLINE cvec load_two(const double *const *rows, int64_t at, int64_t stride) {
     return (cvec){load_one(rows, at * stride), load_one(rows, (at + 1) * stride)};
 }
 
+/* Called at each step i of a loop that does not touch memory, this fetches a block of every row in the meantime. */
+INLINE void prefetch_step(const double *const *rows, int64_t i) { PREFETCH(rows[(uint64_t)i % LANES] + i); }
+
 static void load_rows(vec *to, const double *const *rows, int64_t stride, int64_t start, int64_t count) {
     const double *from[LANES];
     for (int lane = 0; lane < LANES; lane++) from[lane] = rows[lane] + start * stride;

@@ -1,6 +1,6 @@
 /* The time-domain measures of the quality gate, for LANES segments at once. */
 
-INLINE void measure(const vec *x, int64_t length, vec level, vec *found) {
+INLINE void measure(const vec *x, int64_t length, vec level, const double *const *upcoming, vec *found) {
     const vec zero = {0}, one = splat(1), offset = x[0], start = splat(-(double)(length - 1) / 2);
     vec sum = zero, moment = zero, time = start, low = offset, high = offset, max_step = zero, still = zero, longest = zero;
     for (int64_t i = 1; i < length; i++) {
@@ -19,6 +19,7 @@ INLINE void measure(const vec *x, int64_t length, vec level, vec *found) {
     time = start;
     for (int64_t i = 0; i < length; i++, time += one) {
         vec size = magnitude(x[i] - offset - mean - slope * time);
+        if (upcoming) prefetch_step(upcoming, i);
         energy += size * size;
         third = larger(third, smaller(second, size));
         second = larger(second, smaller(top, size));
@@ -38,12 +39,13 @@ static int stats(const inion_segments *segments, int64_t length, const double *l
     vec *x = new_scratch(length, &block);
     if (!x) return -1;
     for (int64_t item = first; item < last; item += LANES) {
-        const double *rows[LANES];
+        const double *rows[LANES], *upcoming[LANES];
         vec level = {0}, found[INION_STATS];
         find_items(segments, item, last, rows);
+        find_items(segments, least(item + LANES, last - 1), last, upcoming);
         for (int lane = 0; lane < LANES; lane++) LANE(level, lane) = levels[least(item + lane, last - 1) / segments->count];
         load_rows(x, rows, segments->stride, 0, length);
-        measure(x, length, level, found);
+        measure(x, length, level, segments->stride == 1 ? upcoming : NULL, found);
         for (int lane = 0; lane < least(LANES, last - item); lane++) {
             /* Comparisons pass over a NaN, but the sum of squares keeps it. */
             double rms = sqrt(LANE(found[INION_RMS], lane));

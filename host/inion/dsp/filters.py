@@ -33,7 +33,7 @@ def butter_bandpass(order: int, low_hz: float, high_hz: float, fs: float) -> Flo
     # To keep rounding small, the sharpest poles take the zeros nearest to them, and come last.
     zeros, sections = [1.0, -1.0] * order, []
     for a, b in sorted(pairs, key=lambda pair: -max(map(abs, pair))):
-        zeros.sort(key=lambda zero, pole=max(a, b, key=abs): abs(zero - pole))
+        zeros.sort(reverse=max(a, b, key=abs).real > 0)
         first, second, *zeros = zeros
         sections.append([1, -(first + second), first * second, 1, -(a + b).real, (a * b).real])
     sos = np.array(sections[::-1], dtype=np.float64)
