@@ -48,7 +48,7 @@ def window_features(
     powers = band_power(freqs_hz, psd, *alpha_hz)
 
     def mean(values: Floats, sites: Sequence[str]) -> Floats:
-        return sum((values[channels.index(name)] for name in sites), np.float64(0)) / len(sites)
+        return np.asarray(sum(values[channels.index(name)] for name in sites)) / len(sites)
 
     sites = posterior_sites(left_out)
     power, spectra = mean(powers, sites), mean(psd, sites)

@@ -81,7 +81,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
 
     segments = _segments(data_uv, starts, length)
     finite = np.isfinite(stats.rms)
-    gap = ~finite.any(axis=0)
+    gap = finite.sum(axis=0) == 0
     gap[gap] = np.isnan(segments[:, gap]).all(axis=0).any(axis=-1)
     flat = stats.longest_still >= FLAT_S * rate_hz
     railed = np.zeros_like(flat)
@@ -181,4 +181,4 @@ def bad_channels(failed: Bits, at_least: int = 1) -> Mask:
 
 def vote(failed: Bits, bad: Mask) -> Mask:
     """A second is rejected when a channel that is not bad fails in it, or when there is no such channel."""
-    return (failed[~bad] > 0).any(axis=0) | bad.all()
+    return np.asarray((failed[~bad] > 0).any(axis=0) | bad.all())

@@ -172,7 +172,7 @@ def _screen_published(recording: Recording, options: Options, trials: list[tuple
     kept = np.ones((len(trials), trial_length), bool)
     kept[:, : per_trial * length] = np.repeat(~rejected.reshape(len(trials), -1), length, axis=1)
     limits = {name: np.full(len(failed), limit) for name, limit in PUBLISHED_LIMITS.items()}
-    bad, mains = bad_in_trial.any(axis=1), {mains_hz: middle(line_uv2.ravel())}
+    bad, mains = bad_in_trial.sum(axis=1) > 0, {mains_hz: middle(line_uv2.ravel())}
     return Screened(
         recording,
         options,

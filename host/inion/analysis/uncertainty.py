@@ -28,7 +28,7 @@ def spread(
     """
     sampled = starts[:: -(-len(starts) // _SAMPLED_WINDOWS)]
     taper = np.hanning(length + 1)[:-1]
-    alpha = within(np.fft.rfftfreq(length, 1 / rate_hz), *BANDS_HZ["alpha"])
+    alpha = within(np.arange(length // 2 + 1) * rate_hz / length, *BANDS_HZ["alpha"])
     # Channels × windows × bins. This needs phases, which a Welch estimate does not keep.
     terms = np.array(
         [np.fft.rfft(signal_uv[row, sampled[:, None] + np.arange(length)] * taper)[:, alpha] for row in rows]

@@ -70,6 +70,8 @@ def describe_quality(screened: Screened) -> Quality:
     ]
     uncorrelated = [name for name, value in correlations.items() if value < LOW_CORRELATION]
     electrical, movement = _grades(failed)
+    if not screened.published:  # A bad channel has its own warning, and its mains noise is not movement.
+        movement = _grades(failed[~screened.bad])[1] if not screened.bad.all() else 0
     warnings = _channel_warnings(screened, channels) + _recording_warnings(screened, retention)
     if uncorrelated:
         warnings.append(

@@ -14,7 +14,7 @@ _EPILOG = "\b\nWorkflows:\n" + "\n".join(f"  {name:9}{workflow.summary}" for nam
 
 
 @click.command(epilog=_EPILOG)
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("files", metavar="FILE... | FOLDER", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--workflow", required=True, type=click.Choice(list(WORKFLOWS), case_sensitive=False))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder for the results.")
 @click.option(
@@ -28,9 +28,20 @@ _EPILOG = "\b\nWorkflows:\n" + "\n".join(f"  {name:9}{workflow.summary}" for nam
 @click.option("--hardware", type=click.Choice(list(LIMITS)), help="Whose quality limits to use, instead of the file's.")
 @click.option("--no-figures", is_flag=True, help="Draw no figures.")
 @click.option("--explain", is_flag=True, help="Also write llm_interpretation.md.")
+@click.option("--jobs", type=click.IntRange(min=1), help="Recordings of a FOLDER to do at once. Default: one a core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Analyse a FOLDER on this Dask cluster.")
 @click.option("--overwrite", is_flag=True, help="Replace results that are in the folder.")
 def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool, **options: Any) -> None:
-    """Run a workflow on a recording and write a report. `compare` takes two: Rest, then Task."""
+    """Run a workflow on a recording and write a report. `compare` takes two: Rest, then Task.
+
+    A FOLDER gives a report for each recording in it, and summary.csv. A second run does only what is missing.
+    """
+    workers = {name: options.pop(name) for name in ("jobs", "scheduler")}
+    is_study = len(files) == 1 and files[0].is_dir()
+    if is_study and explain:
+        raise click.UsageError("--explain takes one recording, not a folder.")
+    if not is_study and any(workers.values()):
+        raise click.UsageError("--jobs and --scheduler are for a folder of recordings.")
     try:
         trials = parse_trials(options["exclude_trials"])
         Options(options["profile"], options["window_s"], options["step_s"], options["mains_hz"], trials)
@@ -38,6 +49,9 @@ def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool,
     except InionError as error:
         raise click.UsageError(str(error)) from error
 
+    if is_study:
+        _study(files[0], out, figures=not no_figures, **workers, **options)
+        return
     result = analyze(files, out=out, figures=not no_figures, **options)
     click.echo(f"Quality: {result.quality.status}. {' '.join(retention(result))}")
     click.echo(" ".join(findings(result)))
@@ -51,3 +65,26 @@ def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool,
         write_interpretation(result, out)
         click.echo(f"Interpretation: {out / 'llm_interpretation.md'}")
     click.echo(f"Report: {out / 'report.html'}")
+
+
+def _study(folder: Path, out: Path, **options: Any) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from inion.study.run import SUMMARY, run_study
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Analysing", total=None)
+        rows = run_study(
+            folder, out, progress=lambda done, total: bar.update(task, completed=done, total=total), **options
+        )
+    errors = [row.error if row.name in row.error else f"{row.name}: {row.error}" for row in rows if row.error]
+    for error in errors:
+        click.echo("Failed: " + "".join(letter if letter.isprintable() else "?" for letter in error))
+    reused = sum(row.reused for row in rows)
+    click.echo(f"{len(rows) - len(errors) - reused} analysed, {reused} already done, {len(errors)} failed.")
+    click.echo(f"Summary: {out / SUMMARY}")
+    if len(errors) == len(rows):
+        raise InionError(f"Nothing in {folder} could be analysed.")

@@ -61,7 +61,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         line_count, row_count = line_count + len(counts), row_count + int(whole.sum())
         check_size(7, row_count * samples)
         if len(malformed) > 2 + _MAX_MALFORMED_SHARE * (row_count + len(malformed)):
-            raise InionError(f"{_fault(*malformed[0], dialect)}. Too many rows are like it for this to be trusted.")
+            raise InionError(f"{_fault(malformed[0], dialect)}. Too many rows are like it for this to be trusted.")
     if not row_count:
         raise InionError("it has no whole row of samples.")
 
@@ -69,7 +69,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     skipped = np.diff(np.searchsorted([line for line, _ in malformed], np.concatenate(lines)))
     notes = []
     if malformed:
-        notes.append(f"Left out {len(malformed)} malformed row(s). The first is {_fault(*malformed[0], dialect)}.")
+        notes.append(f"Left out {len(malformed)} malformed row(s). The first is {_fault(malformed[0], dialect)}.")
     if not np.isfinite(clock_s).all():
         notes.append("The clock column is unreadable, so a loss of 256 packets or more would be counted short.")
     repeated = _repeated(clock_s, counter, samples / HEADSET_RATE_HZ)
@@ -105,7 +105,8 @@ def _chunks(path: Path) -> Iterator[bytes]:
             yield rest
 
 
-def _fault(line: int, count: int, dialect: Dialect) -> str:
+def _fault(row: tuple[int, int], dialect: Dialect) -> str:
+    line, count = row
     if row_samples(count) == row_samples(dialect.width):
         return f"line {line}: a field is not a number"
     return f"line {line}: expected {dialect.width} columns, found {count}"

@@ -81,7 +81,7 @@ def read_table(path: Path, dialect: Dialect, columns: _Columns, rate_hz: float |
             (line, cells), at = batch[text[0, 0]], columns.channels[text[0, 1]]
             raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.")
         # A row with a marker's onset and nothing else only lists that marker.
-        is_sample = ~np.isnan(values[:, [0, *range(3, values.shape[1])]]).all(axis=1)
+        is_sample = np.isfinite(values[:, 3:]).sum(axis=1) + ~np.isnan(values[:, 0]) > 0
         marked += [
             (row_count + int(is_sample[:at].sum()), from_text(cells[marker_at]), *values[at, 1:3])
             for at, (_, cells) in enumerate(batch)
@@ -182,7 +182,7 @@ def _timing(times: Floats, lines: np.ndarray, unit: str, rate_hz: float | None) 
     fitted_hz = 1 / single.mean()
     # Printed times are rounded: a whole rate is taken if it misplaces no sample by more than half a step.
     whole_hz = round(fitted_hz)
-    rate_hz = rate_hz or (whole_hz if abs(whole_hz - fitted_hz) * single.sum() < 0.5 else round(fitted_hz, 6))
+    rate_hz = rate_hz or float(whole_hz if abs(whole_hz - fitted_hz) * single.sum() < 0.5 else round(fitted_hz, 6))
     check_rate(rate_hz)
     samples = steps * rate_hz
     uneven = (samples < 0.5) | (np.abs(samples - np.rint(samples)) > 0.35)

@@ -59,9 +59,9 @@ def _gate(result: AnyResult, quality: Quality) -> str:
     source = "the headset's profile" if quality.limits_from == "hardware" else "each channel's median in the recording"
     return (
         "Each second of each channel was checked, unfiltered and less its linear trend, for lost or missing samples, "
-        f"the headset's flags, clipping, flatlines of {FLAT_S:g} s, an RMS under {MIN_RMS_UV:g} µV, {', '.join(stated)} "
-        f"(mains at {mains}, muscle at 20-40 Hz; limits from {source}). {vote} Bad channels and rejected samples entered "
-        "no estimate, and no estimate crosses a gap."
+        f"the headset's flags, clipping, flatlines of {FLAT_S:g} s, an RMS under {MIN_RMS_UV:g} µV, "
+        f"{', '.join(stated)} (mains at {mains}, muscle at 20-40 Hz; limits from {source}). {vote} "
+        "Bad channels and rejected samples entered no estimate, and no estimate crosses a gap."
     )
 
 

@@ -63,7 +63,7 @@ def traces(screened: Screened) -> Figure:
         shown_uv = _shown_uv(screened, row)
         extremes.append(np.stack([np.minimum.reduceat(shown_uv, edges), np.maximum.reduceat(shown_uv, edges)], axis=1))
     sizes = np.abs(extremes)[np.isfinite(extremes)]
-    spacing_uv = float(f"{max(10.0, 7 * np.median(sizes) if sizes.size else 0):.1g}")
+    spacing_uv = float(f"{max(10.0, 11 * np.median(sizes) if sizes.size else 0):.1g}")
     for row, values in enumerate(extremes):
         drawn = np.clip(values.ravel() / spacing_uv, -0.9, 0.9) - row
         axes.plot(np.repeat(edges / rate_hz, 2), drawn, color="#999999" if screened.bad[row] else "#222222", lw=0.5)
@@ -125,8 +125,8 @@ def spectra(screened: Screened) -> Figure | None:
     colours = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, "#000000")
     for at, (name, row) in enumerate(zip(_names(screened), psd, strict=True)):
         if np.isfinite(row).all():
-            style = {"color": colours[at % 7], "ls": "-" if at < 7 else "--"} if few else {"color": BLUE, "alpha": 0.3}
-            axes.plot(freqs_hz[shown], row[shown], lw=1.2, label=name, **style)
+            colour = colours[at % 7] if few else (BLUE, 0.3)
+            axes.plot(freqs_hz[shown], row[shown], "--" if few and at >= 7 else "-", color=colour, lw=1.2, label=name)
     spectrum_axes(axes)
     axes.set_title(f"Spectra of {count:,} clean segments, with alpha shaded")
     if few:

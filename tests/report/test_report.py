@@ -1,0 +1,124 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from markdown_it import MarkdownIt
+
+import inion
+from inion.analysis.results import load_result
+from inion.cli import main
+from inion.recording.formats import write
+from inion.recording.model import Marker, Recording
+from inion.report import result_figures, run
+from tests.signals import headset, steady_uv
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+HOSTILE = "<script>alert(1)</script> | ![x](http://example.invalid/x.png) **b**\n# h"
+
+
+def session(seed=0):
+    data_uv = steady_uv(20, seed)
+    data_uv[:, 2600:2715] = np.nan
+    return headset(data_uv, markers=(Marker(1, HOSTILE),))
+
+
+def analyze(*arguments):
+    return CliRunner().invoke(main, ["analyze", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("workflow", ["quality", "psd", "alpha", "load", "compare"])
+def test_each_workflow_writes_a_result_that_loads_and_a_report_that_has_its_figures(tmp_path, workflow):
+    result = inion.analyze([session(), session(1)] if workflow == "compare" else session(), workflow, out=tmp_path)
+    assert load_result(tmp_path) == result
+    markdown, page = ((tmp_path / name).read_text("utf-8") for name in ("report.md", "report.html"))
+    headings = [line for line in markdown.splitlines() if line.startswith("## ")]
+    assert headings == ["## Quality", "## Measurements", "## Interpretation", "## Limits", "## Methods"]
+    assert "4,750 of 4,885 received samples" in markdown and "Synthetic data" in markdown
+    figures = list((tmp_path / "figures").iterdir())
+    assert len(figures) == page.count("data:image/png") >= 5
+    assert all(f"(figures/{figure.name})" in markdown for figure in figures)
+
+
+def test_the_json_has_the_promised_fields_and_rejected_data_is_nan(tmp_path):
+    inion.analyze(session(), "load", out=tmp_path, figures=False)
+    result = json.loads((tmp_path / "results.json").read_bytes())
+    assert result["recording"]["gaps"] == [{"start_sample": 2600, "sample_count": 115}]
+    assert (result["schema_version"], result["quality"]["rejected_segment_indices"]) == (1, [10])
+    assert (result["windows"][9]["valid"], result["windows"][9]["composite_score"]) == (False, None)
+    clean = np.load(tmp_path / "clean_eeg_data.npz")
+    assert np.flatnonzero(np.isnan(clean["data_uv"][3])).tolist() == list(range(2500, 2750))
+
+
+def test_excluded_windows_are_blank_in_the_plot():
+    line = result_figures.load(inion.analyze(session(), "load")).axes[0].lines[0]
+    assert np.flatnonzero(np.isnan(line.get_ydata())).tolist() == [7, 8, 9, 10]
+
+
+def test_marker_text_stays_text(tmp_path):
+    inion.analyze(session(), out=tmp_path, figures=False)
+    rendered = MarkdownIt("commonmark").enable("table").render((tmp_path / "report.md").read_text("utf-8"))
+    for page in (rendered, (tmp_path / "report.html").read_text("utf-8")):
+        assert "&lt;script&gt;alert(1)&lt;/script&gt; | ![x](http://example.invalid/x.png) **b**" in page
+        assert "<script" not in page and "<img" not in page
+
+
+@pytest.mark.parametrize("data_uv", [np.zeros((2, 500)), np.full((2, 500), np.nan), steady_uv(1, channels=2)])
+def test_a_recording_with_nothing_to_show_still_gets_its_report(tmp_path, data_uv):
+    inion.analyze(Recording(data_uv, (r"$\bad{$", "脳波"), 250.0), out=tmp_path)
+    assert (tmp_path / "figures/quality_map.png").exists()
+
+
+def test_the_bytes_are_the_same_from_any_folder_and_settings(tmp_path):
+    outputs = []
+    for at, folder in enumerate([tmp_path / "a", tmp_path / "données 脳波"]):
+        write(session(), folder / f"{at}.npz")
+        (folder / "matplotlibrc").write_text(f"font.size: {8 + 9 * at}\nsavefig.facecolor: {['red', 'blue'][at]}\n")
+        command = [sys.executable, "-m", "inion", "analyze", f"{at}.npz", "--workflow", "load", "--out", "r"]
+        env = os.environ | {"PYTHONHASHSEED": str(at), "TZ": ["UTC", "Asia/Tokyo"][at], "INION_THREADS": str(at + 1)}
+        subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
+        outputs.append({path.name: path.read_bytes() for path in (folder / "r").rglob("*.*")})
+    assert [name for name in outputs[0] if outputs[0][name] != outputs[1][name]] == ["agent_trace.json"]
+
+
+def test_results_are_replaced_only_when_asked_and_leave_nothing_stale(tmp_path):
+    write(session(), tmp_path / "a.npz")
+    arguments = [tmp_path / "a.npz", "--out", tmp_path / "r", "--no-figures", "--workflow"]
+    assert analyze(*arguments, "load").exit_code == 0
+    (tmp_path / "r/notes.txt").write_text("mine")
+    (tmp_path / "r/llm_interpretation.md").write_text("of the old result")
+    refused = analyze(*arguments, "psd")
+    assert (refused.exit_code, load_result(tmp_path / "r").workflow) == (1, "load")
+    assert "--overwrite" in refused.output
+    assert analyze(*arguments, "psd", "--overwrite").exit_code == 0
+    assert (tmp_path / "r/notes.txt").exists() and not (tmp_path / "r/llm_interpretation.md").exists()
+
+
+def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
+    inion.analyze(session(), "load", out=tmp_path, figures=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(run, "write_clean_data", full)
+    with pytest.raises(inion.InionError, match="No space left"):
+        inion.analyze(session(1), "psd", out=tmp_path, figures=False, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("extra", [["compare"], ["load", "--window-s", "nan"], ["load", "--exclude-trials", "0"]])
+def test_wrong_usage_exits_with_2(tmp_path, extra):
+    assert analyze("a.txt", "--out", tmp_path, "--workflow", *extra).exit_code == 2
+
+
+def test_the_first_results_schema_still_opens_and_a_newer_one_is_named(tmp_path):
+    assert load_result(FIXTURES / "results-v1.json").posterior.valid_window_count == 5
+    (tmp_path / "results.json").write_text('{"schema_version": 2}')
+    with pytest.raises(inion.InionError, match="newer Inion"):
+        load_result(tmp_path)
