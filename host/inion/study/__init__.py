@@ -1,1 +1,1 @@
-"""Many recordings analysed in parallel."""
+"""Whole studies: every recording in a folder, analysed in parallel, with one summary table."""

@@ -1,0 +1,193 @@
+import csv
+import json
+import multiprocessing
+import os
+import shutil
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from click.testing import CliRunner
+from distributed import LocalCluster
+
+from inion import InionError, analyze
+from inion.cli import main
+from inion.study import workers
+from inion.study.discovery import find_recordings
+from inion.study.run import run_study
+
+OPTIONS = {"workflow": "load", "figures": False}
+
+
+def write_recording(path, seed):
+    """Eight seconds of synthetic NeuraDock text."""
+    alpha = (5 + seed % 7) * np.sin(2 * np.pi * 10 * np.arange(2000) / 250)
+    samples = alpha[:, None] + np.random.default_rng(seed).normal(0, 2, (2000, 7))
+    rows = np.pad(samples, ((0, 0), (0, 1))).round(2).reshape(-1, 40).tolist()
+    lines = [f"10:00:{i / 50:06.3f},{i % 256},{','.join(map(str, row))}\n" for i, row in enumerate(rows)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines), encoding="ascii")
+
+
+def summary(out):
+    with (out / "summary.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, ["analyze", "--workflow", "load", "--no-figures", *map(str, arguments)])
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for seed, name in enumerate(["a.txt", "=1+1.TXT", "día 2/a.txt"]):
+        write_recording(tmp_path / "study" / name, seed)
+    (tmp_path / "study/notes.txt").write_text("Bring more gel.\n", encoding="ascii")
+    return tmp_path / "study"
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares the tests of bookkeeping the start of new processes."""
+    monkeypatch.setattr("inion.study.run.local_processes", ThreadPoolExecutor)
+
+
+def test_the_command_gives_each_recording_its_results_and_a_bad_file_a_row(folder):
+    done = command(folder, "--out", folder / "results", "--jobs", 1)
+    assert done.exit_code == 0, done.output
+    assert "3 analysed, 0 already done, 1 failed." in done.output
+    rows = summary(folder / "results")
+    assert [row["file"] for row in rows] == ["'=1+1.TXT", "a.txt", "día 2/a.txt", "notes.txt"]
+    assert [(row["status"] == "failed", "notes.txt" in row["error"]) for row in rows[2:]] == [(0, 0), (1, 1)]
+    alone = analyze(folder / "día 2/a.txt", **OPTIONS, out=folder.parent / "alone")
+    assert float(rows[2]["median_alpha_power"]) == alone.headline()["median_alpha_power"]
+    in_study = folder / "results/recordings/día 2/a.txt/results.json"
+    assert in_study.read_bytes() == (folder.parent / "alone/results.json").read_bytes()
+
+
+def test_a_second_run_does_only_what_is_missing_failed_or_changed(folder, in_process):
+    out = folder / "results"
+
+    def redone(**options):
+        return [row.name for row in run_study(folder, out, **OPTIONS, **options) if not row.reused]
+
+    assert len(redone()) == 4
+    first = (out / "summary.csv").read_bytes()
+    assert redone(window_s=4, exclude_trials="") == ["notes.txt"]
+    assert (out / "summary.csv").read_bytes() == first
+    (folder / "notes.txt").unlink()
+    write_recording(folder / "a.txt", 9)
+    write_recording(folder / "new.txt", 8)
+    (out / "recordings/día 2/a.txt/report.md").unlink()
+    assert redone() == ["a.txt", "día 2/a.txt", "new.txt"]
+    (out / "recordings/a.txt/receipt.json").write_text("{", encoding="ascii")
+    assert redone() == ["a.txt"]
+    assert len(redone(overwrite=True)) == len(redone(profile="published")) == 4
+
+
+def test_a_summary_that_is_not_ours_is_kept(folder, tmp_path, in_process):
+    (tmp_path / "summary.csv").write_text("mine", encoding="ascii")
+    assert "--overwrite" in command(folder, "--out", tmp_path).output
+    assert (tmp_path / "summary.csv").read_text(encoding="ascii") == "mine"
+    assert command(folder, "--out", tmp_path, "--overwrite").exit_code == 0
+
+
+def test_a_version_1_study_goes_on_and_a_newer_one_is_refused(folder, tmp_path, in_process):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures/study_v1", tmp_path / "out")
+    assert command(folder, "--out", out).exit_code == 0
+    (out / "study.json").write_text(json.dumps({"study_version": 2}), encoding="ascii")
+    assert "newer Inion" in command(folder, "--out", out, "--overwrite").output
+
+
+def test_hidden_files_earlier_results_and_bids_tables_are_not_recordings(tmp_path):
+    names = "s.edf ._s.edf .git/x.txt r/clean_eeg_data.npz old/study.json old/summary.csv s_events.tsv photo.jpg"
+    for name in [*names.split(), "dataset_description.json"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert find_recordings(tmp_path, tmp_path / "out") == ["s.edf"]
+
+
+def test_what_cannot_be_a_study_is_refused(folder, tmp_path, in_process):
+    out, empty = tmp_path / "out", tmp_path / "empty"
+    empty.mkdir()
+    assert "holds no recording" in command(empty, "--out", out).output
+    assert "folder of their own" in command(folder, "--out", folder).output
+    assert command(folder, "--out", out, "--workflow", "compare").exit_code == 2
+    assert command(folder / "a.txt", "--out", out, "--jobs", 2).exit_code == 2
+    assert not out.exists()
+    (empty / "a.edf").touch()
+    assert command(empty, "--out", out).exit_code == 1
+    assert summary(out)[0]["error"] == "a.edf: the file is empty."
+
+
+def test_a_scheduler_that_does_not_answer_is_named(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_CONNECT_TIMEOUT_S", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(InionError, match=address):
+            run_study(folder, tmp_path / "out", scheduler=address, **OPTIONS)
+
+
+def test_without_dask_the_extra_is_named(folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InionError, match=r"inion\[cluster\]"):
+        run_study(folder, tmp_path / "out", scheduler="unused", **OPTIONS)
+
+
+def test_an_item_that_kills_every_worker_fails_alone():
+    items = [partial(abs, -1), partial(os._exit, 1), partial(abs, -2), partial(abs, -3)]
+    outcomes = dict(workers.run_all(call, items, partial(workers.local_processes, 2), 2))
+    assert "died each time" in str(outcomes.pop(items[1]))
+    assert sorted(outcomes.values()) == [1, 2, 3]
+
+
+def test_an_interrupted_study_leaves_no_worker_and_keeps_what_was_done(folder, tmp_path):
+    def interrupt(done, _):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    before = set(multiprocessing.active_children())
+    with pytest.raises(KeyboardInterrupt):
+        run_study(folder, tmp_path / "out", jobs=1, progress=interrupt, **OPTIONS)
+    assert set(multiprocessing.active_children()) <= before
+    assert [path.parent.name for path in (tmp_path / "out").rglob("receipt.json")] == ["=1+1.TXT"]
+
+
+def test_200_recordings_give_the_same_bytes_locally_and_on_dask_though_a_worker_is_killed(tmp_path):
+    for seed in range(200):
+        write_recording(tmp_path / f"study/{seed:03}.txt", seed)
+    killed = []
+
+    def run(name, find_worker, **where):
+        def kill_one(done, _):
+            if done == 60:
+                killed.append(psutil.Process(find_worker()))
+                killed[-1].kill()
+
+        rows = run_study(tmp_path / "study", tmp_path / name, progress=kill_one, **where, **OPTIONS)
+        assert [row.error for row in rows] == [None] * 200
+        # Only the trace may hold times and paths.
+        files = [path for path in (tmp_path / name).rglob("[!.]*.*") if path.is_file()]
+        files = [path for path in files if path.name != "agent_trace.json"]
+        return {path.relative_to(tmp_path / name): path.read_bytes() for path in files}
+
+    before = set(multiprocessing.active_children())
+    local = run("local", lambda: (set(multiprocessing.active_children()) - before).pop().pid, jobs=2)
+    quiet = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path / "spill", **quiet) as cluster:
+        remote = run("dask", lambda: cluster.workers[0].pid, scheduler=cluster.scheduler_address)
+    assert len(killed) == 2
+    assert len({row["median_alpha_power"] for row in summary(tmp_path / "local")}) == 200
+    assert local.keys() == remote.keys()
+    assert [name for name in local if local[name] != remote[name]] == []
