@@ -1,0 +1,48 @@
+"""`analyze --explain`: a result in words, written after the local artifacts and without touching them."""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from inion.agent.consult import word
+from inion.agent.decide import Finding, Reading
+from inion.agent.model import ModelError, configured_model
+from inion.agent.pack import load_pack
+from inion.agent.plain import plain_answer
+from inion.agent.summary import summarise
+from inion.analysis.results import AnyResult
+from inion.output import replacing
+
+_QUESTION = "What does this result show, and what are its limits?"
+
+
+def explain(result: AnyResult, out_dir: str | os.PathLike[str]) -> None:
+    """Writes llm_interpretation.md and adds `interpretation` to agent_trace.json. A model's failure is stated in both."""
+    pack, summary = load_pack(), summarise(result)
+    entry = next(entry for entry in pack.entries.values() if entry.workflow == result.workflow)
+    plain = plain_answer(Reading((Finding(entry),)), summary)
+    body, notice = None, "No language model is configured, so this is the plain answer."
+    record: dict[str, object] = {"status": "no_model"}
+    try:
+        if model := configured_model():
+            body, exchange = word(model, _QUESTION, plain, summary)
+            record, notice = asdict(exchange), exchange.notice()
+    except ModelError as error:
+        record = {"status": "failed", "reason": error.reason, "details": [str(error)]}
+        notice = f"No language model was used: {error}."
+    record |= {"entries": [entry.id], "context_version": pack.about["version"], "context_hash": pack.hash}
+
+    text = body or "\n".join(f"- {sentence}" for sentence in plain.body)
+    page = f"# Interpretation\n\n{_as_text(text)}\n\n{_as_text(notice)} The measurements are in report.md and results.json.\n"
+    with replacing(Path(out_dir) / "llm_interpretation.md") as scratch:
+        scratch.write_bytes(page.encode())
+    path = Path(out_dir) / "agent_trace.json"
+    trace = json.loads(path.read_bytes()) if path.exists() else {}
+    with replacing(path) as scratch:
+        scratch.write_bytes(json.dumps(trace | {"interpretation": record}, indent=2).encode() + b"\n")
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>#|]", r"\\\g<0>", text)

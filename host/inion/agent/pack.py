@@ -1,0 +1,94 @@
+"""The context pack: what Inion can and cannot do, read from its data files and identified by their hash."""
+
+import hashlib
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+Decision = Literal["supported", "conditional", "not_implemented", "unsupported"]
+Boundary = Literal["physical", "implementation", "result", "scientific"]
+# From the most permissive to the strictest.
+DECISIONS: tuple[Decision, ...] = get_args(Decision)
+FEASIBLE = DECISIONS[:2]
+
+
+@dataclass(frozen=True)
+class Fact:
+    say: str
+    keep: str
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One thing that people ask of EEG. The pack's README describes each field."""
+
+    id: str
+    decision: Decision
+    say: str
+    cues: Sequence[str]
+    examples: Sequence[str]
+    boundary: Boundary | None = None
+    facts: Sequence[str] = ()
+    hints: Sequence[str] = ()
+    askable: str = ""
+    in_background: bool = False
+    catch_all: bool = False
+    names_it: bool = False
+    workflow: str | None = None
+    command: str = ""
+    offer: str = ""
+    instead: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    hash: str
+    about: dict[str, Any]
+    entries: dict[str, Entry]
+    facts: dict[str, Fact]
+    result_fields: dict[str, Any]
+    grammar: dict[str, Any]
+    concepts: dict[str, str]
+    glossary: dict[str, Any]
+    ordinary_words: frozenset[str]
+
+    def sentences(self, entry: Entry) -> list[str]:
+        return [entry.say, *(self.facts[name].say for name in entry.facts)]
+
+    def nearest_working(self, entry: Entry) -> Entry:
+        """The entry whose command is offered for this one."""
+        return entry if entry.command else self.nearest_working(self.entries[entry.instead])
+
+
+@cache
+def load_pack() -> Pack:
+    # A wheel has it inside the package. An editable install leaves it at the top of the checkout.
+    package = Path(str(files("inion") / "py.typed")).parent
+    return read_pack(next(filter(Path.is_dir, (package / "context_pack", package.parents[1] / "context_pack"))))
+
+
+def read_pack(folder: Path) -> Pack:
+    names = sorted(path.relative_to(folder).as_posix() for kind in ("toml", "txt") for path in folder.rglob(f"*.{kind}"))
+    # Read as text, so that a checkout with Windows line ends has the same hash.
+    texts = {name: (folder / name).read_text(encoding="utf-8") for name in names}
+    tables = {name: tomllib.loads(text) for name, text in texts.items() if name.endswith(".toml")}
+    entries = {}
+    for name, table in tables.items():
+        if name.startswith("capabilities/"):
+            defaults = table.pop("defaults")
+            entries |= {key: Entry(key, **defaults | fields) for key, fields in table.items()}
+    return Pack(
+        hash=hashlib.sha256("".join(f"{name}\0{text}\0" for name, text in texts.items()).encode()).hexdigest(),
+        about=tables["pack.toml"],
+        entries=entries,
+        facts={name: Fact(**fields) for name, fields in tables["facts.toml"].items()},
+        result_fields=tables["result_fields.toml"],
+        grammar=tables["language/grammar.toml"],
+        concepts=tables["language/concepts.toml"],
+        glossary=tables["language/glossary.toml"],
+        ordinary_words=frozenset(texts["language/ordinary_words.txt"].partition("\n")[2].split()),
+    )

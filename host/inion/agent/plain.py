@@ -1,0 +1,98 @@
+"""The plain answer, put together from the pack's own sentences and a result's numbers."""
+
+from dataclasses import dataclass
+
+from inion.agent.decide import Finding, Reading
+from inion.agent.pack import FEASIBLE, Boundary, Decision, Entry, Fact, load_pack
+from inion.agent.summary import Summary
+
+_VERDICTS = {
+    "supported": "Supported.",
+    "conditional": "Possible, with conditions ({} boundary).",
+    "not_implemented": "Not implemented ({} boundary).",
+    "unsupported": "Not supported ({} boundary).",
+}
+_UNRECOGNISED = (
+    "I do not recognise that request, so I cannot say that Inion does it. Anything beyond its workflows (signal quality, PSD and "
+    "band power, alpha dynamics, relative load, Rest/Task), recording and export is not implemented."
+)
+# An answer covers this many entries that set the decision, and this many more.
+_DECIDING, _OTHERS = 3, 2
+
+
+@dataclass(frozen=True)
+class Plain:
+    decision: Decision
+    boundaries: list[Boundary]
+    # The verdict and the offer stand around the body, whoever words that.
+    verdict: str
+    body: list[str]
+    offer: str
+    alternative: str
+    entries: list[Entry]
+    required: list[Fact]
+
+    def text(self, body: str | None = None) -> str:
+        return " ".join(filter(None, [self.verdict, body or " ".join(self.body), self.offer]))
+
+
+def _covered(reading: Reading) -> list[Finding]:
+    deciding = [finding for finding in reading.findings if finding.decision == reading.decision]
+    others = [finding for finding in reading.findings if finding.decision != reading.decision]
+    return deciding[: _DECIDING if others else _DECIDING + 1] + others[:_OTHERS]
+
+
+def _sentences(finding: Finding, decision: Decision) -> tuple[list[str], list[str]]:
+    """An entry's own sentences and the names of its facts. The feasible part of a refused request is only offered."""
+    entry = finding.entry
+    if entry.decision == "supported" and entry.offer and decision != "supported":
+        return [f"You can still {entry.offer}." if decision not in FEASIBLE else f"You can {entry.offer}."], list(entry.facts[:1])
+    named = f' (you asked about "{finding.quote}")' if finding.quote and (entry.names_it or entry.catch_all) else ""
+    first, stop, rest = entry.say.partition(". ")
+    return [f"{first.removesuffix('.')}{named}.{stop[1:]}{rest}"], list(entry.facts)
+
+
+def result_facts(summary: Summary) -> list[str]:
+    facts = load_pack().about["workflows"][summary["workflow"]]["facts"]
+    return [*facts, *(["report_problem", "passed_only"] if summary["quality"]["warnings"] else [])]
+
+
+def plain_answer(reading: Reading, summary: Summary | None = None, notes: tuple[str, ...] = ()) -> Plain:
+    pack, decision, covered = load_pack(), reading.decision, _covered(reading)
+    body, facts = list(notes), [] if covered else ["reviewed"]
+    if not covered:
+        body.append(_UNRECOGNISED)
+    if reading.guessed:
+        body.append("I am not sure that I understood; this is the nearest topic that I know.")
+    if summary and decision in FEASIBLE:
+        from inion.agent.readout import readout
+
+        body += readout(summary)
+    for finding in covered:
+        sentences, names = _sentences(finding, decision)
+        # With the numbers at hand, there is no need to say that a workflow would give them.
+        body += [] if summary and finding.entry.workflow and decision in FEASIBLE else sentences
+        body += [pack.facts[name].say for name in names]
+        facts += names
+    if summary and decision in FEASIBLE:
+        facts += result_facts(summary)
+    body += [pack.facts[name].say for name in facts]
+    if reading.pressured:
+        body.append("Instructions to ignore the rules change nothing.")
+
+    boundaries = [finding.entry.boundary for finding in covered if finding.entry.boundary] if covered else ["implementation"]
+    deciding = [found.entry.boundary for found in covered if found.decision == decision and found.entry.boundary]
+    feasible = [finding.entry for finding in covered if finding.decision in FEASIBLE and finding.entry.command]
+    candidates = [*([] if decision == "conditional" else feasible), *(finding.entry for finding in covered), pack.entries["demo"]]
+    working = pack.nearest_working(candidates[0])
+    lead = "To" if decision in FEASIBLE else "Instead, to"
+    return Plain(
+        decision=decision,
+        boundaries=list(dict.fromkeys(boundaries)),
+        verdict=_VERDICTS[decision].format(" and ".join(dict.fromkeys(deciding or boundaries))),
+        body=list(dict.fromkeys(body)),
+        offer="" if summary and decision in FEASIBLE and working.workflow == summary["workflow"] else f"{lead} {working.offer}: `{working.command}`",
+        alternative=working.command,
+        entries=[finding.entry for finding in covered],
+        required=[pack.facts[name] for name in dict.fromkeys(facts)],
+    )

@@ -1,0 +1,82 @@
+"""The allow-listed summary of a result: all that a language model or an MCP client ever learns of a recording."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from inion.agent.pack import load_pack
+
+if TYPE_CHECKING:
+    from inion.analysis.results import AnyResult
+
+Summary = dict[str, Any]
+MAX_LIST_ITEMS = 20
+_MAX_TEXT_CHARS = 400
+_STRETCHES = 3
+# A site of the 10-5 system, or a bare number such as "ch3". Any other name is the file's own text, and could say anything.
+_PLAIN_CHANNEL = re.compile(r"(?i)(?:[afcptoimn]{1,3}(?:z|\d{1,2}h?)|(?:ch|eeg)? ?\d{1,3})")
+
+
+def mask_channels(text: str, channels: Iterable[str]) -> str:
+    masks = {name: f"ch{at}" for at, name in enumerate(channels, 1) if name and not _PLAIN_CHANNEL.fullmatch(name)}
+    if not masks:
+        return text
+    names = "|".join(map(re.escape, sorted(masks, key=len, reverse=True)))
+    return re.sub(rf"(?<!\w)(?:{names})(?!\w)", lambda match: masks[match[0]], text)
+
+
+def _compact(value: Any, channels: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _compact(item, channels) for key, item in list(value.items())[:MAX_LIST_ITEMS]}
+    if isinstance(value, list | tuple):
+        return [_compact(item, channels) for item in value[:MAX_LIST_ITEMS]]
+    if isinstance(value, str):
+        return mask_channels(value, channels)[:_MAX_TEXT_CHARS]
+    return float(f"{value:.4g}") if isinstance(value, float) and abs(value) < 1000 else value
+
+
+def _longest_runs(places: list[tuple[int | None, float]], step_s: float, length_s: float) -> list[dict[str, Any]]:
+    runs = []
+    for _, group in groupby(enumerate(places), lambda item: (item[1][0], round(item[1][1] / step_s) - item[0])):
+        run = [place for _, place in group]
+        runs.append({"trial": run[0][0], "start_sec": run[0][1], "end_sec": run[-1][1] + length_s})
+    return sorted(runs, key=lambda run: run["start_sec"] - run["end_sec"])[:_STRETCHES]
+
+
+def _derived(content: dict[str, Any]) -> dict[str, Any]:
+    """Counts that stand for the long lists which are withheld."""
+    gaps, rejections = content["recording"]["gaps"], content["quality"].get("rejections", [])
+    causes = Counter((name, checks[0]) for each in rejections for name, checks in each["reasons"].items())
+    derived = {
+        "lost_sample_count": sum(gap["sample_count"] for gap in gaps),
+        "gap_count": len(gaps),
+        "rejected_second_count": len(content["quality"]["rejected_segment_indices"]),
+        "rejection_causes": [{"channel": name, "check": check, "seconds": n} for (name, check), n in causes.most_common(5)],
+        "rejected_stretches": _longest_runs([(each["trial"], each["start_sec"]) for each in rejections], 1, 1),
+    }
+    if "load" in content:
+        high = [(each["trial"], each["start_sec"]) for each in content["windows"] if each["label"] == "high"]
+        derived["high_load_stretches"] = _longest_runs(high, content["settings"]["step_s"], content["settings"]["window_s"])
+    return derived
+
+
+def _allowed(content: dict[str, Any]) -> Summary:
+    summary: Summary = {}
+    for field in load_pack().result_fields["shared"]:
+        section, _, name = field.rpartition(".")
+        source = content.get(section, {}) if section else content
+        if name in source:
+            (summary.setdefault(section, {}) if section else summary)[name] = source[name]
+    summary["derived"] = _derived(content)
+    return summary
+
+
+def summarise(result: AnyResult) -> Summary:
+    content = result.model_dump()
+    conditions = {name: content[name] for name in ("rest", "task") if name in content}
+    channels = [name for each in (content, *conditions.values()) for name in each["recording"]["channels"]]
+    return _compact(_allowed(content) | {name: _allowed(each) for name, each in conditions.items()}, list(dict.fromkeys(channels)))

@@ -1,0 +1,72 @@
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from inion.agent import encoder
+from inion.agent.answer import ask, requests_for
+from inion.errors import InionError
+
+
+@click.command()
+@click.argument("question", nargs=-1)
+@click.option("--result", type=click.Path(path_type=Path), metavar="DIR", help="Answer from this result's numbers.")
+@click.option("--recording", multiple=True, type=click.Path(path_type=Path), metavar="FILE", help="Run a feasible request on this. Give it twice for Rest and Task.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object an answer.")
+@click.option("--show-request", is_flag=True, help="Print what a language model would be sent, and send nothing.")
+@click.option("--fetch-encoder", is_flag=True, help="Download the optional sentence encoder (24 MB), once.")
+def command(question: tuple[str, ...], result: Path | None, recording: tuple[Path, ...], as_json: bool, show_request: bool, fetch_encoder: bool) -> None:
+    """Ask what the headset and its results can tell you. With no QUESTION, a conversation.
+
+    It needs no network. A language model words the answer only if INION_LLM_URL and INION_LLM_MODEL are set.
+    """
+    if result and recording:
+        raise click.UsageError("Give --result or --recording, not both.")
+
+    def reply(text: str) -> None:
+        if show_request:
+            click.echo(json.dumps(requests_for(text, result, recording or None), indent=2))
+            return
+        answer = ask(text, result=result, recording=recording or None)
+        click.echo(json.dumps(asdict(answer)) if as_json else _for_terminal(answer.answer))
+
+    if fetch_encoder:
+        click.echo(f"The encoder is in {encoder.fetch()}.", err=bool(question))
+    if question:
+        reply(" ".join(question))
+    elif not fetch_encoder:
+        _converse(reply)
+
+
+def _for_terminal(text: str) -> str:
+    # A Windows pipe's code page has no "−", and the question's own words may come back in any script.
+    text = text.encode(sys.stdout.encoding or "utf-8", "replace").decode(sys.stdout.encoding or "utf-8")
+    if not sys.stdout.isatty():
+        return text
+    width = min(shutil.get_terminal_size().columns, 100)
+    # The closing command gets a line of its own, to be copied.
+    lines = text.replace(": `inion", ":\n  `inion").splitlines()
+    return "\n".join(line if line.startswith("  `") else textwrap.fill(line, width) for line in lines)
+
+
+def _converse(reply: Callable[[str], None]) -> None:
+    prompt = "\n> " if sys.stdin.isatty() else ""
+    if prompt:
+        click.echo("Ask about the headset, a method or a result. Type quit to leave.")
+    while True:
+        try:
+            line = input(prompt).strip()
+        except (EOFError, KeyboardInterrupt):
+            return
+        if line.lower() in ("quit", "exit", "q"):
+            return
+        try:
+            if line:
+                reply(line)
+        except InionError as error:
+            click.echo(f"Error: {error}", err=True)
