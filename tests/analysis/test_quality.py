@@ -50,6 +50,12 @@ def test_a_step_exactly_between_two_seconds_is_caught():
     assert inion.analyze(headset(data_uv)).quality.rejections[0].reasons == {"O1": ["sudden_step"]}
 
 
+def test_a_faint_mains_burst_that_straddles_two_seconds_is_caught():
+    data_uv = steady_uv(20)
+    data_uv[2, 2625:2875] += tone(10, 60)
+    assert inion.analyze(headset(data_uv)).quality.rejected_segment_indices == [10, 11]
+
+
 def test_the_last_part_second_is_checked_too():
     data_uv = steady_uv(10.6)
     assert inion.analyze(headset(data_uv)).quality.retention_rate == 1

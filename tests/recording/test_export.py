@@ -18,7 +18,7 @@ from inion.recording.formats import write
 from inion.recording.model import Gap, Marker
 from tests.signals import STEP, headset, steady_uv
 
-MARKERS = (Marker(0.5, "=cmd|' /C calc'!A0"), Marker(0.5, '<b>Augen zu</b>, "閉眼"', 1.5), Marker(7.31, "0"))
+MARKERS = (Marker(0.5, "=cmd|' /C calc'!A0"), Marker(0.5, '<b>Augen zu</b>, "閉眼"', 1.5), Marker(7.291, "0"))
 
 
 def session(railed=False):

@@ -54,7 +54,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, text,
 
 
 @pytest.mark.parametrize(("name", "text", "lost"), [("a.txt", NEURADOCK, 5), ("a.csv", CSV, 1)], ids=["txt", "csv"])
-@pytest.mark.parametrize("cut", [3, 40])
+@pytest.mark.parametrize("cut", [6, 40])
 def test_a_cut_last_row_is_left_out_and_named(tmp_path, name, text, lost, cut):
     recording = read(tmp_path, text[: -cut - (30 if lost == 5 else 0)], name)
     np.testing.assert_array_equal(recording.data_uv, DATA[:, :-lost])

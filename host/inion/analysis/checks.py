@@ -56,18 +56,20 @@ class Limit:
 
 
 # The published limits apply after a 1-50 Hz filter, which passes a quarter of the power at 50 Hz and 95 % of that at
-# 20-40 Hz. On the unfiltered signal its 10 and 20 µV² are 40 and 21. The lower mains limit on a quiet channel lets a
-# 10 µV burst (50 µV²) be caught whatever its phase against the hum that is there. The largest step in clean
+# 20-40 Hz. On the unfiltered signal its 10 and 20 µV² are 40 and 21. The limit on half a second of mains lets a
+# 10 µV burst (50 µV²) be caught on a quiet channel, whatever its timing and phase. The largest step in clean
 # dry-electrode recordings is about 50 µV.
 _HEADSET = {
-    "line_noise": Limit(28, 4, 40),
+    "line_noise": Limit(40),
+    "mains_burst": Limit(28, 3.5),
     "sudden_step": Limit(60),
     "extreme_amplitude": Limit(100),
     "emg_or_high_frequency": Limit(21),
 }
 # Clean seconds of EEGMMI reach about 2.5 times their channel's median in amplitude, and 5 times in power.
 _RELATIVE = {
-    "line_noise": Limit(28, 6, 20_000),
+    "line_noise": Limit(40, 6, 20_000),
+    "mains_burst": Limit(28, 6),
     "sudden_step": Limit(60, 3, 1000),
     "extreme_amplitude": Limit(100, 3, 1000),
     "emg_or_high_frequency": Limit(21, 6, 10_000),

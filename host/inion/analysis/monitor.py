@@ -20,9 +20,10 @@ from inion.recording.model import Block, Floats, Hardware, uv_per_count
 WINDOW_S = round(Options.window_s)
 # The published live index ranks a window among the last 600 that passed.
 HISTORY = 600
-# Bad channels are judged on the recent past, so that a reseated electrode gets its vote back; and on at least ten
-# seconds, so that one early artifact condemns none.
-_BAD_CHANNEL_S = (10, 60)
+# A stream has no whole recording to judge a channel by. It is bad while it has failed in too much of the last minute,
+# or in every one of the last eight seconds; so a reseated electrode gets its vote back.
+_RECENT_S = 60
+_UNBROKEN_S = 8
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,7 @@ class Monitor:
         self._filled = 0
         self._measures: gate.Measures | None = None
         self._limits: dict[str, Floats] | None = None
-        self._log_powers: deque[float] = deque(maxlen=HISTORY)
-        self._sites = list(POSTERIOR)
+        self._log_powers: dict[tuple[str, ...], deque[float]] = {}
 
     def push(self, block: Block) -> list[Second]:
         seconds, at = [], 0
@@ -97,9 +97,9 @@ class Monitor:
         joined = new if self._measures is None else gate.join([self._measures, new])
         self._measures = {name: values[:, -HISTORY:] for name, values in joined.items()}
         self._limits = gate.limits_for(self._measures, self._amplifier.hardware)
-        recent = {name: values[:, -_BAD_CHANNEL_S[1] :] for name, values in joined.items()}
+        recent = {name: values[:, -_RECENT_S:] for name, values in joined.items()}
         failed = gate.judge(recent, self._limits, np.ones(recent["failed"].shape[1], bool))
-        bad = gate.bad_channels(failed, _BAD_CHANNEL_S[0])
+        bad = gate.bad_channels(failed, _RECENT_S) | (gate.issue_share(failed[:, -_UNBROKEN_S:], _UNBROKEN_S) == 1)
         rejected = gate.vote(failed[:, -WINDOW_S:], bad)
         second = Second(
             end_sample,
@@ -129,14 +129,12 @@ class Monitor:
         )
         power_uv2, log_power, peak_hz, asymmetry = (float(values[0]) for values in features)
         now = AlphaNow(power_uv2, log_power, number(peak_hz), number(asymmetry))
-        # Power over other sites is another quantity, and cannot be ranked among the old values.
-        if (sites := posterior_sites(second.bad)) != self._sites:
-            self._sites = sites
-            self._log_powers.clear()
-        self._log_powers.append(log_power)
-        if len(self._log_powers) < LEAST_WINDOWS:
+        # Power over other sites is another quantity, with a history of its own.
+        log_powers = self._log_powers.setdefault(tuple(posterior_sites(second.bad)), deque(maxlen=HISTORY))
+        log_powers.append(log_power)
+        if len(log_powers) < LEAST_WINDOWS:
             return now
-        history = np.array(self._log_powers)
+        history = np.array(log_powers)
         states, suppression, _ = alpha_states(features.log_power, history)
         load_index = 100 * (1 - float(np.mean(history <= log_power)))
         return replace(now, load_index=load_index, state=states[0], suppression=float(suppression[0]))

@@ -89,8 +89,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         low_uv, high_uv = np.array(amplifier.rails_uv).T[:, :, None]
         railed = (stats.low < low_uv + step_uv[:, None] / 2) | (stats.high > high_uv - step_uv[:, None] / 2)
     # With coarse counts a few samples share the extreme value by chance.
-    least = np.where(stats.rms > 100 * step_uv[:, None], 4, 8)
-    plateau = _plateau(segments, stats.high, least) | _plateau(segments, stats.low, least)
+    plateau = _plateau(segments, np.where(stats.rms > 100 * step_uv[:, None], 4, 6))
     failed = (
         BIT["gap"] * gap
         | BIT["non_finite"] * (~finite & ~gap)
@@ -115,18 +114,35 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         "mains_50": mains.get(50, silent),
         "mains_60": mains.get(60, silent),
         "line_noise": np.maximum(mains.get(50, silent), mains.get(60, silent)),
+        "mains_burst": _mains_burst(data_uv, starts, amplifier),
         "sudden_step": stats.max_step,
         "extreme_amplitude": stats.peak,
         "emg_or_high_frequency": psd[..., : high_hz - low_hz + 1].sum(axis=-1),
     }
 
 
-def _plateau(segments: Floats, extreme: Floats, least: np.ndarray) -> Mask:
-    """Clipping at a level that the file does not declare: many samples at the extreme, three of them in a row."""
-    at_extreme = segments == extreme[..., None]
-    found = at_extreme.view(np.uint8).sum(axis=-1, dtype=np.uint16) >= least
-    rows = at_extreme[found]
-    found[found] = (rows[:, 2:] & rows[:, 1:-1] & rows[:, :-2]).any(axis=-1)
+def _mains_burst(data_uv: Floats, starts: Starts, amplifier: Amplifier) -> Floats:
+    """Mains power in the worse half of each second. A burst that straddles two seconds fills a half of one."""
+    half, rate_hz = amplifier.segment_samples // 2, amplifier.rate_hz
+    centres = [round(hz * half / rate_hz) for hz in amplifier.mains_checked_hz]
+    if not centres:
+        return np.zeros((len(data_uv), len(starts)))
+    first, halves = centres[0] - 1, (starts[:, None] + [0, half]).ravel()
+    bins = slice(first, min(centres[-1] + 2, half // 2 + 1))
+    psd = segment_psd(data_uv, rate_hz, halves, half, detrend="linear", bins=bins)
+    power_uv2 = np.max([psd[..., at - 1 - first : at + 2 - first].sum(axis=-1) for at in centres], axis=0)
+    return np.maximum(power_uv2[:, ::2], power_uv2[:, 1::2]) * rate_hz / half
+
+
+def _plateau(segments: Floats, least: np.ndarray) -> Mask:
+    """Clipping at an undeclared level: `least` samples share a half-second's extreme, three of them in a row."""
+    equal = segments[..., 1:] == segments[..., :-1]
+    found = np.asarray((equal[..., 1:] & equal[..., :-1]).any(axis=-1))
+    half = segments.shape[-1] // 2
+    halves = segments[found][:, : 2 * half].reshape(-1, 2, half)
+    at_extreme = np.stack([halves == halves.max(axis=-1, keepdims=True), halves == halves.min(axis=-1, keepdims=True)])
+    in_a_row = (at_extreme[..., 2:] & at_extreme[..., 1:-1] & at_extreme[..., :-2]).any(axis=-1)
+    found[found] = (in_a_row & (at_extreme.sum(axis=-1) >= least[found][:, None])).any(axis=(0, 2))
     return found
 
 
@@ -159,7 +175,7 @@ def judge(measures: Measures, limits: dict[str, Floats], follows: Mask) -> Bits:
         if name == "low_variance":
             failed[(measures["rms"] < limit[:, None]) & (measures["failed"] == 0)] |= BIT[name]
         else:
-            failed[measures[name] > limit[:, None]] |= BIT[name]
+            failed[measures[name] > limit[:, None]] |= BIT["line_noise" if name == "mains_burst" else name]
     # A step that falls exactly between two good seconds is in neither, but would be in a window.
     with np.errstate(invalid="ignore"):
         jump_uv = np.abs(measures["first"][:, 1:] - measures["last"][:, :-1])

@@ -9,6 +9,7 @@ from inion.recording.model import Floats
 
 _SAMPLED_WINDOWS = 200
 _RESAMPLES = 1000
+_AT_ONCE = 50
 _Z_99_ONE_SIDED = 2.33
 _Z_95 = 1.96
 
@@ -55,9 +56,11 @@ def median_error(values: Floats, block: int) -> tuple[float, float] | None:
     blocks = len(values) / block
     if blocks < 2:
         return None
-    random = np.random.default_rng(0)
-    firsts = random.integers(len(values), size=(_RESAMPLES, int(np.ceil(blocks)), 1))
-    medians = [np.median(values.take((row + np.arange(block)).ravel()[: len(values)], mode="wrap")) for row in firsts]
+    random, medians = np.random.default_rng(0), []
+    for _ in range(_RESAMPLES // _AT_ONCE):
+        firsts = random.integers(len(values), size=(_AT_ONCE, int(np.ceil(blocks)), 1))
+        picks = (firsts + np.arange(block)).reshape(_AT_ONCE, -1)[:, : len(values)]
+        medians.append(np.median(values.take(picks, mode="wrap"), axis=1))
     return float(np.var(medians)) * blocks / (blocks - 1), blocks - 1
 
 

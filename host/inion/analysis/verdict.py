@@ -132,14 +132,15 @@ def _channel_warnings(screened: Screened, channels: list[ChannelQuality]) -> lis
     warnings = []
     if screened.bad.all() and not screened.published:
         warnings.append("Every channel is bad, so nothing is valid. Check the reference and bias electrodes first.")
-    fate = "The published method still averages it in." if screened.published else "It is left out of every estimate."
-    for channel, bad in zip(channels, screened.bad, strict=True):
-        if bad and channel.main_issue:
-            check = _BY_NAME[channel.main_issue]
-            warnings.append(
-                f"{channel.name} is a bad channel: it fails in {channel.issue_ratio:.0%} of its seconds, mostly for "
-                f"{check.title}. {fate} {advice(check)}"
-            )
+    fate = "averaged in by the published method" if screened.published else "left out of every estimate"
+    bad = [channel for channel, is_bad in zip(channels, screened.bad, strict=True) if is_bad]
+    causes = [
+        f"{', '.join(names)}, mostly for {check.title}. {advice(check)}"
+        for check in CHECKS
+        if (names := [f"{c.name} ({c.issue_ratio:.0%} of seconds)" for c in bad if c.main_issue == check.name])
+    ]
+    if causes:
+        warnings.append(f"Bad channels, {fate}: {' Also '.join(causes)}")
     for check in (_BY_NAME[name] for name in _FAULTS):
         hit = (screened.failed & BIT[check.name] > 0) & ~screened.bad[:, None]
         if hit.any():
@@ -165,7 +166,7 @@ def _recording_warnings(screened: Screened, retention: float) -> list[str]:
         warnings.append(f"Only {retention:.0%} of the samples were kept: the rest were rejected{why}")
     if recording.hardware == "unknown" and not screened.published:
         for hz, power_uv2 in screened.mains_power_uv2.items():
-            if power_uv2 > LIMITS["inion"]["line_noise"].ceiling:
+            if power_uv2 > LIMITS["inion"]["line_noise"].floor:
                 warnings.append(
                     f"Steady {hz} Hz mains noise of about {(2 * power_uv2) ** 0.5:.0f} µV runs through the recording. "
                     f"It lies above the bands and was not rejected. {advice(_BY_NAME['line_noise'])}"

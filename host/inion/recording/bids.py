@@ -1,6 +1,5 @@
 """One recording added to a BIDS data set, as BDF+ with its sidecar files."""
 
-import csv
 import json
 import math
 import re
@@ -73,12 +72,13 @@ def _json(path: Path, content: dict[str, object]) -> None:
 
 
 def _tsv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([header, *rows])
+    # BIDS readers take quotes literally, and no cell holds a tab.
+    with replacing(path) as scratch:
+        scratch.write_bytes("".join("\t".join(map(str, row)) + "\n" for row in (header, *rows)).encode())
 
 
 def _list_participant(path: Path, participant: str) -> None:
     lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
-    header, *rows = [row for row in csv.reader(lines, delimiter="\t") if row] or [["participant_id"]]
+    header, *rows = [line.split("\t") for line in lines if line] or [["participant_id"]]
     if participant not in (row[0] for row in rows):
         _tsv(path, header, [*rows, [participant] + ["n/a"] * (len(header) - 1)])

@@ -42,8 +42,12 @@ def sniff(path: Path) -> Dialect:
     if not numbers.any():
         raise InionError("it has no rows of numbers, so it is not a recording.")
     usual_numbers = np.bincount(numbers[numbers > 0]).argmax()
-    # A title may hold a number, but not as many as a row does. A row inside a gap holds its time and no text.
-    is_row = (numbers > usual_numbers / 2) | ((numbers > 0) & ~np.isinf(values).any(axis=1))
-    lines = [line.decode("utf-8", errors="replace") for line in head.splitlines()[: is_row.argmax()]]
+    # A title may hold a number, but not as many as a row does.
+    is_row = numbers > usual_numbers / 2
+    first = int(is_row.argmax())
+    # A table may open inside a gap, where a row holds its time and nothing else.
+    while first and numbers[first - 1] and not np.isinf(values[first - 1]).any():
+        first -= 1
+    lines = [line.decode("utf-8", errors="replace") for line in head.splitlines()[:first]]
     preamble = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
     return Dialect(separator, decimal, preamble, int(np.bincount(counts[is_row]).argmax()))

@@ -1,7 +1,8 @@
 """Text that stays text when a spreadsheet opens the CSV."""
 
-# A cell that starts with one of these is run as a formula. The apostrophe is here so that the escape can be undone.
-_ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+# A cell that starts with one of these is run as a formula, or could be once its quotes are taken off.
+# The apostrophe is here so that the escape can be undone.
+_ESCAPED = ("=", "+", "-", "@", "\t", "\r", "\n", '"', "'")
 
 
 def as_text(cell: str) -> str:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +51,11 @@ def find_header(dialect: Dialect) -> _Columns | None:
             continue
         titles = [_TITLE.fullmatch(from_text(cell).strip().lstrip("#% ")) for cell in cells]
         columns = _Columns(line, [t[1] for t in titles if t], [t[2] or t[3] or "" for t in titles if t])
+        below = [cell.strip(" ()[]") for cell in next(iter(dialect.preamble[line:]), [])]
+        if any(map(uv_per_unit, below)):  # The units have a row of their own.
+            columns.units = [
+                unit or other for unit, other in zip(columns.units, chain(below, repeat("")), strict=False)
+            ]
         others = []
         for at, name in enumerate(columns.names):
             role = next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name.lower())), None)
@@ -135,6 +140,7 @@ def _scale(columns: _Columns, at: int) -> float:
 def _rows(path: Path, dialect: Dialect, columns: _Columns, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
     """Each row with its line number, padded so that every column exists and the last cell is empty."""
     needed, width = max(columns.channels) + 1, len(columns.names)
+    cut_row = _cut_inside_last_number(path, dialect) if needed == width else None
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         skipped = sum(1 for _ in islice(file, len(dialect.preamble)))
         reader = csv.reader(file, **dialect.csv_options)
@@ -148,12 +154,24 @@ def _rows(path: Path, dialect: Dialect, columns: _Columns, notes: list[str]) -> 
                 line = skipped + reader.line_num
                 if len(cells) < needed or any(cells[width:]):
                     short = f"line {line}: expected {width} columns, found {len(cells)}"
+                elif cells == cut_row:
+                    short = f"line {line}: its last number stops short"
                 else:
                     yield line, cells + [""] * (width + 1 - len(cells))
         except csv.Error as error:
             raise InionError(f"line {skipped + reader.line_num}: {error}.") from error
     if short:
         notes.append(f"The last row is incomplete and was left out ({short}).")
+
+
+def _cut_inside_last_number(path: Path, dialect: Dialect) -> list[str] | None:
+    """The last row, if it has no line end and its last cell is shorter than that of any row near it."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 20_000))
+        tail = file.read().decode("utf-8", errors="replace")
+    *before, last = [row for row in csv.reader(tail.splitlines(), **dialect.csv_options) if row] or [[""]]
+    shortest = min((len(row[-1]) for row in before[1:]), default=0)
+    return last if len(before) > 20 and tail[-1] not in "\r\n" and len(last[-1]) < shortest else None
 
 
 def _numbers(batch: list[tuple[int, list[str]]], wanted: list[int], dialect: Dialect) -> Floats:

@@ -1,12 +1,17 @@
 """The limits of a result, and a methods paragraph that a paper can use."""
 
 from inion import __version__
-from inion.analysis.checks import BAD_CHANNEL_SHARE, CHECKS, FLAT_S, LIMITS, MIN_RMS_UV
+from inion.analysis.checks import BAD_CHANNEL_SHARE, FLAT_S, LIMITS, MIN_RMS_UV
 from inion.analysis.load import WEIGHTS
 from inion.analysis.results import AnyResult, CompareResult, Quality, WindowedResult
 
-_UNITS = {"line_noise": "µV²", "sudden_step": "µV", "extreme_amplitude": "µV", "emg_or_high_frequency": "µV²"}
-_TITLES = {check.name: check.title for check in CHECKS}
+_STATED = {
+    "line_noise": "mains power over {} µV²",
+    "mains_burst": "half a second of it over {} µV²",
+    "sudden_step": "a step over {} µV",
+    "extreme_amplitude": "three samples over {} µV",
+    "emg_or_high_frequency": "muscle power over {} µV²",
+}
 
 _LIMITS = {
     "quality": ["Passing these checks does not prove that the signal comes from the brain."],
@@ -55,7 +60,7 @@ def _gate(result: AnyResult, quality: Quality) -> str:
     for name in LIMITS[result.recording.hardware]:
         values = [round(channel.limits[name]) for channel in quality.channels]
         span = f"{min(values)}" if min(values) == max(values) else f"{min(values)}-{max(values)}"
-        stated.append(f"{_TITLES[name]} over {span} {_UNITS[name]}")
+        stated.append(_STATED[name].format(span))
     source = "the headset's profile" if quality.limits_from == "hardware" else "each channel's median in the recording"
     return (
         "Each second of each channel was checked, unfiltered and less its linear trend, for lost or missing samples, "
