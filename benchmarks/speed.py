@@ -14,8 +14,8 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from speed_rivals import WORKLOADS, contenders, cpu_seconds, synthetic_eeg
 import inion
 from inion.dsp.native import instruction_set
 
-ROUNDS = 7
+ROUNDS = 6
 TOLERANCE = 1e-12
 LANES_AND_FLAGS = {"avx512": (8, ["-mavx512f"]), "avx2": (4, ["-mavx2"]), "portable": (2, []), "plain": (1, [])}
 
@@ -95,25 +95,32 @@ def spectra() -> None:
     print_table("Spectra", rows)
 
 
+def time_length(x: np.ndarray, length: int) -> np.ndarray:
+    """SciPy's CPU time and Inion's, for one call each."""
+    start = time.process_time()
+    expected = signal.welch(x, 250, nperseg=length)[1]
+    middle = time.process_time()
+    found = inion.welch(x, 250, nperseg=length)[1]
+    end = time.process_time()
+    check(f"Inion at length {length}", found, expected)
+    return np.array([middle - start, end - middle])
+
+
 def lengths() -> None:
-    x = synthetic_eeg(7, 15_000, 250)
-    rows = [["Input", "Least SciPy / Inion", "At length", "Median"]]
-    for channels, whole in ((1, False), (7, False), (1, True), (7, True)):
-        ratios = {}
-        for length in range(16, 4097):
-            part = x[:channels, : None if whole else length]
-            calls = [partial(welch, part, 250, nperseg=length) for welch in (signal.welch, inion.welch)]
-            check(f"Inion at length {length}", calls[1]()[1], calls[0]()[1])
-            # One timing is enough to rank the lengths; the closest ones are then timed with care.
-            ratios[length] = (cpu_seconds(calls[0]) / cpu_seconds(calls[1]), calls)
-        for length in sorted(ratios, key=lambda length: ratios[length][0])[:100]:
-            calls = ratios[length][1]
-            theirs, ours = np.min([[cpu_seconds(call) for call in calls] for _ in range(ROUNDS)], axis=0)
-            ratios[length] = (theirs / ours, calls)
-        worst = min(ratios, key=lambda length: ratios[length][0])
-        median = np.median([ratio for ratio, _ in ratios.values()])
-        label = f"{channels} × {'60 s' if whole else 'one segment'}"
-        rows.append([label, f"{ratios[worst][0]:.1f}", str(worst), f"{median:.1f}"])
+    x = synthetic_eeg(7, 5 * 4096, 250)
+    rows = [["Channels × segments", "Least SciPy / Inion", "At length", "Median"]]
+    for channels, segments in ((1, 1), (7, 1), (1, 9), (7, 3)):
+        parts = {length: x[:channels, : length + (segments - 1) * -(-length // 2)] for length in range(16, 4097)}
+        times = {length: time_length(part, length) for length, part in parts.items()}
+        # One timing ranks the lengths, and the closest are timed again. They outnumber the cached plans and take
+        # turns, so every call pays for making its plan.
+        for _ in range(3):
+            for length in sorted(sorted(times, key=lambda length: np.divide(*times[length]))[:100]):
+                times[length] = np.minimum(times[length], time_length(parts[length], length))
+        ratios = {length: theirs / ours for length, (theirs, ours) in times.items()}
+        worst = min(ratios, key=ratios.__getitem__)
+        label = f"{channels} × {segments}"
+        rows.append([label, f"{ratios[worst]:.1f}", str(worst), f"{np.median(list(ratios.values())):.1f}"])
     print_table("Every segment length from 16 to 4,096", rows)
 
 

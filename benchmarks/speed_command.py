@@ -75,9 +75,9 @@ def command_rows() -> list[list[str]]:
         published = ["--profile", "published"]
         # The command, how often to run it, and the row that it is compared with.
         cases = {
-            "`np.loadtxt` and SciPy script, 1 h": ([sys.executable, script, hour, folder / "plain.json"], 4, None),
-            "`inion analyze --profile published`, 1 h": ([*analyze, *published, hour], 4, 0),
-            "`inion analyze`, 1 h": ([*analyze, hour], 4, 0),
+            "`np.loadtxt` and SciPy script, 1 h": ([sys.executable, script, hour, folder / "plain.json"], 3, None),
+            "`inion analyze --profile published`, 1 h": ([*analyze, *published, hour], 3, 0),
+            "`inion analyze`, 1 h": ([*analyze, hour], 3, 0),
             "`inion analyze --profile published`, 10 h": ([*analyze, *published, ten_hours], 2, 1),
             "`inion analyze`, 10 h": ([*analyze, ten_hours], 2, 2),
             '`python -c "import click"`': ([sys.executable, "-c", "import click"], 10, None),

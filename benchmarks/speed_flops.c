@@ -1,4 +1,5 @@
-/* The most arithmetic that a core can do without fused multiply-adds: independent sums and products in registers. */
+/* The most arithmetic that a core can do without fused multiply-adds:
+ * independent sums and products in registers. */
 #if LANES == 1
 typedef double vec;
 #else
@@ -14,12 +15,15 @@ static volatile vec result;
 
 /* Returns the number of operations done. */
 int spin(void) {
-    vec sums[CHAINS], products[CHAINS], step = (vec){0} + one;
-    for (int i = 0; i < CHAINS; i++) sums[i] = step * one, products[i] = step * one;
-    for (int turn = 0; turn < TURNS; turn++) {
+  vec sums[CHAINS], products[CHAINS], step = (vec){0} + one;
+  for (int i = 0; i < CHAINS; i++)
+    sums[i] = step * one, products[i] = step * one;
+  for (int turn = 0; turn < TURNS; turn++) {
 #pragma GCC unroll 7
-        for (int i = 0; i < CHAINS; i++) sums[i] += step, products[i] *= step;
-    }
-    for (int i = 0; i < CHAINS; i++) result = sums[i] + products[i];
-    return 2 * CHAINS * LANES * TURNS;
+    for (int i = 0; i < CHAINS; i++)
+      sums[i] += step, products[i] *= step;
+  }
+  for (int i = 0; i < CHAINS; i++)
+    result = sums[i] + products[i];
+  return 2 * CHAINS * LANES * TURNS;
 }

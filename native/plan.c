@@ -62,7 +62,8 @@ static int plan_fft(fft_plan *fft, int64_t size) {
         if (!pass->twiddles || !pass->roots) return -1;
         for (int q = 0; q < radix; q++) pass->roots[q] = root_of_unity(q, radix);
         for (int64_t j = 0; j < span; j++)
-            for (int q = 1; q < radix; q++) pass->twiddles[j * (radix - 1) + q - 1] = root_of_unity(j * q, span * radix);
+            for (int q = 1; q < radix; q++)
+                pass->twiddles[j * (radix - 1) + q - 1] = root_of_unity(j * q, span * radix);
         span *= radix;
     } while (span < size);
 
@@ -71,7 +72,8 @@ static int plan_fft(fft_plan *fft, int64_t size) {
     int64_t known = 1;
     for (int p = fft->pass_count - 1; p >= 0; p--) {
         const fft_pass *pass = &fft->passes[p];
-        for (int64_t j = known; j < known * pass->radix; j++) fft->slots[j] = fft->slots[j - known] + (int32_t)pass->span;
+        for (int64_t j = known; j < known * pass->radix; j++)
+            fft->slots[j] = fft->slots[j - known] + (int32_t)pass->span;
         known *= pass->radix;
     }
     return 0;

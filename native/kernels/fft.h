@@ -131,7 +131,8 @@ INLINE void butterfly(const legs *at, int radix, const fft_pass *pass) {
 INLINE void pass_of_radix(int known_radix, const fft_pass *pass, cvec *z, int64_t size, const pair *taper, vec mean) {
     const int64_t radix = known_radix ? known_radix : pass->radix, span = pass->span;
     if (taper) {
-        for (int64_t i = 0; i < size; i += radix) butterfly(&(legs){z + i, 1, TAPERED, taper + i, mean}, known_radix, pass);
+        for (int64_t i = 0; i < size; i += radix)
+            butterfly(&(legs){z + i, 1, TAPERED, taper + i, mean}, known_radix, pass);
         return;
     }
     for (cvec *end = z + size; z < end; z += radix * span) {

@@ -5,8 +5,8 @@
  * The state of five fits in AVX2's registers. */
 #define SECTIONS_TOGETHER 5
 
-INLINE void run_together(int count, const inion_section *sections, cvec *states, vec *x, int64_t samples,
-                      int64_t step, const double *const *upcoming) {
+INLINE void run_together(int count, const inion_section *sections, cvec *states, vec *x, int64_t samples, int64_t step,
+                         const double *const *upcoming) {
     cvec state[SECTIONS_TOGETHER];
     UNROLL for (int s = 0; s < count; s++) state[s] = states[s];
     for (int64_t i = 0, at = step > 0 ? 0 : samples - 1; i < samples; i++, at += step) {
@@ -24,8 +24,8 @@ INLINE void run_together(int count, const inion_section *sections, cvec *states,
     UNROLL for (int s = 0; s < count; s++) states[s] = state[s];
 }
 
-NOINLINE void cascade(const inion_section *sections, int64_t count, cvec *states, vec *x, int64_t samples,
-                      int64_t step, const double *const *upcoming) {
+NOINLINE void cascade(const inion_section *sections, int64_t count, cvec *states, vec *x, int64_t samples, int64_t step,
+                      const double *const *upcoming) {
     for (int64_t s = 0; s < count; s += SECTIONS_TOGETHER) switch (count - s) {
         case 1: run_together(1, sections + s, states + s, x, samples, step, upcoming); break;
         case 2: run_together(2, sections + s, states + s, x, samples, step, upcoming); break;
@@ -40,7 +40,8 @@ INLINE void settle(const inion_section *sections, int64_t count, cvec *states, v
 }
 
 /* Points `block` at a whole block of each row and returns it, or returns NULL if there is none worth prefetching. */
-INLINE const double **block_at(const double **rows, int64_t stride, int64_t start, int64_t samples, const double **block) {
+INLINE const double **block_at(const double **rows, int64_t stride, int64_t start, int64_t samples,
+                               const double **block) {
     if (stride != 1 || start < 0 || start + FILTER_BLOCK > samples) return NULL;
     for (int lane = 0; lane < LANES; lane++) block[lane] = rows[lane] + start;
     return block;
@@ -70,7 +71,8 @@ static int filtfilt(const inion_section *sections, int64_t count, int64_t pad, i
         for (int64_t start = 0; start < samples; start += FILTER_BLOCK) {
             int64_t size = least(FILTER_BLOCK, samples - start);
             load_rows(buffer, from, x_stride, start, size);
-            cascade(sections, count, states, buffer, size, 1, block_at(from, x_stride, start + size, samples, upcoming));
+            cascade(sections, count, states, buffer, size, 1,
+                    block_at(from, x_stride, start + size, samples, upcoming));
             store_rows(to, out_stride, start, size, buffer, 1);
         }
         cascade(sections, count, states, tail, pad, 1, NULL);

@@ -86,8 +86,13 @@ INLINE vec load_duos(const double *const *rows, int64_t at) {
 #elif LANES == 4
     return _mm256_loadu2_m128d(rows[2] + at, rows[0] + at);
 #else
-    __m256d low = _mm256_loadu2_m128d(rows[2] + at, rows[0] + at), high = _mm256_loadu2_m128d(rows[6] + at, rows[4] + at);
+    __m256d low = _mm256_loadu2_m128d(rows[2] + at, rows[0] + at),
+            high = _mm256_loadu2_m128d(rows[6] + at, rows[4] + at);
+#if defined(__clang__) || __GNUC__ >= 12
+    return __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
+#else
     return (vec){low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
+#endif
 #endif
 }
 #endif
@@ -119,7 +124,8 @@ static void load_rows(vec *to, const double *const *rows, int64_t stride, int64_
 }
 
 /* Lanes without work of their own repeat another lane's, so they may store to that lane's row too. */
-INLINE void store_rows(double *const *rows, int64_t stride, int64_t start, int64_t count, const vec *from, double scale) {
+INLINE void store_rows(double *const *rows, int64_t stride, int64_t start, int64_t count, const vec *from,
+                       double scale) {
     double *to[LANES];
     for (int lane = 0; lane < LANES; lane++) to[lane] = rows[lane] + start * stride;
     int64_t i = 0;

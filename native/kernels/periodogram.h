@@ -52,7 +52,8 @@ INLINE vec gather(const inion_plan *plan, const double *const *segments, const d
 static void remove_slope(const inion_plan *plan, cvec *z) {
     const pair *ramp = plan->ramp;
     cvec moment = {splat(0), splat(0)};
-    for (int64_t i = 0; i < plan->fft.size; i++) moment = add(moment, (cvec){z[i].re * ramp[i].re, z[i].im * ramp[i].im});
+    for (int64_t i = 0; i < plan->fft.size; i++)
+        moment = add(moment, (cvec){z[i].re * ramp[i].re, z[i].im * ramp[i].im});
     vec slope = (moment.re + moment.im) / plan->ramp_energy;
     for (int64_t i = 0; i < plan->fft.size; i++) z[i] = sub(z[i], (cvec){slope * ramp[i].re, slope * ramp[i].im});
 }
@@ -73,7 +74,8 @@ static void convolve_chirp(const inion_plan *plan, cvec *z, const vec *mean) {
 /* `upcoming` are the segments that the next call will bring, to be fetched from memory meanwhile. */
 NOINLINE void transform(const inion_plan *plan, const double *const *rows, const double *const *upcoming,
                         int64_t stride, int detrend, cvec *z) {
-    vec sum = stride == 1 ? gather(plan, rows, upcoming, 1, detrend, z) : gather(plan, rows, upcoming, stride, detrend, z);
+    vec sum =
+        stride == 1 ? gather(plan, rows, upcoming, 1, detrend, z) : gather(plan, rows, upcoming, stride, detrend, z);
     vec mean = detrend ? sum / (double)plan->length : splat(0);
     if (detrend == INION_DETREND_LINEAR && plan->length > 1) remove_slope(plan, z);
     if (plan->chirp)

@@ -26,7 +26,8 @@ static int spectra(const inion_plan *plan, const inion_segments *segments, int d
 
 static int spectrum_sums(const inion_plan *plan, const inion_segments *segments, int detrend, double scale,
                          int64_t parts, double *out, int64_t first, int64_t last) {
-    const int64_t bins = plan->nfft / 2 + 1, runs_a_part = least(RUNS, segments->count), runs_a_row = parts * runs_a_part;
+    const int64_t bins = plan->nfft / 2 + 1, runs_a_part = least(RUNS, segments->count),
+                  runs_a_row = parts * runs_a_part;
     const int64_t steps = segments->count / runs_a_row, longer_runs = segments->count % runs_a_row;
     const int64_t last_run = last * runs_a_part;
     void *block;

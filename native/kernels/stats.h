@@ -2,7 +2,8 @@
 
 INLINE void measure(const vec *x, int64_t length, vec level, const double *const *upcoming, vec *found) {
     const vec zero = {0}, one = splat(1), offset = x[0], start = splat(-(double)(length - 1) / 2);
-    vec sum = zero, moment = zero, time = start, low = offset, high = offset, max_step = zero, still = zero, longest = zero;
+    vec sum = zero, moment = zero, time = start, low = offset, high = offset, max_step = zero, still = zero,
+        longest = zero;
     for (int64_t i = 1; i < length; i++) {
         vec centred = x[i] - offset, step = magnitude(x[i] - x[i - 1]);
         time += one;
@@ -43,7 +44,8 @@ static int stats(const inion_segments *segments, int64_t length, const double *l
         vec level = {0}, found[INION_STATS];
         find_items(segments, item, last, rows);
         find_items(segments, least(item + LANES, last - 1), last, upcoming);
-        for (int lane = 0; lane < LANES; lane++) LANE(level, lane) = levels[least(item + lane, last - 1) / segments->count];
+        for (int lane = 0; lane < LANES; lane++)
+            LANE(level, lane) = levels[least(item + lane, last - 1) / segments->count];
         load_rows(x, rows, segments->stride, 0, length);
         measure(x, length, level, segments->stride == 1 ? upcoming : NULL, found);
         for (int lane = 0; lane < least(LANES, last - item); lane++) {

@@ -42,13 +42,14 @@ static void agree(double **first, double *found, int64_t count) {
     free(found);
 }
 
-static void check_against_definition(const double *x, int64_t stride, int64_t length, int64_t nfft, const double *window,
-                                     int detrend, const double *found) {
+static void check_against_definition(const double *x, int64_t stride, int64_t length, int64_t nfft,
+                                     const double *window, int detrend, const double *found) {
     const double turn = 8 * atan(1), n = (double)length;
     double mean = 0, slope = 0;
     for (int64_t i = 0; i < length; i++) {
         if (detrend) mean += x[i * stride] / n;
-        if (detrend == INION_DETREND_LINEAR && length > 1) slope += x[i * stride] * (i - (n - 1) / 2) * 12 / (n * n * n - n);
+        if (detrend == INION_DETREND_LINEAR && length > 1)
+            slope += x[i * stride] * (i - (n - 1) / 2) * 12 / (n * n * n - n);
     }
     for (int64_t k = 0; k <= nfft / 2; k += 1 + k / 16) {
         double re = 0, im = 0;
@@ -66,9 +67,11 @@ static void check_against_definition(const double *x, int64_t stride, int64_t le
 static void check_segments(int64_t length, int64_t count) {
     static const int64_t strides[] = {1, 1, 1, 2, -1};
     const int64_t nfft = length + (random_below(3) ? 0 : random_below(40)), bins = nfft / 2 + 1, items = ROWS * count;
-    const int64_t hop = 1 + random_below(length), samples = length + hop * (count - 1), stride = strides[random_below(5)];
+    const int64_t hop = 1 + random_below(length), samples = length + hop * (count - 1),
+                  stride = strides[random_below(5)];
     const int64_t row_stride = (samples - 1) * llabs(stride) + 1, parts = count >= 16 ? count / 8 : 1;
-    const int64_t low = random_below(bins), high = low + 1 + random_below(bins - low), cut = 1 + random_below(items - 1);
+    const int64_t low = random_below(bins), high = low + 1 + random_below(bins - low),
+                  cut = 1 + random_below(items - 1);
     const int64_t edges[] = {low, (low + high) / 2, high};
     const int detrend = (int)random_below(3);
     double *x = new_doubles(ROWS * row_stride), *window = random_below(2) ? new_doubles(length) : NULL;
@@ -118,18 +121,22 @@ static void check_filter(int64_t count, int64_t rows, int64_t stride) {
     /* A low-pass with a gain of 1 at 0 Hz, so a constant row must come through. */
     inion_section sections[12];
     for (int64_t s = 0; s < count; s++) sections[s] = (inion_section){0.2, 0.4, 0.2, -0.4, 0.2, 0.8, 0};
-    const int64_t pad = 3 * (2 * count + 1), samples = pad + 1 + random_below(1100), row_stride = (samples - 1) * stride + 1;
+    const int64_t pad = 3 * (2 * count + 1), samples = pad + 1 + random_below(1100),
+                  row_stride = (samples - 1) * stride + 1;
     double *x = new_doubles(rows * row_stride), *first = NULL;
     for (int64_t i = 0; i < row_stride; i++) x[i] = 3;
     for (const inion_kernels **build = builds; *build; build++) {
         const uint64_t unaffected_by_builds = seed;
         double *out = new_doubles(rows * samples);
-        REQUIRE(!inion_filtfilt(*build, sections, count, pad, samples, x, row_stride, stride, out, samples, 1, 0, rows));
+        REQUIRE(
+            !inion_filtfilt(*build, sections, count, pad, samples, x, row_stride, stride, out, samples, 1, 0, rows));
         agree(&first, out, rows * samples);
         seed = unaffected_by_builds;
     }
-    REQUIRE(!inion_filtfilt(builds[0], sections, count, pad, samples, x, row_stride, stride, x, row_stride, stride, 0, rows));
-    for (int64_t i = 0; i < rows * samples; i++) REQUIRE(x[i / samples * row_stride + i % samples * stride] == first[i]);
+    REQUIRE(!inion_filtfilt(builds[0], sections, count, pad, samples, x, row_stride, stride, x, row_stride, stride, 0,
+                            rows));
+    for (int64_t i = 0; i < rows * samples; i++)
+        REQUIRE(x[i / samples * row_stride + i % samples * stride] == first[i]);
     for (int64_t i = 0; i < samples; i++) REQUIRE(fabs(first[i] - 3) < 1e-13);
     free(x), free(first);
 }
@@ -144,7 +151,8 @@ int main(void) {
     static const int64_t long_lengths[] = {250, 320, 500, 1000, 1009, 1024, 2018, 3481, 4096};
     for (int64_t length = 1; length <= 160; length++) check_segments(length, 1 + random_below(length < 40 ? 40 : 10));
     for (int i = 0; i < 18; i++) check_segments(long_lengths[i / 2], 1 + random_below(3));
-    for (int64_t sections = 1; sections <= 12; sections++) check_filter(sections, 1 + sections % 10, 1 + sections % 3 / 2);
+    for (int64_t sections = 1; sections <= 12; sections++)
+        check_filter(sections, 1 + sections % 10, 1 + sections % 3 / 2);
     check_parser();
     for (int i = 0; i < count; i++) fprintf(stderr, "passed: %s\n", inion_kernels_name(builds[i]));
     printf("%08lx%08lx\n", (unsigned long)(hash >> 32), (unsigned long)(hash & 0xffffffff));

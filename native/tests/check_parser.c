@@ -47,8 +47,9 @@ static void check_number(void) {
 }
 
 static void check_noise(void) {
-    static const char *const pieces[] = {"0", "17", "123456789", ".",  ",",  ",",    ";",        " ",   "\t", "\"",
-                                         "-", "+",  "e",         "\n", "\r", "\r\n", "12:34:56", "nan", ":",  "e99999999999"};
+    static const char *const pieces[] = {"0",  "17",   "123456789", ".",   ",", ",",           ";",
+                                         " ",  "\t",   "\"",        "-",   "+", "e",           "\n",
+                                         "\r", "\r\n", "12:34:56",  "nan", ":", "e99999999999"};
     char text[1024];
     int64_t size = 0;
     for (int64_t i = random_below(60); i >= 0; i--) {

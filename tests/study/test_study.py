@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -23,6 +24,8 @@ from inion.study.discovery import find_recordings
 from inion.study.run import run_study
 
 OPTIONS = {"workflow": "load", "figures": False}
+# Even with no dashboard, the scheduler serves its health page at the dashboard's address.
+LOOPBACK = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
 
 
 def write_recording(path, seed):
@@ -135,8 +138,21 @@ def test_a_scheduler_that_does_not_answer_is_named(folder, tmp_path, monkeypatch
             run_study(folder, tmp_path / "out", scheduler=address, **OPTIONS)
 
 
+def test_a_scheduler_that_dies_ends_the_work_with_a_message():
+    code = f"from distributed import LocalCluster\nc = LocalCluster(n_workers=0, **{LOOPBACK})\n"
+    code += "print(c.scheduler_address, flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as scheduler:
+        address = scheduler.stdout.readline().strip()
+        with pytest.raises(InionError, match="dropped the work"), workers.dask_cluster(address) as executor:
+            waiting_for_a_worker = executor.submit(abs, -1)
+            scheduler.kill()
+            waiting_for_a_worker.result()
+
+
 def test_without_dask_the_extra_is_named(folder, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.setitem(sys.modules, "distributed.client", None)
     with pytest.raises(InionError, match=r"inion\[cluster\]"):
         run_study(folder, tmp_path / "out", scheduler="unused", **OPTIONS)
 
@@ -180,12 +196,7 @@ def test_200_recordings_give_the_same_bytes_locally_and_on_dask_though_a_worker_
 
     before = set(multiprocessing.active_children())
     local = run("local", lambda: (set(multiprocessing.active_children()) - before).pop().pid, jobs=2)
-    quiet = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path / "spill", **quiet) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path / "spill", **LOOPBACK) as cluster:
         remote = run("dask", lambda: cluster.workers[0].pid, scheduler=cluster.scheduler_address)
     assert len(killed) == 2
     assert len({row["median_alpha_power"] for row in summary(tmp_path / "local")}) == 200

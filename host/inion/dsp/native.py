@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.dsp._core import ffi, lib
+from inion.dsp._core import ffi, lib  # pyright: ignore[reportMissingModuleSource]
 from inion.dsp.threads import share
 from inion.errors import InionError
 

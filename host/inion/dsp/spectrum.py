@@ -28,7 +28,7 @@ def welch(
     scaling: str = "density",
     axis: int = -1,
     average: str = "mean",
-) -> tuple[Floats, NDArray[Any]]:
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Estimate the power spectrum of real `x` by Welch's method. Returns (frequencies, power).
 
     The arguments, their defaults and the result's dtype are those of `scipy.signal.welch`. The arithmetic is always

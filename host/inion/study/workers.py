@@ -1,12 +1,21 @@
 """Runs a function over items on an `Executor`, local or Dask's, and outlives the death of a worker."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
@@ -52,18 +61,25 @@ def local_processes(jobs: int) -> Iterator[Executor]:
 @contextmanager
 def dask_cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed.client import Client, ClosedClientError
     except ImportError as error:
         raise InionError("--scheduler needs Dask: pip install 'inion[cluster]'", "missing_extra") from error
     try:
         client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InionError(f"No Dask scheduler answered at {address}: {error}", "no_scheduler") from error
+    # The client logs a lost scheduler as pages of traceback, where one line will do.
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
     try:
         # Not pure: the same call must run again once its file has changed.
         yield client.get_executor(pure=False)
+    except (CancelledError, ClosedClientError) as error:
+        message = f"The cluster at {address} dropped the work. Run the same command to go on."
+        raise InionError(message, "no_scheduler") from error
     finally:
         client.close()
+        log.disabled = was_disabled
 
 
 def run_all(
@@ -99,8 +115,6 @@ def _until_broken(
                     return [*running.values(), item]
             # With a timeout, Ctrl-C is seen on Windows too.
             for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
-                if future.cancelled():
-                    raise InionError("The cluster dropped the work. Run the same command to go on.", "no_scheduler")
                 error = future.exception()
                 if isinstance(error, BrokenExecutor):
                     return list(running.values())
