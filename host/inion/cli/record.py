@@ -20,20 +20,27 @@ _MOST_GAPS_LISTED = 10
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--device", metavar="NAME", help="The headset, as `inion scan` names it.")
 @click.option("--replay", metavar="FILE", type=click.Path(path_type=Path), help="Play this through a virtual headset.")
+@click.option("--tcp", metavar="HOST:PORT", help="NeuraDock's desktop program, which listens on port 9600.")
 @click.option("--duration", metavar="S", type=click.FloatRange(0, min_open=True), help="Stop after this many seconds.")
 @click.option("--fast", is_flag=True, help="Replay as fast as possible.")
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
 def command(
-    out: Path, device: str | None, replay: Path | None, duration: float | None, fast: bool, overwrite: bool
+    out: Path,
+    device: str | None,
+    replay: Path | None,
+    tcp: str | None,
+    duration: float | None,
+    fast: bool,
+    overwrite: bool,
 ) -> None:
     """Record to OUT.inion, until the source or the duration ends, or Ctrl-C."""
-    if [device, replay].count(None) != 1:
-        raise click.UsageError("Give one of --device and --replay.")
+    if [device, replay, tcp].count(None) != 2:
+        raise click.UsageError("Give one of --device, --replay and --tcp.")
     if fast and replay is None:
         raise click.UsageError("--fast goes with --replay.")
     if replay is not None and out.exists() and replay.exists() and out.samefile(replay):
         raise InionError(f"{out} is the file being replayed. Choose another name.")
-    source = choose_source(device=device, replay=replay, fast=fast)
+    source = choose_source(device=device, replay=replay, tcp=tcp, fast=fast)
     # A service manager or `timeout` stops a recording as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     gaps: list[Gap] = []

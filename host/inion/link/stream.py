@@ -42,29 +42,38 @@ def stream(
     *,
     device: str | None = None,
     replay: Recording | str | os.PathLike[str] | None = None,
+    tcp: str | None = None,
     duration_s: float | None = None,
     fast: bool = False,
     record: str | os.PathLike[str] | None = None,
 ) -> "Stream":
-    """Stream the headset named `device`, or `replay` a recording through the virtual headset.
+    """Stream the headset named `device`, a `replay` through the virtual headset, or NeuraDock's `tcp` HOST:PORT.
 
     It ends after `duration_s` of signal, at the end of the replay, or when it is closed. `fast` replays as fast as it
     can. `record` names a new .inion file, which gets every sample however slowly the Blocks are read.
     """
-    return Stream(choose_source(device=device, replay=replay, fast=fast), duration_s=duration_s, record=record)
+    return Stream(choose_source(device=device, replay=replay, tcp=tcp, fast=fast), duration_s=duration_s, record=record)
 
 
 def choose_source(
-    *, device: str | None = None, replay: Recording | str | os.PathLike[str] | None = None, fast: bool = False
+    *,
+    device: str | None = None,
+    replay: Recording | str | os.PathLike[str] | None = None,
+    tcp: str | None = None,
+    fast: bool = False,
 ) -> Source:
-    if [device, replay].count(None) != 1:
-        raise InionError("Name one source: a device, or a recording to replay.")
+    if [device, replay, tcp].count(None) != 2:
+        raise InionError("Name one source: a device, a recording to replay, or a TCP address.")
     if replay is not None:
         from inion.link.replay import Replay
 
         return Replay(replay, fast=fast)
     if fast:
         raise InionError("Only a replay can run fast.")
+    if tcp is not None:
+        from inion.link.tcp import Tcp
+
+        return Tcp(tcp)
     from inion.link.ble import Ble
 
     return Ble(str(device))
@@ -97,12 +106,17 @@ class Stream:
         self._link = LinkState()
         self._position = self._newest = self._received = 0
         self._heard_s: float | None = None
+        self._sampled_s: float | None = None
         self._stopping = self._source_ended = False
         self._source_failure: Exception | None = None
         self._write_failure: InionError | None = None
         self._last_failure: str | None = None
         if record is not None:
-            self.start_recording(record, overwrite=overwrite)
+            try:
+                self.start_recording(record, overwrite=overwrite)
+            except InionError:
+                source.close()
+                raise
         self._thread = threading.Thread(target=self._pump, name="inion-stream", daemon=True)
         self._thread.start()
         # A script that forgets to close still leaves a finished file.
@@ -152,10 +166,10 @@ class Stream:
         with self._changed:
             if self._source_ended:
                 state = "ended"
-            elif self._heard_s is None:
+            elif self._sampled_s is None:
                 state = "connecting"
             else:
-                state = "stalled" if self._source.now_s() - self._heard_s > _STALL_S else "streaming"
+                state = "stalled" if self._source.now_s() - self._sampled_s > _STALL_S else "streaming"
             return Health(
                 **vars(self._link) | {"last_error": self._last_failure or self._link.last_error},
                 state=state,
@@ -181,12 +195,13 @@ class Stream:
             raise InionError(f"A marker must be text of at most {_MOST_MARKER_CHARACTERS:,} characters.")
         if at_s is not None and not -math.inf < at_s < self._source.now_s() + 3600:
             raise InionError(f"A marker's time must be on time.monotonic(), and {at_s} is not.")
+        now_s = self._source.now_s()  # before waiting for the lock
         text = text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
         with self._changed:
             if at_s is None and self._source.fast:
                 number = self._markers.add(Marker(self._backlog.read_until / HEADSET_RATE_HZ, text))
             else:
-                number = self._markers.add_at(text, self._source.now_s() if at_s is None else at_s)
+                number = self._markers.add_at(text, now_s if at_s is None else at_s)
             self._store_marker(number, is_new=True)
             return self._markers.placed[number]
 
@@ -258,7 +273,7 @@ class Stream:
             for event in events:
                 if isinstance(event, Arrived):
                     self._fit.add(event.sample, event.at_s)
-                    self._newest, self._heard_s = event.sample, event.at_s
+                    self._newest, self._heard_s = max(self._newest, event.sample), event.at_s
                 elif isinstance(event, Marker):
                     if event.onset_s * HEADSET_RATE_HZ < self._length:
                         self._store_marker(self._markers.add(event), is_new=True)
@@ -279,6 +294,7 @@ class Stream:
             count = int(min(event.counts.shape[1], self._length - self._position))
             event = Samples(event.counts[:, :count], event.flags[:, :count], event.authenticated)
             self._received += count
+            self._sampled_s = self._source.now_s()
         else:
             count = int(min(event.sample_count, self._length - self._position))
             event = Missing(count, event.estimated)

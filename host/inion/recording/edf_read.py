@@ -65,7 +65,7 @@ def _convert(edf: File, levels: int) -> Recording:
     check_size(len(signals), present, missing)
 
     identification = edf.local_recording_identification.split()
-    hardware: Hardware = next((EQUIPMENT[word] for word in identification if word in EQUIPMENT), "unknown")
+    hardware = EQUIPMENT.get(identification[4] if len(identification) > 4 else "", "unknown")
     data_uv = np.full((len(signals), present + missing), np.nan)
     steps, rails = [], []
     for row, signal in zip(data_uv, signals, strict=True):

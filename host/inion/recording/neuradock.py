@@ -72,12 +72,15 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         notes.append(f"Left out {len(malformed)} malformed row(s). The first is {_fault(malformed[0], dialect)}.")
     if not np.isfinite(clock_s).all():
         notes.append("The clock column is unreadable, so a loss of 256 packets or more would be counted short.")
-    repeated = _repeated(clock_s, counter, samples / HEADSET_RATE_HZ)
+    row_s = samples / HEADSET_RATE_HZ
+    # Generated files hold a constant in place of the counter.
+    counted = int(np.count_nonzero(np.diff(counter))) > (len(counter) - 1) / 2
+    repeated = repeated_rows(clock_s, counter, row_s, counted)
     if repeated.any():
         notes.append(f"Left out {repeated.sum()} row(s) that repeat the packet before them.")
         pieces = [np.concatenate(pieces, axis=1)[:, np.repeat(~repeated, samples)]]
         clock_s, counter, skipped = clock_s[~repeated], counter[~repeated], skipped[~repeated[1:]]
-    missing, estimated = _missing_rows(clock_s, counter, skipped, samples / HEADSET_RATE_HZ)
+    missing, estimated = missing_rows(clock_s, counter, skipped, row_s, counted)
     gaps = gaps_between_rows(missing, samples, estimated)
     recording = Recording(
         lay_out(pieces, gaps),
@@ -112,17 +115,9 @@ def _fault(row: tuple[int, int], dialect: Dialect) -> str:
     return f"line {line}: expected {dialect.width} columns, found {count}"
 
 
-def _counts_packets(counter: Floats) -> bool:
-    """Generated files hold a constant there."""
-    return len(counter) > 1 and np.mean(np.diff(counter) != 0) > 0.5
-
-
-def _repeated(clock_s: Floats, counter: Floats, row_s: float) -> NDArray[np.bool_]:
-    if not _counts_packets(counter):
-        return np.zeros(len(counter), bool)
-    with np.errstate(invalid="ignore"):
-        time_for_a_wrap = _elapsed_s(clock_s) > row_s * COUNTER_WRAP / 2
-    return np.append(False, (np.diff(counter) == 0) & ~time_for_a_wrap)
+def repeated_rows(clock_s: Floats, counter: Floats, row_s: float, counted: bool) -> NDArray[np.bool_]:
+    """Rows with the counter of the row before, and no time between them for it to have wrapped."""
+    return np.append(False, counted & (np.diff(counter) == 0) & (_elapsed_s(clock_s) < row_s * COUNTER_WRAP / 2))
 
 
 def _elapsed_s(clock_s: Floats) -> Floats:
@@ -132,11 +127,10 @@ def _elapsed_s(clock_s: Floats) -> Floats:
     return np.where(elapsed_s < -DAY_S / 2, elapsed_s + DAY_S, elapsed_s)
 
 
-def _missing_rows(
-    clock_s: Floats, counter: Floats, skipped: NDArray[np.intp], row_s: float
+def missing_rows(
+    clock_s: Floats, counter: Floats, skipped: NDArray[np.intp], row_s: float, counted: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Rows lost after each row: by the counter, and by the clock for the number of times that it wrapped."""
-    counted = _counts_packets(counter)
     missing = ((np.diff(counter) - 1) % COUNTER_WRAP if counted else skipped).astype(np.int64)
     estimated = np.zeros(len(missing), bool)
     late_s = _elapsed_s(clock_s) - (missing + 1) * row_s

@@ -1,0 +1,83 @@
+"""NeuraDock's TCP stream as events: bytes go in, samples and counted gaps come out. No I/O."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from inion.dsp import parse_rows
+from inion.errors import InionError
+from inion.link.source import Arrived, Event, Missing, Samples
+from inion.recording.model import HEADSET_RATE_HZ, Floats, uv_per_count
+from inion.recording.neuradock import missing_rows, repeated_rows, row_samples, split_rows
+
+# A row is about 450 bytes.
+_LONGEST_LINE = 1 << 14
+_COLUMNS = 42
+
+
+class Rows:
+    def __init__(self) -> None:
+        self.malformed = self.repeated = 0
+        self._rest = b""
+        self._samples: int | None = None
+        # The last good row's (clock, counter), and when it arrived.
+        self._stamp: Floats | None = None
+        self._arrived_s = 0.0
+        self._skipped = self._position = 0
+        self._counted = self._reconnected = False
+
+    def reconnected(self) -> None:
+        self._rest, self._reconnected = b"", True
+
+    def feed(self, data: bytes, at_s: float) -> list[Event]:
+        lines, _, self._rest = (self._rest + data).rpartition(b"\n")
+        if len(self._rest) > _LONGEST_LINE:
+            self._rest, self.malformed = b"", self.malformed + 1
+        values, counts = parse_rows(lines, separator=",", decimal=".", columns=_COLUMNS)
+        counts[~np.isfinite(values).any(axis=1) & (self._stamp is None)] = 0  # A header.
+        self._samples = self._samples or max(filter(None, map(row_samples, counts.tolist())), default=None)
+        samples = self._samples or 5
+        # The store holds counts, which cannot say "not a number".
+        values[:, 2:][np.isnan(values[:, 2:])] = np.inf
+        whole, signal_uv = split_rows(values, counts, samples)
+        bad = np.cumsum(~whole & (counts > 0))
+        self.malformed += int(bad[-1]) if len(bad) else 0
+        skipped = np.diff(bad[whole], prepend=-self._skipped, append=bad[-1:].sum())
+        self._skipped = int(skipped[-1])
+        if not whole.any():
+            return []
+        return self._place(values[whole, :2], signal_uv.reshape(-1, samples, 7), skipped[:-1], at_s)
+
+    def _place(self, stamps: Floats, rows_uv: Floats, skipped: np.ndarray, at_s: float) -> list[Event]:
+        samples = rows_uv.shape[1]
+        row_s = samples / HEADSET_RATE_HZ
+        self._counted |= bool(np.ptp(stamps[:, 1]) or (self._stamp is not None and self._stamp[1] != stamps[0, 1]))
+        if self._stamp is None:  # As if the row before the first had come.
+            self._stamp, skipped[0], self._reconnected = stamps[0] - [row_s, self._counted], 0, False
+        clock_s, counter = np.vstack([self._stamp, stamps]).T
+        new = ~repeated_rows(clock_s, counter, row_s, self._counted)
+        self.repeated += int((~new).sum())
+        clock_s, counter, rows_uv = clock_s[new], counter[new], rows_uv[new[1:]]
+        if not len(rows_uv):
+            return []
+        try:
+            missing, estimated = missing_rows(clock_s, counter, skipped[new[1:]], row_s, self._counted)
+            restarted = self._reconnected and -43_200 < clock_s[1] - clock_s[0] < missing[0] * row_s - 0.5
+        except InionError:  # Their clock jumped by hours.
+            missing, estimated, restarted = np.zeros(len(rows_uv), int), np.zeros(len(rows_uv), bool), True
+        if restarted:  # Their counter and clock began afresh, so only our clock can tell how long it was.
+            missing[0], estimated[0] = max(1, round((at_s - self._arrived_s) / row_s) - len(rows_uv)), True
+        self._stamp, self._arrived_s, self._reconnected = stamps[-1], at_s, False
+
+        counts = np.clip(np.rint(rows_uv / uv_per_count()), -(2**23), 2**23 - 1).astype(np.int32)
+        events: list[Event] = []
+        edges = sorted({0, *np.flatnonzero(missing).tolist(), len(counts)})
+        for start, stop in pairwise(edges):
+            if lost := int(missing[start]) * samples:
+                events.append(Missing(lost, bool(estimated[start])))
+            block = np.ascontiguousarray(counts[start:stop].reshape(-1, 7).T)
+            self._position += lost + block.shape[1]
+            if stop == len(counts):
+                events.append(Arrived(self._position - 1, at_s))
+            events.append(Samples(block, np.zeros(block.shape, np.uint8)))
+        return events

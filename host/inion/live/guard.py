@@ -1,0 +1,100 @@
+"""Who may talk to the server: the page itself, programs on this computer, and origins that the user named."""
+
+import secrets
+import time
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from inion.errors import InionError
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+MAX_BODY_BYTES = 4 << 20
+# For each client address. An experiment's markers come far slower than this.
+REQUESTS_PER_S, BURST = 200, 1000
+_COOKIE = "inion_token"
+_POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+
+
+def parse_origin(text: str) -> str:
+    """An origin as a browser sends it."""
+    try:
+        parts = urlsplit(text.strip().lower())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.path in ("", "/") and "*" not in text:
+            usual = parts.port == {"http": 80, "https": 443}[parts.scheme]
+            return f"{parts.scheme}://{parts.netloc.rpartition(':')[0] if usual else parts.netloc}"
+    except ValueError:
+        pass
+    raise InionError(f"{text!r} is not an origin. Name one site, as in http://localhost:3000.")
+
+
+class Guard:
+    """With a token, any Host is served to those who have it. Without one, only loopback names are."""
+
+    def __init__(self, app: ASGIApp, origins: Collection[str] = (), token: str | None = None) -> None:
+        self._app = app
+        self._origins = origins
+        self._token = token
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        origin = request.headers.get("origin")
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update({"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"})
+                headers.update({"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "Vary": "Origin"})
+                if origin is not None and origin in self._origins:
+                    headers["Access-Control-Allow-Origin"] = origin
+            await send(message)
+
+        await (self._answer_instead(request, origin) or self._app)(scope, receive, send_with_headers)
+
+    def _answer_instead(self, request: Request, origin: str | None) -> Response | None:
+        host = request.headers.get("host", "").lower()
+        # A hostile page can point its own name at 127.0.0.1, but cannot change the Host that it then sends.
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if self._token is None and name not in LOOPBACK:
+            return _refusal(403, "This server answers only as localhost or 127.0.0.1.")
+        if origin not in (None, f"http://{host}", *self._origins):
+            return _refusal(403, "This origin is not allowed. Name it with --allow-origin.")
+        # Images, scripts and frames send no Origin. A link to the page itself is harmless.
+        foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if foreign and origin is None and request.scope["path"] != "/":
+            return _refusal(403, "Other pages may not load this.")
+        if not self._within_rate(request.client.host if request.client else ""):
+            return _refusal(429, f"More than {REQUESTS_PER_S} requests a second. Try again.", {"Retry-After": "1"})
+        if request.method == "OPTIONS" and origin in self._origins:
+            allowed = {"Methods": "GET, POST", "Headers": "authorization, content-type", "Private-Network": "true"}
+            return Response(status_code=204, headers={f"Access-Control-Allow-{k}": v for k, v in allowed.items()})
+        return None if self._token is None else self._check_token(request, self._token)
+
+    def _check_token(self, request: Request, token: str) -> Response | None:
+        in_link = request.query_params.get("token")
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if not secrets.compare_digest((in_link or bearer or request.cookies.get(_COOKIE, "")).encode(), token.encode()):
+            return _refusal(401, "This server needs its token.", {"WWW-Authenticate": "Bearer"})
+        if in_link and request.scope["path"] == "/":
+            response = RedirectResponse("/", 303)
+            response.set_cookie(_COOKIE, token, httponly=True, samesite="strict")
+            return response
+        return None
+
+    def _within_rate(self, client: str) -> bool:
+        now_s = time.monotonic()
+        if len(self._buckets) > 1000:
+            self._buckets.clear()
+        left, then_s = self._buckets.get(client, (BURST, now_s))
+        left = min(BURST, left + (now_s - then_s) * REQUESTS_PER_S)
+        self._buckets[client] = (left - 1 if left >= 1 else left, now_s)
+        return left >= 1
+
+
+def _refusal(status: int, error: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"error": error}, status, headers)

@@ -1,0 +1,65 @@
+"""A real `inion live` in a process of its own, and a stand-in for NeuraDock's desktop program."""
+
+import queue
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
+
+
+@contextmanager
+def live(folder, *arguments):
+    command = [sys.executable, "-m", "inion", "live", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("Open"), line + process.stdout.read()
+            with httpx.Client(base_url=re.search(r"http://[\d.:]+", line)[0], trust_env=False, timeout=60) as client:
+                client.process = process
+                yield client
+        finally:
+            process.terminate()
+            output = process.communicate(timeout=30)[0]
+    assert "Traceback" not in output, output
+
+
+def until(probe, patience_s=60):
+    deadline_s = time.monotonic() + patience_s
+    while not (value := probe()):
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def status_when(client, holds):
+    return until(lambda: holds(status := client.get("/api/status").json()) and status)
+
+
+class Desktop:
+    """Sends the rows that it is given to whoever says `start`. None hangs up."""
+
+    def __init__(self):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._outbox = queue.Queue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def send(self, rows):
+        self._outbox.put(rows and "".join(f"{row}\r\n" for row in rows).encode())
+
+    def close(self):
+        self._listener.close()
+        self.send(None)
+
+    def _serve(self):
+        with suppress(OSError):
+            while True:
+                with self._listener.accept()[0] as connection:
+                    assert connection.recv(64) == b"start"
+                    while (data := self._outbox.get()) is not None:
+                        connection.sendall(data)

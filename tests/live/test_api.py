@@ -1,0 +1,180 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from tests.live.rig import Desktop, live, status_when, until
+from tests.signals import headset, neuradock_rows, steady_uv
+
+import inion
+from inion.cli import main
+from inion.live.api import openapi
+from inion.live.guard import BURST, MAX_BODY_BYTES
+
+ROOT = Path(__file__).parent.parent.parent
+DATA = headset(steady_uv(30)).data_uv
+ROWS = neuradock_rows(DATA)
+CURRENT = {
+    "sample_index", "time_sec", "quality_status", "visual_load_index", "alpha_state", "posterior_log_alpha_power",
+    "alpha_suppression_from_baseline", "alpha_peak_hz", "alpha_asymmetry_right_minus_left",
+}  # fmt: skip
+
+
+def check(content, model):
+    jsonschema.validate(content, {"$ref": f"#/components/schemas/{model}", "components": openapi()["components"]})
+    return content
+
+
+@pytest.fixture
+def desktop():
+    with closing(Desktop()) as desktop:
+        yield desktop
+
+
+@pytest.fixture(scope="module")
+def idle(tmp_path_factory):
+    with closing(Desktop()) as desktop:
+        arguments = ("--tcp", desktop.address, "--allow-origin", "HTTP://Lab.test:80/")
+        with live(tmp_path_factory.mktemp("live"), *arguments) as client:
+            yield client
+
+
+def test_the_published_contract_is_the_servers(idle):
+    assert idle.get("/api/openapi.json").json() == json.loads((ROOT / "docs/openapi.json").read_bytes())
+
+
+def test_status_has_neuradocks_fields_and_withholds_them_when_the_stream_stops(tmp_path, desktop):
+    with live(tmp_path, "--tcp", desktop.address) as client:
+        assert check(client.get("/api/health").json(), "Health")["sampling_rate_hz"] == 250
+        assert client.get("/api/status").json()["status"] == "waiting_for_data"
+        desktop.send(ROWS[:500])
+        status = check(status_when(client, lambda status: len(status["history"]) == 7), "Status")
+        assert set(status["history"][-1]) >= CURRENT
+        offline = inion.analyze(headset(DATA[:, :2500]), "load").windows
+        assert [each["posterior_alpha_power"] for each in status["history"]] == [
+            w.posterior_alpha_power for w in offline
+        ]
+        stopped = status_when(client, lambda status: status["stream"]["status"] == "stalled")
+        assert (stopped["status"], stopped["current"], stopped["spectrum"]) == ("waiting_for_data", None, None)
+        assert (stopped["channels"], stopped["stream"]["connected"]) == ([], False)
+        assert "stopped" in stopped["withheld"]
+
+
+def test_posted_samples_are_analysed_apart_from_the_stream(idle):
+    def post(data_uv, reset=False):
+        return check(idle.post("/api/analyze", json={"samples": data_uv.T.tolist(), "reset": reset}).json(), "Status")
+
+    assert post(DATA[:, :600], reset=True)["status"] == "warming_up"
+    status = post(DATA[:, 600:2000])
+    assert (status["status"], status["current"]["sample_index"], status["quality"]["status"]) == ("ok", 2000, "pass")
+    flat = DATA[:, :250].copy()
+    flat[4] = 0
+    status = post(flat)
+    assert (status["current"]["visual_load_index"], status["current"]["quality_status"]) == (None, "warning")
+    assert "flatline" in status["channels"][4]["reasons"] and "flatline on O1" in status["withheld"]
+    assert idle.get("/api/status").json()["stream"]["samples_received"] == 0
+
+
+def test_the_mains_ridden_example_is_not_passed_as_clean(idle, recordings):
+    samples = inion.read(recordings / "neuradock/example_data_usb.txt").data_uv.T.tolist()
+    status = idle.post("/api/analyze", json={"samples": samples, "reset": True}).json()
+    assert status["quality"] == {"status": "warning", "bad_channel_candidates": ["CP5", "CP6", "O1"]}
+    assert {each["quality_status"] for each in status["history"]} == {"warning"}
+
+
+def test_markers_reach_the_file_whole_and_a_stalled_client_costs_it_nothing(tmp_path, desktop):
+    with live(tmp_path, "--tcp", desktop.address, "--record", "a.inion") as client:
+        stalled = socket.create_connection(("127.0.0.1", client.base_url.port))
+        stalled.sendall(b"GET /api/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        with client.stream("GET", "/api/events") as events:
+            lines = events.iter_lines()
+            next(lines)
+            desktop.send(ROWS)
+            samples = check(json.loads(next(line for line in lines if "data_uv" in line)[6:]), "Samples")
+        np.testing.assert_array_equal(samples["data_uv"], DATA[:, : len(samples["data_uv"][0])])
+        subprocess.run([sys.executable, ROOT / "examples/send_markers.py", str(client.base_url)], check=True)
+        texts = [f"{at} " + "x" * 9000 for at in range(600)]  # More than the stalled client's socket and queue hold.
+        assert all(client.post("/api/markers", json={"text": text}).json()["recorded"] for text in texts)
+        assert client.post("/api/recording/start").status_code == 409
+    stalled.close()
+    assert client.process.returncode == 0
+    recording = inion.read(tmp_path / "a.inion")
+    np.testing.assert_array_equal(recording.data_uv, DATA)
+    assert {marker.text for marker in recording.markers} == {"trial 1", "trial 2", "trial 3", *texts}
+
+
+def test_a_marker_outside_a_recording_says_that_it_is_in_no_file(idle):
+    assert check(idle.post("/api/markers", json={"text": "a"}).json(), "Marker")["recorded"] is False
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.test:8765"},
+        {"Host": "localhost.rebound.test"},
+        {"Origin": "http://other.test"},
+        {"Origin": "http://localhost:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_pages_can_neither_read_nor_command(idle, headers):
+    for method, path in [("GET", "/api/status"), ("GET", "/api/events"), ("POST", "/api/recording/start")]:
+        response = idle.request(method, path, headers=headers)
+        assert (response.status_code, response.headers.get("access-control-allow-origin")) == (403, None)
+    assert idle.get("/api/status").json()["recorder"]["recording"] is None
+
+
+def test_a_named_origin_is_allowed(idle):
+    for method, code in (("GET", 200), ("OPTIONS", 204)):
+        response = idle.request(method, "/api/status", headers={"Origin": "http://lab.test"})
+        assert (response.status_code, response.headers["access-control-allow-origin"]) == (code, "http://lab.test")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "code", "word"),
+    [
+        ("analyze", b'{"samples": [[1, 2]]}', 400, "samples.0"),
+        ("analyze", b'{"samples": [[1e999, 2, 3, 4, 5, 6, 7]]}', 400, "samples.0.0"),
+        ("analyze", b"[" * 100_000, 400, "JSON"),
+        ("markers", b"\xff", 400, "JSON"),
+        ("markers", json.dumps({"text": "a", "at_unix_s": time.time() * 1000}).encode(), 400, "seconds"),
+        ("markers", b" " * (MAX_BODY_BYTES + 1), 413, "MiB"),
+        ("report", b"", 409, "no finished recording"),
+        ("nothing", b"", 404, "Not Found"),
+    ],
+    ids=range(8),
+)
+def test_bad_requests_get_their_reason(idle, path, body, code, word):
+    response = idle.post(f"/api/{path}", content=iter([body]))
+    assert response.status_code == code
+    assert word in check(response.json(), "Problem")["error"]
+
+
+def test_beyond_loopback_needs_a_token(monkeypatch):
+    monkeypatch.delenv("INION_LIVE_TOKEN", raising=False)
+    result = CliRunner().invoke(main, ["live", "--replay", "absent.inion", "--listen", "127.0.0.2"])
+    assert result.exit_code == 2 and "INION_LIVE_TOKEN" in result.output
+
+
+def test_a_token_is_asked_of_everyone_and_a_flood_is_slowed(tmp_path, desktop, monkeypatch):
+    monkeypatch.setenv("INION_LIVE_TOKEN", "correct-horse-battery")
+    with live(tmp_path, "--tcp", desktop.address) as client:
+        assert [client.get(path).status_code for path in ("/", "/api/status", "/?token=wrong")] == [401] * 3
+        assert client.get("/api/status", headers={"Authorization": "Bearer correct-horse-battery"}).status_code == 200
+        assert client.get("/?token=correct-horse-battery", follow_redirects=True).status_code == 200
+        with socket.create_connection(("127.0.0.1", client.base_url.port)) as flood:
+            request = b"GET /x HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            until(lambda: flood.sendall(request * (BURST // 10)) or b" 429 " in flood.recv(1 << 20), 30)
+
+
+def test_a_port_in_use_is_a_clear_error(idle, desktop):
+    result = CliRunner().invoke(main, ["live", "--tcp", desktop.address, "--port", str(idle.base_url.port)])
+    assert result.exit_code == 1 and "--port" in result.output

@@ -1,0 +1,43 @@
+"""Real liblsl at both ends, confined to this machine."""
+
+import secrets
+from contextlib import closing
+
+import numpy as np
+from tests.live.rig import Desktop, live, status_when, until
+from tests.signals import headset, neuradock_rows, steady_uv
+
+import inion
+from inion.live.lsl import _pylsl
+
+
+def test_an_inlet_gets_the_samples_unchanged_and_markers_pass_both_ways(tmp_path, monkeypatch):
+    monkeypatch.delenv("LSLAPICFG", raising=False)
+    pylsl, name = _pylsl(), f"cue's {secrets.token_hex(4)}"
+    data_uv = headset(steady_uv(4)).data_uv
+    rows = neuradock_rows(data_uv)
+    cues = pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
+    with (
+        closing(Desktop()) as desktop,
+        live(tmp_path, "--tcp", desktop.address, "--lsl", "--lsl-markers", name, "--record", "a.inion") as client,
+    ):
+        eeg, markers = (
+            pylsl.StreamInlet(pylsl.resolve_byprop("name", each, timeout=30)[0]) for each in ("Inion", "Inion markers")
+        )
+        eeg.open_stream(30)
+        markers.open_stream(30)
+        desktop.send(rows[:100] + rows[110:])
+        status_when(client, lambda status: status["stream"]["samples_received"] == 950)
+        samples, stamps = zip(*(eeg.pull_sample(30) for _ in range(1000)), strict=True)
+        info = eeg.info(30)
+        assert (info.get_channel_labels()[4], set(info.get_channel_units())) == ("O1", {"microvolts"})
+
+        until(cues.have_consumers)
+        cues.push_sample(["<b>go</b>"], stamps[-1] - 1.0)
+        echoed, echoed_s = markers.pull_sample(30)
+
+    data_uv[:, 500:550] = np.nan
+    np.testing.assert_array_equal(np.transpose(samples), data_uv)
+    assert (np.diff(stamps) > 0).all()
+    assert echoed == ["<b>go</b>"] and abs(echoed_s - (stamps[-1] - 1.0)) < 0.05
+    assert [marker.text for marker in inion.read(tmp_path / "a.inion").markers] == echoed
