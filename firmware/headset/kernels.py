@@ -7,6 +7,12 @@ value that is stored here is non-negative, and every value that is computed fits
 import micropython
 from micropython import const
 
+TYPE_CHECKING = const(0)
+if TYPE_CHECKING:
+    # Viper turns any buffer into a pointer, which the stubs' own types do not allow.
+    from typing import Any as ptr8
+    from typing import Any as ptr32
+
 CHANNEL_COUNT = const(7)
 # Seven 24-bit counts, then a byte of channel bits for each of: clipped, lead-off, flat, step, extreme.
 SAMPLE_BYTES = const(26)

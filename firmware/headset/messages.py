@@ -65,8 +65,9 @@ class Messages:
 
     def begin(self, host_nonce: bytes, own_nonce: bytes) -> None:
         """Bind all but the frames to one handshake."""
-        for message in (self._challenge, self._info, self._status):
-            copy(message.data, 5, host_nonce, 0, 8)
+        copy(self._info.data, 5, host_nonce, 0, 8)
+        copy(self._status.data, 5, host_nonce, 0, 8)
+        copy(self._challenge.data, 5, host_nonce, 0, 8)
         copy(self._challenge.data, 15, own_nonce, 0, 8)
 
     def challenge(self) -> bytearray:

@@ -1,4 +1,7 @@
-"""Advertising, the GATT service, and cutting messages to the MTU. The stack's handler only stores; `poll` acts."""
+"""Advertising, the GATT service, and cutting messages to the MTU. The stack's handler only stores; `poll` acts.
+
+The three calls that pyright is told to ignore follow MicroPython's docs, where its stubs do not.
+"""
 
 from errno import ENOMEM
 from time import ticks_add, ticks_diff, ticks_ms
@@ -54,7 +57,7 @@ class Radio:
         self._message: bytearray | None = None
         self._message_id = 0
         self._fragment = 0
-        self._retry_ms: int | None = None
+        self._retry_ms = None
         self._fit_to(_LEAST_MTU)
 
         self._ble = ble = bluetooth.BLE()
@@ -90,7 +93,7 @@ class Radio:
     def disconnect(self) -> None:
         connection = self.connection
         if connection is not None:
-            self._ble.gap_disconnect(connection)
+            self._ble.gap_disconnect(connection)  # pyright: ignore[reportArgumentType]
 
     def begin(self, message: bytearray, message_id: int) -> None:
         """Start on a message, once `flush` has said that the last is gone."""

@@ -26,6 +26,8 @@ _STATUS_ID = const(0xC000)
 _STATUS_MS = const(250)
 # Long enough to answer a pairing dialog. After it, a central without the key makes room for one with it.
 _HANDSHAKE_MS = const(30_000)
+# BlueZ keeps a link up after its program has died, and a connected headset cannot be found by the next one.
+_SILENCE_MS = const(8000)
 
 
 class Session:
@@ -55,12 +57,15 @@ class Session:
         radio = self._radio
         if radio.poll():
             self._close()
+            self._waiting_since_ms = ticks_ms()
         while radio.commands:
             if not self._obey(radio.commands.pop(0)):
                 self.refused = (self.refused + 1) & COUNTER_MASK
-        if self.open or radio.connection is None:
+            elif self.open:
+                self._waiting_since_ms = ticks_ms()
+        if radio.connection is None:
             self._waiting_since_ms = ticks_ms()
-        elif ticks_diff(ticks_ms(), self._waiting_since_ms) > _HANDSHAKE_MS:
+        elif ticks_diff(ticks_ms(), self._waiting_since_ms) > (_SILENCE_MS if self.open else _HANDSHAKE_MS):
             self._waiting_since_ms = ticks_ms()
             radio.disconnect()
 

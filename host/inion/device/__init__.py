@@ -1,1 +1,1 @@
-"""Finding, flashing and checking a headset."""
+"""Looking after a real headset: scan, flash and doctor."""

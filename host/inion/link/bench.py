@@ -110,6 +110,8 @@ class Bench:
         try:
             return json.loads(self._process.stdout.read(int(line)))
         except ValueError:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
             self._process.kill()
             self._errors.seek(0)
             said = (line + self._process.stdout.read() + self._errors.read()).decode(errors="replace").strip()

@@ -17,6 +17,10 @@ _MOST_ERROR = 0.03
 # Older times are looked up in a trail of the line's past positions.
 _KNOT_EVERY_S = 10.0
 _RATE_SPAN_S = 20.0
+# An arrival this much later than the line says nothing of the clock, and a minute of them would drag the line along.
+# The allowance grows by the drift that is possible since the line was last confirmed.
+_BACKLOG_S = 0.25
+_MOST_DRIFT = 0.002
 
 _Point = tuple[float, float]
 
@@ -27,15 +31,20 @@ class ClockFit:
     def __init__(self, rate_hz: float) -> None:
         self._rate_hz = rate_hz
         self._period_s = 1 / rate_hz
+        self._drift = _MOST_ERROR
         self._points: deque[_Point] = deque()
         self._anchor: _Point | None = None
         self._knots: list[_Point] = []
         self._first_knot = 0
         self._longest_s = 0.0
+        # How often the line has been fitted: twice a second.
+        self.fits = 0
         self.measured_rate_hz: float | None = None
 
     def add(self, sample: int, at_s: float) -> None:
         points, per_bucket = self._points, _POINT_EVERY_S * self._rate_hz
+        if points and at_s - self._time_on_line_s(sample) > _BACKLOG_S + self._drift * (at_s - points[-1][1]):
+            return
         if points and sample // per_bucket <= points[-1][0] // per_bucket:
             if at_s - points[-1][1] < (sample - points[-1][0]) * self._period_s:
                 points[-1] = (sample, at_s)
@@ -70,11 +79,16 @@ class ClockFit:
         (sample, time_s), (next_sample, next_time_s) = knots[after - 1], knots[after]
         return sample + (at_s - time_s) * (next_sample - sample) / (next_time_s - time_s)
 
+    def is_final(self, at_s: float) -> bool:
+        """Whether `sample_at` will always give the same for this time."""
+        return bool(self._knots) and at_s < self._knots[-1][1]
+
     def _time_on_line_s(self, sample: float) -> float:
         assert self._anchor is not None
         return self._anchor[1] + (sample - self._anchor[0]) * self._period_s
 
     def _fit(self) -> None:
+        self.fits += 1
         points = self._points
         span_s = (points[-1][0] - points[0][0]) / self._rate_hz
         if span_s >= _LEAST_SPAN_S:
@@ -85,9 +99,12 @@ class ClockFit:
             period_s = (next_at_s - at_s) / (next_sample - sample)
             if abs(period_s * self._rate_hz - 1) <= _MOST_ERROR:
                 self._period_s = period_s
+                self._drift = _MOST_DRIFT if span_s >= _KNOT_EVERY_S else _MOST_ERROR
         self._anchor = min(points, key=lambda point: point[1] - point[0] * self._period_s)
-        if span_s >= _KNOT_EVERY_S:
-            self._leave_knot(points[0][0] if len(self._knots) == self._first_knot else points[-1][0])
+        if span_s >= 2 * _KNOT_EVERY_S:
+            # The line is truest well inside its points.
+            is_first = len(self._knots) == self._first_knot
+            self._leave_knot(points[0][0] if is_first else points[-1][0] - _KNOT_EVERY_S * self._rate_hz)
 
     def _leave_knot(self, sample: float) -> None:
         knots, at_s = self._knots, self._time_on_line_s(sample)

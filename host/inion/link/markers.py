@@ -1,13 +1,11 @@
 """Places events from the host's clock on the sample clock. No I/O.
 
 A marker is placed at once by the fit as it stands, so that it is stored at once. It is placed again until the fit has
-seen a few seconds of samples from after it, which matters early in a stream and during an outage.
+seen enough samples from after it, which matters early in a stream and during an outage.
 """
 
 from inion.link.clock import ClockFit
 from inion.recording.model import Marker
-
-_SETTLES_AFTER_S = 5.0
 
 
 class Markers:
@@ -17,6 +15,7 @@ class Markers:
         self.placed: dict[int, Marker] = {}
         self._fit = fit
         self._rate_hz = rate_hz
+        self._fits_seen = 0
         self._unsettled: dict[int, float] = {}
 
     def add(self, marker: Marker) -> int:
@@ -30,12 +29,15 @@ class Markers:
         self._place(number)
         return number
 
-    def revise(self, newest_sample: int) -> list[int]:
+    def revise(self) -> list[int]:
         """Returns the numbers of those that were placed again."""
+        if self._fit.fits == self._fits_seen:
+            return []
+        self._fits_seen = self._fit.fits
         moved = list(self._unsettled)
         for number in moved:
             self._place(number)
-            if newest_sample / self._rate_hz > self.placed[number].onset_s + _SETTLES_AFTER_S:
+            if self._fit.is_final(self._unsettled[number]):
                 del self._unsettled[number]
         return moved
 

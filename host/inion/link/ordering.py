@@ -1,5 +1,7 @@
 """Puts one boot's frames in order, and says which are still wanted and which are gone. No I/O."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from inion.link import wire
@@ -64,5 +66,5 @@ def _events(frames: list[Frame]) -> list[Event]:
         Samples(counts[:, start:stop], flags[:, start:stop], authenticated=True)
         if taken[start]
         else Missing(stop - start)
-        for start, stop in zip(edges, edges[1:], strict=False)
+        for start, stop in pairwise(edges)
     ]

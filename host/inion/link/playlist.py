@@ -86,4 +86,4 @@ def _resampled(recording: Recording, picks: list[int], ratio: Fraction) -> tuple
     for start, stop in runs(unknown):
         data_uv[:, round(start * ratio) : max(round(stop * ratio), round(start * ratio) + 1)] = np.nan
     nearest = np.minimum(np.arange(new_length) * ratio.denominator // ratio.numerator, length - 1)
-    return data_uv, recording.flags[np.ix_(picks, nearest)]
+    return data_uv, recording.flags[picks][:, nearest]

@@ -12,11 +12,14 @@ from collections import deque
 from inion.errors import InionError
 from inion.link import wire
 from inion.link.ordering import Ordering
+from inion.link.selftest import self_test_problem
 from inion.link.source import Arrived, Event, LinkState, Missing
 from inion.link.wire import FRAME_SAMPLES, Challenge, Frame, Info, Status
 from inion.recording.model import HEADSET_RATE_HZ
 
 _ASK_AGAIN_S = 0.2
+# The headset hangs up after 8 s without a command.
+_KEEP_ALIVE_S = 2.0
 # Status comes four times a second. After this long with nothing true, the headset may have forgotten the handshake.
 _SILENCE_S = 3.0
 # No radio damages this many challenges in a row.
@@ -24,6 +27,8 @@ _WRONG_KEY_AFTER = 20
 # The link is too slow when, over this span of one connection, it delivers under this share of what was sampled.
 _PACE_SPAN_FRAMES = 125
 _PACE_SHARE = 0.95
+# One status alone can show a backlog that the headset made itself, by stalling.
+_PACE_STATUSES = 3
 _TOO_SLOW = "The link is too slow for the stream. Move closer, turn off other radios, or try another adapter."
 
 
@@ -41,10 +46,11 @@ class Receiver:
         self._boot_id: int | None = None
         # Adding this to an index of the current boot gives the stream's sample number.
         self._offset = 0
-        self._status_s = 0.0
+        self._status_s = self._heard_s = 0.0
         self._first_live_frame = 0
-        self._accepted = self._resent = self._refused = self._duplicates = self._connections = self._reboots = 0
+        self._accepted = self._resent = self._refused = self._duplicates = self._reconnects = self._reboots = 0
         self._too_slow = False
+        self._slow_statuses = 0
         self._connected = False
         self._begin_handshake(0.0)
 
@@ -58,7 +64,7 @@ class Receiver:
             refused_frames=self._refused,
             duplicate_frames=self._duplicates,
             refused_commands=status.refused_commands if status else 0,
-            reconnects=max(0, self._connections - 1),
+            reconnects=self._reconnects,
             reboots=self._reboots,
             too_slow=self._too_slow,
             last_error=self.last_error,
@@ -66,7 +72,8 @@ class Receiver:
 
     def connect(self, now_s: float) -> None:
         self._connected = True
-        self._connections += 1
+        self._reconnects += self.status is not None
+        self._heard_s = now_s
         self._begin_handshake(now_s)
 
     def disconnect(self) -> None:
@@ -88,14 +95,17 @@ class Receiver:
             commands = [self._command(self._headset_nonce, wire.OPEN, bytes(8))]
         else:
             spans = wire.resend_arguments(self._ordering.wanted())
+            if not spans and now_s - self._asked_s >= _KEEP_ALIVE_S:
+                spans = [bytes(8)]
             commands = [self._command(self._headset_nonce, wire.RESEND, span) for span in spans]
         if commands:
             self._asked_s = now_s
         return commands
 
-    def receive(self, packet: bytes, now_s: float) -> None:
+    def receive(self, packet: bytes, now_s: float) -> bool:
+        """True if the packet ended a message, so that there may be something to `take`."""
         if (data := self._fragments.add(packet, now_s)) is None:
-            return
+            return False
         message = wire.decode(self._key, data)
         if message is None:
             self._refuse(packet)
@@ -111,6 +121,7 @@ class Receiver:
             self._on_info(message)
         else:
             self._on_status(message, now_s)
+        return True
 
     def take(self) -> list[Event]:
         events, self._events = self._events, []
@@ -127,7 +138,7 @@ class Receiver:
         self._has_info = self._open = False
         self._counter = self._bad_challenges = 0
         self._asked_s = now_s - _SILENCE_S
-        self._begun_s = self._heard_s = now_s
+        self._begun_s = now_s
         self._pace: deque[tuple[int, int]] = deque()
 
     def _command(self, headset_nonce: bytes, operation: int, arguments: bytes) -> bytes:
@@ -150,6 +161,7 @@ class Receiver:
         if self.info is not None and (info.gain, info.channels) != (self.info.gain, self.info.channels):
             raise InionError("The headset came back with another gain or other channels. Start a new recording.")
         self.info, self._has_info = info, True
+        self.last_error = self_test_problem(info.self_test_failures) or self.last_error
 
     def _on_status(self, status: Status, now_s: float) -> None:
         if self.info is None or not self._has_info:
@@ -164,6 +176,9 @@ class Receiver:
             return
         elif self._open and status == self.status and status.next_sample:
             return  # a copy says nothing of the headset now
+        elif self._offset + status.next_sample > 0 and status.unsent_frames:
+            # Status jumps the queue, so it keeps the clock fit true while frames come late.
+            self._events.append(Arrived(self._offset + status.next_sample - 1, now_s))
         self.status, self._status_s, self._heard_s, self._open = status, now_s, now_s, True
         self._ordering.sent_until = max(self._ordering.sent_until, filling - status.unsent_frames)
         self._ordering.give_up_before(oldest)
@@ -172,7 +187,8 @@ class Receiver:
     def _begin_boot(self, status: Status, oldest: int, now_s: float) -> Ordering:
         self._first_live_frame = status.next_sample // FRAME_SAMPLES - status.unsent_frames
         if self._ordering is None or self.status is None:
-            first = oldest if self._from_boot else self._first_live_frame
+            # Not the frame being filled: saving a new pairing, just before, may have cost it a few samples.
+            first = oldest if self._from_boot else status.next_sample // FRAME_SAMPLES + 1
             self._offset = -first * FRAME_SAMPLES
             return Ordering(first)
         self._reboots += 1
@@ -188,13 +204,13 @@ class Receiver:
     def _on_frame(self, frame: Frame, now_s: float) -> None:
         ordering = self._ordering
         if ordering is None or frame.boot_id != self._boot_id:
-            # Until the handshake ends, frames of a new boot cannot be told from replayed ones. They are asked for again.
+            # Until the handshake ends, frames of a new boot look like replayed ones. They are asked for again.
             self._refused += self._open
             return
         number = frame.first_sample // FRAME_SAMPLES
         is_newest = number >= ordering.sent_until
         if not ordering.add(frame):
-            self._duplicates += 1
+            self._duplicates += self._offset + frame.first_sample >= 0
             return
         self._accepted += 1
         self._heard_s = now_s
@@ -214,6 +230,8 @@ class Receiver:
             # Chance losses make a dip too, but leave no backlog of a second.
             backlog = len(self._ordering.wanted()) + max(0, filling - self._ordering.sent_until)
             behind = backlog * FRAME_SAMPLES > HEADSET_RATE_HZ
-            self._too_slow = behind and (self._too_slow or delivered < _PACE_SHARE * sampled)
+            slow = behind and (self._too_slow or delivered < _PACE_SHARE * sampled)
+            self._slow_statuses = self._slow_statuses + 1 if slow else 0
+            self._too_slow = self._slow_statuses >= _PACE_STATUSES
             if self._too_slow:
                 self.last_error = _TOO_SLOW

@@ -15,11 +15,11 @@ FAILURES = {
 }
 
 
-def self_test_problem(info: Info) -> str | None:
-    found = [f"{finding} {remedy}" for bit, (finding, remedy) in FAILURES.items() if info.self_test_failures & bit]
+def self_test_problem(failures: int) -> str | None:
+    found = [f"{finding} {remedy}" for bit, (finding, remedy) in FAILURES.items() if failures & bit]
     return f"The headset failed its self-test. {' '.join(found)}" if found else None
 
 
 def refuse_dead_headset(info: Info | None) -> None:
     if info is not None and info.self_test_failures & (NO_CHIP | NO_SAMPLES):
-        raise InionError(f"{self_test_problem(info)} Then restart it.", "self_test")
+        raise InionError(f"{self_test_problem(info.self_test_failures)} Then restart it.", "self_test")

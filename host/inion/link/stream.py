@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -171,7 +171,7 @@ class Stream:
             else:
                 state = "stalled" if self._source.now_s() - self._sampled_s > _STALL_S else "streaming"
             return Health(
-                **vars(self._link) | {"last_error": self._last_failure or self._link.last_error},
+                **vars(replace(self._link, last_error=self._last_failure or self._link.last_error)),
                 state=state,
                 received_samples=self._received,
                 lost_samples=self._position - self._received,
@@ -189,7 +189,7 @@ class Stream:
     def mark(self, text: str, at_s: float | None = None) -> Marker:
         """Mark an event that happened at `at_s` on `time.monotonic()`, or now.
 
-        In a fast replay, now is the end of the last Block read. The onset may move a little in the next seconds.
+        In a fast replay, now is the end of the last Block read. The onset may move a little in the next half minute.
         """
         if not isinstance(text, str) or len(text) > _MOST_MARKER_CHARACTERS:
             raise InionError(f"A marker must be text of at most {_MOST_MARKER_CHARACTERS:,} characters.")
@@ -279,7 +279,7 @@ class Stream:
                         self._store_marker(self._markers.add(event), is_new=True)
                 elif self._position < self._length:
                     self._append(event)
-            for number in self._markers.revise(self._newest) if events else ():
+            for number in self._markers.revise():
                 self._store_marker(number, is_new=False)
             with self._writing() as recorder:
                 if recorder is not None:

@@ -27,7 +27,7 @@ class _Aes:
 class CPython(Python):
     def modules(self) -> dict[str, object]:
         """Also defines viper's types, which the kernels use only in annotations."""
-        vars(builtins).update(ptr8=bytearray, ptr32=list)
+        builtins.__dict__.update(ptr8=bytearray, ptr32=list)
         return {
             "micropython": SimpleNamespace(const=lambda value: value, viper=lambda function: function),
             "cryptolib": SimpleNamespace(aes=_Aes),

@@ -19,7 +19,7 @@ class Module:
 class Board:
     """`wiring` holds a board file's names. `guard` wraps an interrupt handler, to run it with the heap locked."""
 
-    def __init__(self, clock: Clock, chip: Chip, wiring: dict, battery_mv: int, guard, report) -> None:  # noqa: ANN001
+    def __init__(self, clock: Clock, chip: Chip, wiring: dict, battery_mv: int, guard, report) -> None:
         self.clock = clock
         self.chip = chip
         self.wiring = wiring
@@ -31,7 +31,8 @@ class Board:
         self.power_on()
 
     def power_on(self) -> None:
-        self.handler = self.counter = None
+        self.handler: tuple | None = None
+        self.counter: PCNT | None = None
         self.watchdog.due_ns = NEVER
         self.clock.scheduled.clear()
 
@@ -82,7 +83,7 @@ class Pin:
         self._level = level
         return None
 
-    def irq(self, handler, trigger: int = 3) -> None:  # noqa: ANN001
+    def irq(self, handler, trigger: int = 3) -> None:
         if self.is_drdy:
             wanted = handler is not None and trigger & Pin.IRQ_FALLING
             self.board.handler = (self.board.guard(handler), self) if wanted else None

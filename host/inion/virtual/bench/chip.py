@@ -19,7 +19,7 @@ class Chip:
     `defect` is None, "absent", "no_drdy", "noisy" or "dead_input".
     """
 
-    def __init__(self, clock: Clock, row, inputs: list, gain: int, ppm: float, defect: "str | None") -> None:  # noqa: ANN001
+    def __init__(self, clock: Clock, row, inputs: list, gain: int, ppm: float, defect: "str | None") -> None:
         self.drdy = 1
         self.on_drdy = lambda: None
         self.defect = defect

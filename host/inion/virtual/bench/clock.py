@@ -12,7 +12,7 @@ class Reset(BaseException):
 class Timer:
     """Calls `action` once the clock reaches `due_ns`. The action sets the next time, if there is one."""
 
-    def __init__(self, action) -> None:  # noqa: ANN001
+    def __init__(self, action) -> None:
         self.action = action
         self.due_ns = NEVER
 
@@ -28,7 +28,7 @@ class Clock:
         self._first_tick_ms = first_tick_ms
         self._stalled_until_ns = 0
 
-    def timer(self, action) -> Timer:  # noqa: ANN001
+    def timer(self, action) -> Timer:
         self._timers.append(Timer(action))
         return self._timers[-1]
 

@@ -25,7 +25,7 @@ def uuid_bytes(text: str) -> bytes:
 class Radio:
     """Is the `BLE` object. It sends up to `burst` notifications every `interval_us`."""
 
-    def __init__(self, clock: Clock, interval_us: int, burst: int, report, unguarded) -> None:  # noqa: ANN001
+    def __init__(self, clock: Clock, interval_us: int, burst: int, report, unguarded) -> None:
         self._clock = clock
         self._interval_ns = interval_us * 1000
         self._burst = burst
@@ -57,7 +57,7 @@ class Radio:
 
     # What the firmware calls.
 
-    def irq(self, handler) -> None:  # noqa: ANN001
+    def irq(self, handler) -> None:
         self._handler = handler
 
     def active(self, on: bool) -> None:
@@ -79,7 +79,7 @@ class Radio:
         ((uuid, characteristics),) = services
         handles = [16 + 3 * i for i in range(len(characteristics))]
         described = []
-        for handle, (characteristic, flags) in zip(handles, characteristics):  # noqa: B905
+        for handle, (characteristic, flags) in zip(handles, characteristics):
             self._values[handle] = {"flags": flags, "size": 20, "value": b""}
             described.append([handle, _hex(characteristic), flags])
         self._report("service", _hex(uuid), described, self._settings)

@@ -27,11 +27,11 @@ class Python:
     def modules(self) -> dict:
         return {}
 
-    def guarded(self, function):  # noqa: ANN001, ANN201
+    def guarded(self, function):
         """Wraps the firmware's interrupt handler."""
         return function
 
-    def unguarded(self, function):  # noqa: ANN001, ANN201
+    def unguarded(self, function):
         """Wraps `gatts_notify`."""
         return function
 
@@ -101,7 +101,7 @@ class Bench:
                 self._board.power_on()
                 self._radio.power_on()
 
-    def _open_on_flash(self, path: str, mode: str = "r"):  # noqa: ANN202
+    def _open_on_flash(self, path: str, mode: str = "r"):
         if mode == "rb":  # the bench's own reading
             return self._open(path, mode)
         if self._settings["disk"] is None:

@@ -1,0 +1,103 @@
+"""MicroPython behind a pseudo-terminal, behaving as a board does: it outlives a soft reset, and keeps its disk."""
+
+import os
+import pty
+import select
+import signal
+import subprocess
+import threading
+import tty
+
+from hil_tests.rig.tools import on_micropython
+
+_RAW_PROMPT, _PROMPT = b"raw REPL; CTRL-B to exit", b">>> "
+
+
+def blank_disk(path):
+    path.write_bytes(b"\xff" * 4096 * 128)
+    return path
+
+
+def run_on(disk, script=None, writes_left=-1):
+    """Power the board up with no cable, and run this script, or main.py until it advertises."""
+    command = [*on_micropython("serial_boot.py"), disk, str(writes_left), "script" if script else "once"]
+    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", timeout=60, check=False)
+
+
+class SerialBoard:
+    """`port` is its serial port. Cable and power are pulled after `cut_after` bytes; `meddle` may alter them."""
+
+    def __init__(self, disk, *, cut_after=None, meddle=lambda data: data):
+        self._disk, self._left, self._meddle = disk, cut_after, meddle
+        self._cable, self._far_end = pty.openpty()
+        tty.setraw(self._far_end)
+        os.set_blocking(self._cable, False)
+        self.port = os.ttyname(self._far_end)
+        self._stopping = False
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+        self._thread.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stopping = True
+        self._thread.join()
+
+    def _supervise(self):
+        raw = False
+        try:
+            while not self._stopping:
+                raw = self._run_until_reset(raw)
+                self._say(b"MPY: soft reboot\r\n")
+        finally:
+            os.close(self._cable)
+            os.close(self._far_end)
+
+    def _say(self, data):
+        while data and select.select([], [self._cable], [], 1)[1]:
+            data = data[os.write(self._cable, data) :]
+
+    def _run_until_reset(self, raw):
+        """The unix port exits at a soft reset. A board comes back in the mode it was in, and if raw skips main.py."""
+        console, child_end = pty.openpty()
+        tty.setraw(child_end)
+        micropython, *arguments = on_micropython("serial_boot.py")
+        command = [micropython, "-i", *arguments, self._disk, "-1", "prompt" if raw else "main"]
+        child = subprocess.Popen(command, stdin=child_end, stdout=child_end, stderr=child_end)
+        os.close(child_end)
+        said, powered, at_prompt, hushed = b"", False, False, raw
+        try:
+            while not self._stopping:
+                listening = [console, self._cable] if powered and not hushed else [console]
+                ready = select.select(listening, [], [], 0.1)[0]
+                if console in ready:
+                    try:
+                        data = os.read(console, 4096)
+                    except OSError:
+                        break
+                    said = said[-40:] + data
+                    powered |= b"powered" in said
+                    if _PROMPT in said or _RAW_PROMPT in said:
+                        at_prompt, raw = True, said.rfind(_RAW_PROMPT) > said.rfind(_PROMPT)
+                    if not hushed:
+                        self._say(data)
+                    elif at_prompt:
+                        hushed = False
+                        os.write(console, b"\x01")
+                if self._cable in ready:
+                    self._hear(os.read(self._cable, 4096), child, console, at_prompt)
+        finally:
+            child.kill()
+            child.wait()
+            os.close(console)
+        return raw
+
+    def _hear(self, data, child, console, at_prompt):
+        if self._left is not None:
+            self._left -= len(data)
+            self._stopping |= self._left < 0
+        if at_prompt:
+            os.write(console, self._meddle(data))
+        elif b"\x03" in data:
+            child.send_signal(signal.SIGINT)

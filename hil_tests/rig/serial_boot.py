@@ -1,0 +1,85 @@
+"""Runs on MicroPython: a board whose disk is a littlefs image, wired as the reference headset is.
+
+Arguments after the usual two: the image; the writes left until the power fails, or -1; and what to run, which is
+"main", "once" (main.py until it advertises), "prompt" (nothing) or "script" (standard input).
+"""
+
+import os
+import sys
+import time
+
+import machine
+import vfs
+
+sys.path.insert(0, sys.argv[1])
+
+from bench.board import Board
+from bench.chip import Chip
+from bench.clock import Clock
+from bench.radio import Radio
+
+BLOCK = 4096
+
+
+class Flash:
+    def __init__(self, path, writes_left):
+        self.file = open(path, "r+b")  # noqa: SIM115
+        self.writes_left = writes_left
+
+    def readblocks(self, block, buffer, offset=0):
+        self.file.seek(block * BLOCK + offset)
+        self.file.readinto(buffer)
+
+    def writeblocks(self, block, data, offset=0):
+        self.file.seek(block * BLOCK + offset)
+        if self.writes_left == 0:
+            self.file.write(data[: len(data) // 2])
+            sys.exit(9)
+        self.writes_left -= 1
+        self.file.write(data)
+
+    def ioctl(self, operation, argument):
+        if operation == 6:
+            self.writeblocks(argument, b"\xff" * BLOCK)
+        return {4: 128, 5: BLOCK}.get(operation, 0)
+
+
+def boot():
+    wiring = {}
+    with open(sys.argv[2] + "/boards/esp32s3_ads1299.py") as file:
+        exec(file.read(), wiring)
+    flash = Flash(sys.argv[3], int(sys.argv[4]))
+    vfs.umount("/")
+    try:
+        vfs.mount(vfs.VfsLfs2(flash), "/")
+    except OSError:
+        vfs.VfsLfs2.mkfs(flash)
+        vfs.mount(vfs.VfsLfs2(flash), "/")
+    os.chdir("/")
+    sys.path[:] = [""]
+
+    def report(kind, *details):
+        if kind == "advertising" and sys.argv[5] == "once":
+            print("advertising")
+            sys.exit(0)
+        if kind == "led":
+            time.sleep(0.1)  # virtual time would otherwise take a whole core
+
+    clock = Clock(0)
+    chip = Chip(clock, lambda _: bytes(22), list(range(7)), 24, 0, None)
+    modules = Board(clock, chip, wiring, 3900, lambda handler: handler, report).modules()
+    modules["machine"].unique_id = lambda: b"\x34\x85\x18\x0a\xb1\x2c"
+    modules["machine"].soft_reset = machine.soft_reset
+    sys.modules.update(modules)
+    sys.modules.update(Radio(clock, 7500, 6, report, lambda notify: notify).modules())
+    sys.modules["time"] = clock
+
+    print("powered")
+    if sys.argv[5] == "script":
+        exec(sys.stdin.read(), {})
+    elif sys.argv[5] != "prompt" and "main.py" in os.listdir():
+        with open("main.py") as file:
+            exec(file.read(), {})
+
+
+boot()

@@ -1,0 +1,119 @@
+"""`inion flash` with real mpremote, against MicroPython on a pseudo-terminal with a littlefs disk."""
+
+import itertools
+import shutil
+
+import pytest
+from hil_tests.rig.checks import run_inion
+from hil_tests.rig.serial_board import SerialBoard, blank_disk, run_on
+
+from inion.device import flash as flashing
+from inion.errors import InionError
+from inion.link import keys
+from inion.link.firmware import DEFAULT_BOARD
+
+NAME = "Inion-0AB12C"
+SHOW = "import sys; sys.path += ['/app', '/app.old']; import board, identity; print(board.MAINS_HZ, identity.KEY.hex())"
+
+
+def boots(disk):
+    return run_on(disk).stdout.endswith("advertising\n")
+
+
+def mains_and_key(disk):
+    mains_hz, key = run_on(disk, SHOW).stdout.split()[-2:]
+    return int(mains_hz), bytes.fromhex(key)
+
+
+def board_file(folder, old, new):
+    (folder / "my board.py").write_text(DEFAULT_BOARD.read_text().replace(old, new))
+    return folder / "my board.py"
+
+
+@pytest.fixture(scope="module")
+def first_flash(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    disk = blank_disk(folder / "disk")
+    with pytest.MonkeyPatch.context() as patch, SerialBoard(disk) as board:
+        patch.setenv("INION_HOME", str(folder))
+        done = run_inion("flash", board.port)
+        assert done.returncode == 0, done.stderr
+        return disk, keys.load_key(NAME), done.stdout
+
+
+@pytest.fixture
+def disk(first_flash, tmp_path):
+    keys.save_key(NAME, first_flash[1])
+    return shutil.copy(first_flash[0], tmp_path / "disk")
+
+
+def test_an_empty_board_becomes_a_running_headset_with_this_computers_key(first_flash):
+    disk, key, said = first_flash
+    assert f"{NAME} is running, with a new key" in said and "passed its self-test" in said
+    assert key.hex() not in said
+    assert boots(disk) and mains_and_key(disk) == (50, key)
+
+
+def test_an_update_that_is_cut_off_leaves_the_old_firmware_and_can_be_done_again(disk, tmp_path):
+    key, sixty = keys.load_key(NAME), board_file(tmp_path, "MAINS_HZ = 50", "MAINS_HZ = 60")
+    with SerialBoard(disk, cut_after=20_000) as board, pytest.raises(InionError, match="run this again"):
+        flashing.flash(board.port, sixty, new_key=True)
+    assert "app.new" in run_on(disk, "import os; print(os.listdir())").stdout
+    assert boots(disk) and mains_and_key(disk) == (50, key) and keys.load_key(NAME) == key
+
+    with SerialBoard(disk) as board:
+        assert flashing.flash(board.port, sixty) == flashing.Flashed(NAME, key_is_new=False, self_test_failures=0)
+    assert mains_and_key(disk) == (60, key)
+    assert "['app', 'main.py']" in run_on(disk, "import os; print(os.listdir())").stdout
+
+
+def test_a_power_cut_at_any_write_of_the_switch_leaves_a_board_that_boots(disk, tmp_path):
+    stage = """
+import os
+def copy(old, new):
+    open(new, 'wb').close()
+    with open(old, 'rb') as source, open(new, 'wb') as target:
+        target.write(source.read().replace(b'MAINS_HZ = 50', b'MAINS_HZ = 60'))
+for folder in ('', '/headset'):
+    os.mkdir('/app.new' + folder)
+    for entry in os.ilistdir('/app' + folder):
+        if entry[1] != 0x4000:
+            copy('/app%s/%s' % (folder, entry[0]), '/app.new%s/%s' % (folder, entry[0]))
+copy('/main.py', '/app.new/main.py')
+"""
+    assert run_on(disk, stage).returncode == 0
+    seen = set()
+    for writes in itertools.count():
+        cut = shutil.copy(disk, tmp_path / "cut")
+        status = run_on(cut, flashing._FOLDERS + flashing._SWITCH + flashing._TIDY, writes).returncode
+        assert boots(cut), f"after {writes} writes"
+        seen.add((mains_and_key(cut)[0], "'app'" in run_on(cut, "import os; print(os.listdir())").stdout))
+        if status == 0:
+            break
+        assert status == 9
+    assert seen == {(50, True), (50, False), (60, True)}
+
+
+def test_firmware_that_does_not_read_back_is_never_switched_in(disk):
+    swapped = []
+
+    def meddle(data):
+        swapped.append(b"GAIN" in data or b"BUFFER" in data)
+        return data.replace(b"GAIN", b"GAIM").replace(b"BUFFER", b"BUFFEE")
+
+    with SerialBoard(disk, meddle=meddle) as board, pytest.raises(InionError, match="did not read back"):
+        flashing.flash(board.port, DEFAULT_BOARD)
+    assert any(swapped) and boots(disk)
+
+
+def test_a_blank_board_gets_micropython_first_and_a_wrong_pin_is_reported(tmp_path, monkeypatch):
+    # No emulator here speaks the ROM's protocol, so esptool's step is only seen to be asked for.
+    written, answers = [], iter([False, True])
+    interrupt = flashing.port.interrupt
+    monkeypatch.setattr(flashing.port, "interrupt", lambda *arguments: next(answers) and interrupt(*arguments))
+    monkeypatch.setattr(flashing.image, "official_image", lambda: "official.bin")
+    monkeypatch.setattr(flashing.image, "write_image", lambda *arguments: written.append(arguments))
+    with SerialBoard(blank_disk(tmp_path / "disk")) as board:
+        done = flashing.flash(board.port, board_file(tmp_path, "MISO_PIN = 13", "MISO_PIN = 14"), name="Lab-1")
+    assert written == [(board.port, "official.bin")]
+    assert (done.name, done.self_test_failures) == ("Lab-1", 1)

@@ -1,0 +1,125 @@
+"""Through real bleak, a real BLE stack and the firmware on MicroPython, in real time."""
+
+import signal
+import subprocess
+
+import pytest
+from hil_tests.rig.checks import assert_whole, counts, inion_command, place_in, run_inion
+
+import inion
+from inion.link import keys
+from inion.link.ble import Ble
+from inion.link.stream import Stream
+from inion.recording.spans import between
+from inion.virtual.synthetic import synthetic
+
+
+def record(headset, path, duration_s):
+    with inion.stream(device=headset.name, duration_s=duration_s, record=path) as stream:
+        assert all(block.authenticated or block.gap for block in stream)
+    return inion.read(path), stream.health
+
+
+def test_scan_finds_the_headset_and_record_gets_every_sample(headset, tmp_path):
+    unit = headset()
+    found = run_inion("scan", "--duration", 2)
+    assert unit.name in found.stdout and "key here" in found.stdout
+    done = run_inion("record", tmp_path / "a.inion", "--device", unit.name.lower(), "--duration", 2)
+    assert "No samples are missing" in done.stdout, done.stderr
+    assert_whole(inion.read(tmp_path / "a.inion"), unit, 2)
+    assert unit.rig is None or unit.rig.peripheral.secure_pairings == [True]
+
+
+@pytest.mark.parametrize("mtu", [23, 185, 247])
+def test_a_lossy_link_gives_the_source_exactly(headset, tmp_path, mtu):
+    unit = headset(mtu=mtu, burst=12, drop=0.05 if mtu == 23 else 0.2, duplicate=0.05, corrupt=0.005, seed=mtu)
+    recording, health = record(unit, tmp_path / "a.inion", 3)
+    assert_whole(recording, unit, 3)
+    assert health.mtu == mtu and health.resent_samples > 0
+
+
+def test_a_dropout_is_reported_as_a_stall_and_then_recovered(headset, tmp_path):
+    unit = headset(outages=((5, 3),))
+    with inion.stream(device=unit.name, duration_s=8, record=tmp_path / "a.inion") as stream:
+        states = set()
+        while not stream.ended:
+            stream.read(0.05)
+            states.add(stream.health.state)
+    assert "stalled" in states
+    assert_whole(inion.read(tmp_path / "a.inion"), unit, 8)
+    assert stream.health.reconnects == 1 and stream.health.resent_samples >= 2 * 250
+
+
+def test_a_reboot_leaves_one_estimated_gap_and_needs_no_new_pairing(headset, tmp_path):
+    unit = headset(reboots=(5,))
+    recording, health = record(unit, tmp_path / "a.inion", 9)
+    (gap,) = [gap for gap in recording.gaps if gap.estimated]
+    (first, end), (resumes, last) = between(recording.gaps, 9 * 250)
+    before, after = (place_in(unit.source, counts(recording)[:, a:b]) for a, b in ((first, end), (resumes, last)))
+    assert gap.sample_count == pytest.approx(after - before - end, abs=250)
+    assert health.reboots == 1 and unit.rig.peripheral.secure_pairings == [True]
+
+
+def test_the_wrong_key_gets_a_remedy_and_no_samples(headset, tmp_path):
+    unit = headset()
+    keys.save_key(unit.name, bytes(16))
+    with pytest.raises(inion.InionError, match="inion keys export") as raised:
+        record(unit, tmp_path / "a.inion", 1)
+    assert raised.value.reason == "wrong_key" and not (tmp_path / "a.inion").exists()
+
+
+def test_a_headset_that_is_not_there_is_named(headset):
+    headset()
+    keys.save_key("Inion-ELSEWHERE", bytes(16))
+    with (
+        Stream(Ble("Inion-ELSEWHERE", find_within_s=0.5)) as stream,
+        pytest.raises(inion.InionError, match="not found"),
+    ):
+        next(stream)
+
+
+def test_ctrl_c_finishes_the_file_and_a_slow_link_is_told(headset, tmp_path):
+    unit, path = headset(mtu=23, burst=1), tmp_path / "a.inion"
+    command = inion_command("record", path, "--device", unit.name)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as recorder:
+        told = any("too slow" in line for line in recorder.stderr)
+        recorder.send_signal(signal.SIGINT)
+        assert told and "Wrote" in recorder.communicate()[0] and recorder.returncode == 0
+    assert [file.name for file in tmp_path.glob("a.inion*")] == ["a.inion"]
+    place_in(unit.source, counts(inion.read(path)))
+
+
+def verdicts(output):
+    return {line[:11].strip(): line[13:25].strip() for line in output.splitlines()}
+
+
+def test_doctor_names_the_loose_electrode_and_the_low_battery(headset):
+    headset(synthetic(120, loose=[("O1", 0, 120)]), battery_v=3.5)
+    done = run_inion("doctor")
+    found = verdicts(done.stdout)
+    assert (found.pop("O1"), found.pop("battery"), done.returncode) == ("failed", "warning", 1), done
+    assert set(found.values()) == {"good"} and len(found) == 12, done.stdout
+    assert "off the skin" in done.stdout and "3.50 V" in done.stdout
+
+
+def test_doctor_calls_nothing_good_that_a_missing_chip_hides(headset):
+    headset(defect="absent")
+    done = run_inion("doctor")
+    found = verdicts(done.stdout)
+    assert (found["self-test"], found["electrodes"], found["link"]) == ("failed", "not measured", "not measured")
+    assert "No ADS1299 answers" in done.stdout
+
+
+def test_doctor_says_to_turn_bluetooth_on(headset):
+    rig = headset(mtu=247).rig
+    rig.call(rig.bluez.set_powered, False)
+    done = run_inion("doctor")
+    assert "Turn it on" in done.stdout and "good" not in verdicts(done.stdout).values() and done.returncode == 1
+
+
+def test_without_bluez_each_command_says_how_to_start_it(private_bus, tmp_path):
+    keys.save_key("Inion-A", bytes(16))
+    for arguments in (["scan"], ["record", tmp_path / "a.inion", "--device", "Inion-A"]):
+        done = run_inion(*arguments)
+        assert done.returncode == 1 and "systemctl start bluetooth" in done.stderr and "Traceback" not in done.stderr
+    assert not list(tmp_path.iterdir())

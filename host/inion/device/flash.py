@@ -1,0 +1,164 @@
+"""Takes a board from blank, or from older firmware, to a running headset.
+
+The firmware is written to a folder beside the running one, read back and compared, and only then renamed into place.
+littlefs renames atomically, and main.py falls back on the old folder, so a cut at any moment leaves a board that boots.
+"""
+
+import json
+import secrets
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+
+import mpy_cross
+
+from inion.device import image, port
+from inion.device.board import read_board
+from inion.errors import InionError
+from inion.link import keys
+from inion.link.firmware import FIRMWARE
+from inion.link.wire import KEY_BYTES
+
+# Indexed by bits 10 to 13 of `sys.implementation._mpy`.
+_ARCHITECTURES = ("", "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp", "xtensa")
+_ARCHITECTURES += ("xtensawin", "rv32imc")
+# The first with `esp32.PCNT`.
+_OLDEST_MICROPYTHON = [1, 26]
+_PROMPT_S = 4.0
+_BOOT_S = 20.0
+
+_PROBE = """
+import binascii, json, machine, sys
+sys.path.extend(('/app', '/app.old'))
+try:
+    from identity import NAME
+except Exception:
+    NAME = 'Inion-' + binascii.hexlify(machine.unique_id()).decode()[-6:].upper()
+print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, NAME]))
+"""
+_FOLDERS = """
+import os
+def remove(path):
+    for entry in list(os.ilistdir(path)):
+        (remove if entry[1] == 0x4000 else os.remove)(path + '/' + entry[0])
+    os.rmdir(path)
+def there(name):
+    return name in os.listdir('/')
+"""
+# The old folder goes only once the new one is in place.
+_TIDY = "if there('app.new'): remove('/app.new')\nif there('app') and there('app.old'): remove('/app.old')\n"
+_SWITCH = """
+os.rename('/app.new/main.py', '/main.py')
+if there('app'): os.rename('/app', '/app.old')
+os.rename('/app.new', '/app')
+"""
+
+
+@dataclass(frozen=True)
+class Flashed:
+    name: str
+    key_is_new: bool
+    # The bits of `inion.link.selftest`.
+    self_test_failures: int
+
+
+def flash(
+    serial_port: str,
+    board_file: Path,
+    *,
+    image_file: Path | None = None,
+    name: str | None = None,
+    new_key: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+) -> Flashed:
+    read_board(board_file)
+    if name is not None:
+        keys.check_name(name)
+    if image_file is not None:
+        image.check_image_file(image_file)
+    if not port.interrupt(serial_port, _PROMPT_S) or image_file is not None:
+        _install_micropython(serial_port, image_file, say)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        version, mpy, own_name = json.loads(port.mpremote(serial_port, folder, ["exec", _PROBE]).splitlines()[-1])
+        name = name or str(own_name)
+        key_is_new = new_key or not keys.key_path(name).exists()
+        key = secrets.token_bytes(KEY_BYTES) if key_is_new else keys.load_key(name)
+        architecture = dict(enumerate(_ARCHITECTURES)).get(mpy >> 10 & 15)
+        if version < _OLDEST_MICROPYTHON or not architecture:
+            raise _wrong_micropython(version)
+        build(folder / "app.new", board_file, architecture, name, key)
+        header = (folder / "app.new" / "headset" / "kernels.mpy").read_bytes()
+        if (header[1], header[2] & 3) != (mpy & 0xFF, mpy >> 8 & 3):
+            raise _wrong_micropython(version)
+
+        say(f"Writing the firmware for {board_file.name}, and reading it back.")
+        (folder / "back").mkdir()
+        there_and_back = (["cp", "-rf", "app.new", ":"], ["cp", "-rf", ":app.new", "back"])
+        port.mpremote(serial_port, folder, ["exec", _FOLDERS + _TIDY], *there_and_back)
+        if _contents(folder / "app.new") != _contents(folder / "back" / "app.new"):
+            raise InionError(
+                "The firmware did not read back as it was written, so the board keeps what it had. "
+                "Try another cable. If it happens again, erase the board by passing --image.",
+                "verify",
+            )
+        # Before the switch: a board must never run with a key that no computer has.
+        keys.save_key(name, key)
+        port.mpremote(serial_port, folder, ["exec", _FOLDERS + _SWITCH + _TIDY])
+
+    say("Starting it.")
+    if (banner := port.restart(serial_port, rb"is running; self-test (\d+)\r?\n", _BOOT_S)) is None:
+        raise InionError(
+            f"The firmware is on the board and verified, but it did not start. Run `mpremote connect {serial_port}` "
+            "and press Ctrl-D to see why; a pin that this board lacks is the usual cause.",
+            "no_start",
+        )
+    return Flashed(name, key_is_new, int(banner[1]))
+
+
+def build(folder: Path, board_file: Path, architecture: str, name: str, key: bytes) -> None:
+    """What goes on the board. It is compiled here because the board's compiler would take the ring's memory."""
+    (folder / "headset").mkdir(parents=True)
+    (folder / "main.py").write_bytes((FIRMWARE / "main.py").read_bytes())
+    (folder / "identity.py").write_bytes(f"NAME = {name!r}\nKEY = {key!r}\n".encode())
+    (folder / "board.py").write_bytes("".join(f"{k} = {v!r}\n" for k, v in read_board(board_file)).encode())
+    for source in sorted((FIRMWARE / "headset").glob("*.py")):
+        target = folder / "headset" / f"{source.stem}.mpy"
+        arguments = (f"-march={architecture}", "-s", f"headset/{source.name}", "-o", str(target), str(source))
+        compiler = mpy_cross.run(*arguments, stdout=PIPE, stderr=STDOUT, text=True, errors="replace")
+        said = compiler.communicate()[0]
+        if compiler.returncode:
+            raise InionError(f"{source} does not compile: {said.strip()}")
+
+
+def _install_micropython(serial_port: str, image_file: Path | None, say: Callable[[str], None]) -> None:
+    say("Erasing the board and writing MicroPython. This takes about a minute.")
+    image.write_image(serial_port, image_file or image.official_image())
+    deadline_s = time.monotonic() + _BOOT_S
+    while time.monotonic() < deadline_s:
+        try:
+            if port.interrupt(serial_port, _PROMPT_S):
+                return
+        except InionError:
+            time.sleep(0.5)  # a native USB port is gone while the board restarts
+    raise InionError(
+        "MicroPython is written, but does not answer. Tap RESET, see whether the port has a new name, "
+        "and run this again without --image.",
+        "no_prompt",
+    )
+
+
+def _wrong_micropython(version: list[int]) -> InionError:
+    return InionError(
+        f"The board has MicroPython {version[0]}.{version[1]}, which cannot run this firmware. "
+        f"Pass an image of version {image.MICROPYTHON} with --image.",
+        "wrong_micropython",
+    )
+
+
+def _contents(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,77 @@
+"""A MicroPython board on a serial port: its prompt through pyserial, and its files through mpremote."""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import serial
+from serial.tools.list_ports import comports
+
+from inion.errors import InionError
+
+_MPREMOTE_S = 180.0
+
+
+def _open(port: str) -> serial.Serial:
+    try:
+        return serial.Serial(port, baudrate=115_200, timeout=0.2, write_timeout=2)
+    except (OSError, ValueError) as error:
+        ports = ", ".join(found.device for found in comports() if found.vid) or "none"
+        raise InionError(
+            f"{port} cannot be opened ({error}). Close any program that uses it; on Linux, join the `dialout` group. "
+            f"USB serial ports here: {ports}.",
+            "port",
+        ) from error
+
+
+def _listen(port: str, opening: bytes, again: bytes, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
+    heard = b""
+    deadline_s = time.monotonic() + timeout_s
+    with _open(port) as line:
+        try:
+            line.reset_input_buffer()
+            line.write(opening)
+            while (match := re.search(pattern, heard)) is None and time.monotonic() < deadline_s:
+                line.write(again)
+                heard = heard[-4096:] + line.read(4096)
+        except OSError:
+            return None
+    return match
+
+
+def interrupt(port: str, timeout_s: float) -> bool:
+    """Stop whatever runs. True if MicroPython's prompt appears."""
+    # Ctrl-C is repeated, as one that lands in an interrupt handler ends only the handler. Ctrl-B leaves the raw prompt.
+    return _listen(port, b"", b"\r\x03\x02", rb">>> ", timeout_s) is not None
+
+
+def restart(port: str, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
+    """Run main.py, and wait for it to print this. A soft reset (Ctrl-D) keeps a native USB port open."""
+    return _listen(port, b"\r\x02\x04", b"", pattern, timeout_s)
+
+
+def mpremote(port: str, folder: Path, *commands: list[str]) -> str:
+    """Run these in one connection. Local names are relative to `folder`, as a colon means "on the board"."""
+    arguments = [word for command in commands for word in (*command, "+")][:-1]
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "mpremote", "connect", f"port:{port}", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_MPREMOTE_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        said = "it stopped answering"
+    else:
+        if done.returncode == 0:
+            return done.stdout.decode(errors="replace")
+        said = ((done.stderr or done.stdout).decode(errors="replace").strip().splitlines() or ["no answer"])[-1]
+    raise InionError(
+        f"The board on {port} was not updated: {said.rstrip('.')}. It still has whatever firmware it had. "
+        "Check the cable, and run this again.",
+        "mpremote",
+    )

@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import inion
+from inion.link.faults import Faults
+from inion.link.replay import Replay
+from inion.link.stream import Stream
+from inion.recording.model import HEADSET_CHANNELS, Flag, Gap, Marker, Recording, uv_per_count
+from inion.virtual.synthetic import synthetic
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(source, **faults):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.inion"
+        with Stream(Replay(source, fast=True, faults=Faults(**faults)), record=path) as stream:
+            blocks = list(stream)
+        stored = inion.read(path)
+        assert [block.start_sample for block in blocks] == [0] + [block.end_sample for block in blocks[:-1]]
+        assert all(block.authenticated == (block.gap is None) and block.hardware == stored.hardware for block in blocks)
+        np.testing.assert_array_equal(np.hstack([block.data_uv for block in blocks]), stored.data_uv)
+        np.testing.assert_array_equal(np.hstack([block.flags for block in blocks]), stored.flags)
+        return stored, stream.health
+
+    return run
+
+
+def assert_true_where_received(stored, source):
+    received = ~np.isnan(stored.data_uv)
+    np.testing.assert_array_equal(stored.data_uv[received], source.data_uv[received])
+
+
+@pytest.mark.parametrize("length", [1, 8, 1003])
+def test_a_replay_is_exact_to_its_last_sample(play, length):
+    source = synthetic(length / 250)
+    np.testing.assert_array_equal(play(source)[0].data_uv, source.data_uv)
+
+
+def test_gaps_markers_lead_off_and_origin_carry_through_twice(play):
+    markers = (Marker(0.0, "start"), Marker(2.5, "<b>ß</b>", 1.5), Marker(20.0, "end"))
+    gaps = (Gap(0, 3), Gap(700, 1), Gap(1001, 3000, estimated=True), Gap(4990, 10))
+    source = replace(synthetic(20, loose=[("Oz", 1, 2)], markers=markers), gaps=gaps, hardware="neuradock")
+    for gap in gaps:
+        source.data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
+    stored, _ = play(play(source)[0])
+    assert (stored.gaps, stored.markers, stored.hardware, stored.synthetic) == (gaps, markers, "neuradock", True)
+    np.testing.assert_array_equal(stored.data_uv, source.data_uv)
+    np.testing.assert_array_equal(stored.flags & Flag.LEAD_OFF, source.flags)
+
+
+def test_the_115_samples_missing_from_the_bluetooth_example_are_one_gap(play, recordings):
+    assert play(recordings / "neuradock" / "example_data_bluetooth.txt")[0].gaps == (Gap(25, 115),)
+
+
+def test_channels_are_picked_by_name_and_another_rate_is_resampled(play):
+    def signal_uv(rate_hz, count):
+        return 5000 + np.arange(1, count + 1)[:, None] * 10 * np.sin(2 * np.pi * 10 * np.arange(8 * rate_hz) / rate_hz)
+
+    data_uv = signal_uv(160, 8)[::-1].copy()
+    data_uv[:, 640:800] = np.nan
+    stored, _ = play(Recording(data_uv, ("Cz", *HEADSET_CHANNELS[::-1]), 160.0, gaps=(Gap(640, 160),)))
+    assert stored.channels == HEADSET_CHANNELS and stored.gaps == (Gap(1000, 250),)
+    np.testing.assert_allclose(stored.data_uv[:, 50:950], signal_uv(250, 7)[:, 50:950], atol=0.3)
+
+
+def test_missing_channels_are_named():
+    with pytest.raises(inion.InionError, match="lacks CP5, CP6, PO3, PO4, Oz"):
+        inion.stream(replay=Recording(np.zeros((2, 9)), ("O1", "O2"), 250.0))
+
+
+def test_a_recording_at_a_lower_gain_keeps_its_counts(play):
+    source = synthetic(1)
+    source = replace(source, data_uv=source.data_uv * 4 + 2**22 * uv_per_count(6), step_uv=(uv_per_count(6),) * 7)
+    np.testing.assert_allclose(play(source)[0].data_uv, source.data_uv, rtol=1e-14)
+
+
+def test_another_board_with_other_pins_and_input_order_gives_the_same_signal(play):
+    channels = list(zip(HEADSET_CHANNELS, (8, 1, 7, 2, 6, 4, 5), strict=True))
+    source = synthetic(2, loose=[("CP5", 1, 2)])
+    stored, _ = play(source, board={"CHANNELS": channels, "DRDY_PIN": 17, "LED_PIN": None, "MAINS_HZ": 60})
+    np.testing.assert_array_equal(stored.data_uv, source.data_uv)
+    np.testing.assert_array_equal(stored.flags & Flag.LEAD_OFF, source.flags)
+
+
+def test_a_fifth_of_the_fragments_lost_at_the_least_mtu_loses_no_sample(play):
+    source = synthetic(20)
+    stored, health = play(source, mtu=23, burst=12, drop=0.2, duplicate=0.05, corrupt=0.005)
+    np.testing.assert_array_equal(stored.data_uv, source.data_uv)
+    assert health.resent_samples > 2500
+
+
+def test_fifteen_seconds_away_lose_nothing_and_longer_loses_only_the_start(play):
+    source = synthetic(60)
+    stored, health = play(source, outages=((2, 15), (25, 25)))
+    (gap,) = stored.gaps
+    assert gap.start_sample / 250 == pytest.approx(25, abs=0.1) and gap.sample_count / 250 == pytest.approx(9, abs=0.5)
+    assert health.lost_samples == gap.sample_count and not gap.estimated
+    assert_true_where_received(stored, source)
+
+
+def test_a_stalled_processor_leaves_exact_gaps_though_the_chips_clock_is_off(play):
+    source = synthetic(12)
+    stored, health = play(source, stalls=((2, 0.08), (5, 3)), clock_ppm=25_000)
+    assert [gap.sample_count for gap in stored.gaps] == pytest.approx([0.08 * 256.25, 3 * 256.25], abs=1.6)
+    assert_true_where_received(stored, source)
+    assert health.last_error is None
+
+
+def test_a_hung_processor_is_restarted_by_the_watchdog(play):
+    stored, health = play(synthetic(15), stalls=((2, 6),))
+    assert health.reboots == 1 and [gap.estimated for gap in stored.gaps] == [True]
+
+
+def test_a_reboots_gap_is_estimated_to_a_few_samples(play):
+    source = synthetic(10)
+    stored, _ = play(source, reboots=(3,))
+    (gap,) = stored.gaps
+    resumes = gap.start_sample + gap.sample_count
+    (truly,) = np.flatnonzero((source.data_uv == stored.data_uv[:, [resumes]]).all(axis=0))
+    assert gap.estimated and abs(resumes - truly) <= 12
+
+
+def test_a_link_that_is_too_slow_is_told_and_its_losses_are_exact(play):
+    source = synthetic(40)
+    stored, health = play(source, mtu=23, burst=1)
+    assert health.too_slow and "too slow" in health.last_error and stored.gaps
+    assert_true_where_received(stored, source)
+
+
+def test_a_headset_with_no_chip_is_an_error_with_a_remedy(play):
+    with pytest.raises(inion.InionError, match="No ADS1299 answers"):
+        play(synthetic(1), defect="absent")
