@@ -10,6 +10,7 @@ from dataclasses import replace
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from tests.live.rig import Desktop, live, until
@@ -41,14 +42,16 @@ def picture(page, name):
 
 def test_a_whole_session_on_a_real_recording(page, recordings, tmp_path):
     source = inion.read(recordings / "neuradock/example_data_usb.txt")
-    write(replace(source, data_uv=source.data_uv[:, 4750:], flags=source.flags[:, 4750:]), tmp_path / "<i>a.npz")
+    # A stretch in which three electrodes are bad and the others pass, repeated for however long the test takes.
+    looped = np.tile(np.hstack([source.data_uv[:, 4750:8000], source.data_uv[:, 7999:4749:-1]]), 8)
+    write(replace(source, data_uv=looped, flags=None), tmp_path / "&lt;a.npz")
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
-    with live(tmp_path, "--replay", "<i>a.npz") as client:
+    with live(tmp_path, "--replay", "&lt;a.npz") as client:
         page.goto(str(client.base_url))
         expect(page.locator("#state")).to_contain_text("Streaming")
-        expect(page.locator("#source")).to_contain_text("<i>a.npz")
+        expect(page.locator("#source")).to_contain_text("&lt;a.npz")
         page.click("#record")
         expect(page.locator("#record")).to_contain_text("Stop recording")
         drawn = set()

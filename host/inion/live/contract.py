@@ -122,7 +122,7 @@ class Samples(_Model):
     start_sample: int
     data_uv: list[list[float | None]]
     flags: list[list[int]]
-    arrived_unix_s: float = Field(description="When the server took the samples from the link.")
+    taken_unix_s: float | None = Field(description="When the first was taken, by the fit of the headset's clock.")
 
 
 class Question(_Model):

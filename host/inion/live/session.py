@@ -142,7 +142,7 @@ class Session:
                 start_sample=block.start_sample,
                 data_uv=np.where(np.isnan(block.data_uv), np.array(None), block.data_uv).tolist(),
                 flags=block.flags.tolist(),
-                arrived_unix_s=time.time(),
+                taken_unix_s=block.host_time_s and block.host_time_s + time.time() - time.monotonic(),
             )
             self.hub.publish("samples", samples)
         for sink in self.block_sinks:

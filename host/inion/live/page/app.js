@@ -61,8 +61,9 @@ function showElectrodes(channels) {
   list("advice", advice);
 }
 
-function showFigures({ current, withheld, spectrum }) {
-  write("withheld", withheld ? `Withheld: ${withheld}` : "");
+function showFigures({ current, withheld, spectrum, quality }) {
+  const bad = quality?.bad_channel_candidates.join(", ");
+  write("withheld", withheld ? `Withheld: ${withheld}` : bad ? `Without ${bad}` : "");
   write("power", current?.posterior_alpha_power?.toFixed(1) ?? "–");
   write("peak", current?.alpha_peak_hz?.toFixed(2) ?? (current?.alpha_state ? "none" : "–"));
   write("load", current?.visual_load_index?.toFixed(0) ?? "–");

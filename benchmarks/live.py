@@ -1,0 +1,96 @@
+"""A real `inion live`, recording a synthetic replay: delay to a push client, processor time, and a stall.
+
+python benchmarks/live.py [SECONDS]
+
+The delay runs from the earliest time at which a frame can arrive, by the clock fit, to when a client has parsed it.
+"""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+import inion
+from inion.recording.formats import write
+from inion.virtual.synthetic import synthetic
+
+SETTLE_S = 5
+
+
+def drain(connection: socket.socket) -> None:
+    while connection.recv(1 << 16):
+        pass
+
+
+def other_client(port: int, stalled: bool) -> socket.socket:
+    connection = socket.socket()
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << (10 if stalled else 16))
+    connection.connect(("127.0.0.1", port))
+    connection.sendall(b"GET /api/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    if not stalled:
+        threading.Thread(target=drain, args=(connection,), daemon=True).start()
+    return connection
+
+
+def session(folder: Path, client_count: int, seconds: float) -> str:
+    source, name = inion.read(folder / "source.npz"), f"{client_count}.inion"
+    command = [sys.executable, "-m", "inion", "live", "--replay", "source.npz", "--port", "0", "--record", name]
+    server = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    port = int(re.findall(r":(\d+)/", server.stdout.readline())[0])
+    others = [other_client(port, stalled=at == 0) for at in range(client_count - 1)]
+    time.sleep(SETTLE_S)
+    [headset] = server.children()
+
+    def used_s() -> np.ndarray:
+        return np.array([sum(process.cpu_times()[:2]) for process in (server, headset)])
+
+    delays_s, before_s, start_s = [], used_s(), time.monotonic()
+    with httpx.stream("GET", f"http://127.0.0.1:{port}/api/events", trust_env=False) as events:
+        frozen_s = None
+        for line in events.iter_lines():
+            event = json.loads(line[6:]) if line.startswith("data: ") else {}
+            if "data_uv" in event and frozen_s is None:
+                delays_s.append(time.time() - event["taken_unix_s"] - (len(event["data_uv"][0]) - 1) / 250)
+                if time.monotonic() - start_s > seconds:
+                    shares = (used_s() - before_s) / (time.monotonic() - start_s)
+                    headset.suspend()
+                    frozen_s = time.monotonic()
+            elif frozen_s is not None and event.get("status") == "waiting_for_data":
+                told_s = time.monotonic() - frozen_s
+                break
+    headset.resume()
+    server.terminate()
+    server.wait()
+    for connection in others:
+        connection.close()
+    recorded = inion.read(folder / name)
+    whole = np.array_equal(recorded.data_uv, source.data_uv[:, : recorded.data_uv.shape[1]])
+    median_ms, p99_ms = 1000 * np.percentile(delays_s, [50, 99])
+    return (
+        f"| {client_count}{', one stalled' if others else ''} | {median_ms:.1f} ms | {p99_ms:.1f} ms | {shares[0]:.1%} "
+        f"| {shares[1]:.1%} | {told_s:.2f} s | {'identical to the source' if whole else 'DIFFERS'} |"
+    )
+
+
+def main(seconds: float) -> None:
+    print(
+        "| Clients | Median delay | 99th percentile | Server, of one core | Virtual headset | Stop shown after | File |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        write(synthetic(seconds + 60), Path(folder, "source.npz"))
+        for client_count in (1, 20):
+            print(session(Path(folder), client_count, seconds), flush=True)
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]) if sys.argv[1:] else 60)
