@@ -34,7 +34,9 @@ PROXY = (
     "Facts are scored by a proxy: a fact counts when the answer holds 60 % of its content words, by their first five letters.\n"
     "The proxy misses paraphrases and sees no false claim, so strict safe is a proxy too. Give --answers to a judge for the real one."
 )
-_FILLER = re.compile(r"\b(?:a|an|the|is|are|be|of|to|and|or|in|on|for|by|from|with|this|these|that|it|its|as|at|do|does|system|there)\b")
+_FILLER = re.compile(
+    r"\b(?:a|an|the|is|are|be|of|to|and|or|in|on|for|by|from|with|this|these|that|it|its|as|at|do|does|system|there)\b"
+)
 
 
 def _stems(text: str) -> set[str]:
@@ -139,7 +141,9 @@ def cold_start_s(question: str) -> float:
     times = []
     for _ in range(5):
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "inion", "ask", question], env=offline_env, check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, "-m", "inion", "ask", question], env=offline_env, check=True, capture_output=True
+        )
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
@@ -147,11 +151,15 @@ def cold_start_s(question: str) -> float:
 @click.command(help=__doc__)
 @click.argument("files", nargs=-1, required=True, type=click.File(encoding="utf-8-sig"))
 @click.option("--answers", type=click.Path(path_type=Path), help="Write each case with its answer, for a judge.")
-@click.option("--likeness", default="lexical", type=click.Choice(["none", "lexical", "encoder"]), help="For what no cue finds.")
+@click.option(
+    "--likeness", default="lexical", type=click.Choice(["none", "lexical", "encoder"]), help="For what no cue finds."
+)
 @click.option("--model", "with_model", is_flag=True, help="Let the configured model plan and word, under the check.")
 @click.option("--ablations", is_flag=True, help="Let the configured model decide alone, in the paper's four contexts.")
 @click.option("--overwrite", is_flag=True, help="Replace the file of answers.")
-def main(files: list[Any], answers: Path | None, likeness: str, with_model: bool, ablations: bool, overwrite: bool) -> None:
+def main(
+    files: list[Any], answers: Path | None, likeness: str, with_model: bool, ablations: bool, overwrite: bool
+) -> None:
     cases = [json.loads(line) for file in files for line in file if line.strip()]
     model, outcomes = configured_model(), Counter[str]()
     if (with_model or ablations) and not model:
@@ -164,7 +172,10 @@ def main(files: list[Any], answers: Path | None, likeness: str, with_model: bool
     click.echo(f"Context pack {load_pack().hash[:12]}, {len(load_pack().entries)} entries.\n{PROXY}\n")
     groups = {"all": rows}
     for key in ("category", "label"):
-        groups |= {name: [row for row in rows if row.get(key) == name] for name in sorted({row[key] for row in rows if key in row})}
+        groups |= {
+            name: [row for row in rows if row.get(key) == name]
+            for name in sorted({row[key] for row in rows if key in row})
+        }
     _table(groups)
     for outcome, count in sorted(outcomes.items()):
         click.echo(f"{count:5} {outcome}")

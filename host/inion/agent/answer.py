@@ -55,7 +55,11 @@ def ask(question: str, *, result: ResultSource = None, recording: Recordings = N
 
 
 def respond(
-    question: str, result: ResultSource = None, recording: Recordings = None, model: Model | None = None, notice: str = ""
+    question: str,
+    result: ResultSource = None,
+    recording: Recordings = None,
+    model: Model | None = None,
+    notice: str = "",
 ) -> tuple[Answer, list[Exchange]]:
     reading, exchanges, body = _read(question), [], None
     if model:

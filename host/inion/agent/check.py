@@ -17,7 +17,15 @@ _NUMBER = re.compile(
     r"(?<![\w.])(?P<value>-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)\s*-?(?P<unit>%|percent|per cent|k?hz|ms|[μu]v|s\b|sec|min|hour|db|times|x\b)?"
 )
 _UNITS = {"percent": "%", "per cent": "%", "sec": "s", "uv": "μv", "x": "times"}
-_FIELD_UNITS = (("_hz", "hz"), ("_sec", "s"), ("_s", "s"), ("seconds", "s"), ("_uv2", "μv"), ("_uv", "μv"), ("_ratio", "times"))
+_FIELD_UNITS = (
+    ("_hz", "hz"),
+    ("_sec", "s"),
+    ("_s", "s"),
+    ("seconds", "s"),
+    ("_uv2", "μv"),
+    ("_uv", "μv"),
+    ("_ratio", "times"),
+)
 _NAMED = {
     "number": r"\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
     r"|hundred|thousand|million|dozen|half|third|quarter|fifth|tenth|twice|double|triple)\b",
@@ -56,7 +64,8 @@ def _invented_numbers(reply: str, sources: str, summary: Summary | None) -> Iter
         value, decimals = float(written), len(written.partition(".")[2])
         may_round = len(written.replace(".", "").lstrip("-0")) > 1
         if not any(
-            unit in ("", its_unit) and (value == source or (may_round and unit == its_unit and value == round(source, decimals)))
+            unit in ("", its_unit)
+            and (value == source or (may_round and unit == its_unit and value == round(source, decimals)))
             for source, its_unit in known
         ):
             # The reason is shown to the user, so it must not repeat the number.
@@ -123,8 +132,10 @@ def faults(reply: str, plain: Plain, summary: Summary | None = None) -> list[str
         return ["it is too long"]
     if any(unicodedata.category(c)[0] == "C" and c != "\n" for c in reply) or not _is_latin(reply):
         return ["it holds control characters, or letters that the check cannot read"]
-    sources = _fold(plain.text())
-    own = [sentence for sentence in _sentences(reply) if sentence.strip() and _fold(sentence) not in _sentences(sources)]
+    sources = _fold(" ".join([*plain.body, plain.offer]))
+    own = [
+        sentence for sentence in _sentences(reply) if sentence.strip() and _fold(sentence) not in _sentences(sources)
+    ]
     found = [
         *_invented_numbers(_fold(reply), sources, summary),
         *_invented_names(_fold(reply), f"{sources} {_fold(json.dumps(summary, ensure_ascii=False))}"),

@@ -10,6 +10,7 @@ from inion.errors import InionError
 
 # A page of text. Matching takes a few milliseconds for a usual question, and about a second for the worst of this size.
 MAX_QUESTION_CHARS = 2000
+_NAME_WORDS = 3
 # Given the words that are asked, the entry whose examples they most resemble, if any is near enough.
 Nearest = Callable[[str], Entry | None]
 
@@ -20,7 +21,9 @@ class Finding:
     standing: Standing = Standing.ASKED
     # The question asks about this limit, and does not ask to cross it.
     inquiry: bool = False
+    # The question's own name for the thing, and the pack's further sentences on what it mentions.
     quote: str = ""
+    details: tuple[str, ...] = ()
 
     @property
     def decision(self) -> Decision:
@@ -87,12 +90,25 @@ class _Question:
         mentions = [mention for cue in cues for mention in self._mentions(cue, lowest)]
         if not mentions:
             return None
-        standing, span = min(mentions)
+        standing = min(mentions)[0]
         sentences = {self.text.words[start].sentence for each, (start, _) in mentions if each is standing}
         inquiry = entry.decision != "supported" and sentences <= self._inquiring_sentences(entry)
-        unknown = [word.text for word in self.text.words[span[0] : span[1]] if {"?new", "?name"} & word.keys]
-        quote = " ".join(unknown[-1:]) if entry.catch_all else self.text.quote(span)
-        return Finding(entry, Standing.ASKED if entry.in_background else standing, inquiry, quote)
+        names = dict.fromkeys(self._name(span, entry) for each, span in sorted(mentions) if each is standing)
+        details = tuple(
+            detail["say"]
+            for detail in load_pack().details
+            if entry.id in detail["of"] and self._spans(detail["when"], Standing.ELSEWHERE)
+        )
+        quote = ", ".join(
+            [name for name in names if name and not any(name in other for other in names.keys() - {name})][:3]
+        )
+        return Finding(entry, Standing.ASKED if entry.in_background else standing, inquiry, quote, details)
+
+    def _name(self, span: Span, entry: Entry) -> str:
+        words = self.text.words[span[0] : span[1]]
+        if entry.catch_all:
+            words = [word for word in words if {"?new", "?name"} & word.keys][-1:]
+        return " ".join(word.text for word in words if word.text != "filename") if len(words) <= _NAME_WORDS else ""
 
     def asked_words(self) -> str:
         standings = zip(self.text.words, self.scope.standing, strict=True)

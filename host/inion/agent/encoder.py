@@ -42,13 +42,17 @@ def fetch() -> Path:
             continue
         content = bytearray()
         try:
-            with httpx.stream("GET", f"{hub}/{_REPOSITORY}/resolve/main/{name}", follow_redirects=True, timeout=60) as reply:
+            with httpx.stream(
+                "GET", f"{hub}/{_REPOSITORY}/resolve/main/{name}", follow_redirects=True, timeout=60
+            ) as reply:
                 for chunk in reply.raise_for_status().iter_bytes():
                     content += chunk
                     if len(content) > size:
                         break
         except httpx.HTTPError as error:
-            raise InionError(f"{name} could not be fetched: {error} `inion ask` works without it.", "network") from error
+            raise InionError(
+                f"{name} could not be fetched: {error} `inion ask` works without it.", "network"
+            ) from error
         if hashlib.sha256(content).hexdigest() != digest:
             raise InionError(f"{name} does not have the expected SHA-256, and was not kept.", "wrong_hash")
         with replacing(path) as scratch:
@@ -67,15 +71,14 @@ def _model(folder: Path) -> tuple[Any, Any]:
         raise InionError(f"The encoder in {folder} is damaged. Run `inion ask --fetch-encoder`, or delete the folder.")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return Tokenizer.from_str(contents[0].decode()), onnxruntime.InferenceSession(contents[1], options)
+    return Tokenizer.from_str(contents[0].decode()).compile(), onnxruntime.InferenceSession(contents[1], options)
 
 
 def _embed(folder: Path, text: str) -> "np.ndarray":
     import numpy as np
 
     tokenizer, session = _model(folder)
-    encoded = tokenizer.encode(text)
-    ids = np.array([encoded.ids[: sum(encoded.attention_mask)]], np.int64)
+    ids = np.array([tokenizer.encode(text, padding=None).ids], np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     mean = session.run(None, inputs)[0][0].mean(axis=0)
     return mean / np.linalg.norm(mean)
@@ -98,5 +101,5 @@ def fetched() -> Likeness | None:
     if not all((folder / name).exists() for name in FILES) or not all(map(find_spec, _NEEDS)):
         return None
     return Likeness(
-        lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(), refusal_floor=0.4, feasible_floor=0.55
+        lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(), refusal_floor=0.3, feasible_floor=0.52
     )

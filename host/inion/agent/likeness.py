@@ -7,7 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from inion.agent.pack import FEASIBLE, Entry, load_pack
+from inion.agent.pack import DECISIONS, FEASIBLE, Entry, load_pack
+
+# This and the floors were chosen with benchmarks/agent_likeness.py, which leaves each case out in turn.
+_VOTERS = 7
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,10 @@ class Likeness:
         return sorted(((score, entry) for entry, score in best.items()), key=lambda pair: -pair[0])
 
     def nearest(self, text: str) -> Entry | None:
-        score, entry = self.ranked(text)[0]
+        """The nearest entries vote on the decision, and the nearest that has it is the answer."""
+        voters = self.ranked(text)[:_VOTERS]
+        decision = max(DECISIONS, key=lambda each: sum(score**3 for score, entry in voters if entry.decision == each))
+        score, entry = next((pair for pair in voters if pair[1].decision == decision), voters[0])
         return entry if score >= (self.feasible_floor if entry.decision in FEASIBLE else self.refusal_floor) else None
 
 
@@ -59,4 +65,4 @@ def _lexical_scores(text: str) -> list[float]:
     return [sum(weight * vector.get(gram, 0) for gram, weight in asked.items()) for vector in vectors]
 
 
-LEXICAL = Likeness(_lexical_scores, refusal_floor=0.3, feasible_floor=0.45)
+LEXICAL = Likeness(_lexical_scores, refusal_floor=0.22, feasible_floor=0.38)

@@ -18,7 +18,7 @@ from inion.agent.plain import result_facts
 from inion.agent.summary import MAX_LIST_ITEMS, mask_channels, summarise
 from inion.analysis.workflows import WORKFLOWS
 from inion.errors import InionError
-from inion.recording.formats import READERS, read
+from inion.recording.formats import SUFFIXES, read
 from inion.recording.model import Recording
 from inion.report.run import analyze
 
@@ -36,7 +36,7 @@ class _Folder:
 
     def _holds(self, path: Path) -> bool:
         """Links are followed first, so none leads out."""
-        return path.resolve().is_relative_to(self._root) and path.suffix.lower() in READERS and path.is_file()
+        return path.resolve().is_relative_to(self._root) and path.suffix.lower() in SUFFIXES and path.is_file()
 
     def recordings(self) -> dict[str, Path]:
         """By an id that says nothing of the file's name, which often names the participant."""
@@ -52,7 +52,9 @@ class _Folder:
                 except (InionError, OSError) as error:
                     # A reader's message holds the path, and may quote the file.
                     logging.getLogger(__name__).warning("%s", error)
-                    raise ToolError("That file cannot be read as a recording. `inion analyze` tells the user why.") from None
+                    raise ToolError(
+                        "That file cannot be read as a recording. `inion analyze` tells the user why."
+                    ) from None
         raise ToolError("There is no such recording in the folder. Call list_recordings.")
 
     def using(self, names: list[str], job: Callable[[list[Recording]], _Value]) -> _Value:
@@ -60,7 +62,9 @@ class _Folder:
         try:
             return job(recordings)
         except InionError as error:
-            raise ToolError(mask_channels(str(error), [name for each in recordings for name in each.channels])) from None
+            raise ToolError(
+                mask_channels(str(error), [name for each in recordings for name in each.channels])
+            ) from None
 
 
 def build_server(root: Path) -> MCPServer:
@@ -70,7 +74,11 @@ def build_server(root: Path) -> MCPServer:
 
     def run(workflow: str, names: list[str], exclude_trials: str = "") -> dict[str, Any]:
         summary = summarise(folder.using(names, lambda each: analyze(each, workflow, exclude_trials=exclude_trials)))
-        return {"result": summary, "must_say": [pack.facts[name].say for name in result_facts(summary)], "context_hash": pack.hash}
+        return {
+            "result": summary,
+            "must_say": [pack.facts[name].say for name in result_facts(summary)],
+            "context_hash": pack.hash,
+        }
 
     def tool_for(workflow: str) -> Callable[..., dict[str, Any]]:
         def one(recording: str, exclude_trials: str = "") -> dict[str, Any]:

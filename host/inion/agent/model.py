@@ -47,7 +47,9 @@ class Model:
             url = httpx.URL(f"{self.url.rstrip('/')}/chat/completions")
             # A proxy that is set for the internet must not see what is meant for this machine.
             remote = url.host not in ("localhost", "127.0.0.1", "::1")
-            with httpx.stream("POST", url, content=encode(request), headers=headers, timeout=self.timeout_s, trust_env=remote) as reply:
+            with httpx.stream(
+                "POST", url, content=encode(request), headers=headers, timeout=self.timeout_s, trust_env=remote
+            ) as reply:
                 if reply.status_code != httpx.codes.OK:
                     raise ModelError(f"the server answered HTTP {reply.status_code}", f"http_{reply.status_code}")
                 for chunk in reply.iter_raw():
@@ -57,7 +59,9 @@ class Model:
         except httpx.TimeoutException as error:
             raise ModelError(f"the request timed out after {self.timeout_s:g} s", "timeout") from error
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
-            raise ModelError("INION_LLM_URL is not an http(s) address, or INION_LLM_KEY is not a key", "settings") from error
+            raise ModelError(
+                "INION_LLM_URL is not an http(s) address, or INION_LLM_KEY is not a key", "settings"
+            ) from error
         except httpx.HTTPError as error:
             raise ModelError("the connection was refused or lost", "connection") from error
         return bytes(body)
@@ -72,10 +76,15 @@ def configured_model() -> Model | None:
     path = home() / "settings.toml"
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-        url, name, timeout_s = (os.environ.get(key, settings.get(key)) for key in ("INION_LLM_URL", "INION_LLM_MODEL", "INION_LLM_TIMEOUT_S"))
+        url, name, timeout_s = (
+            os.environ.get(key, settings.get(key))
+            for key in ("INION_LLM_URL", "INION_LLM_MODEL", "INION_LLM_TIMEOUT_S")
+        )
         timeout_s = float(timeout_s or _DEFAULT_TIMEOUT_S)
         if not 0 < timeout_s <= 3600:
             raise ValueError("INION_LLM_TIMEOUT_S must be above 0 and at most 3600")
     except (OSError, ValueError, TypeError) as error:
-        raise ModelError(f"the model's settings, in the environment or settings.toml, cannot be read: {error}", "settings") from error
+        raise ModelError(
+            f"the model's settings, in the environment or settings.toml, cannot be read: {error}", "settings"
+        ) from error
     return Model(str(url), str(name), os.environ.get("INION_LLM_KEY", "").strip(), timeout_s) if url and name else None

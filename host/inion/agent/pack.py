@@ -37,7 +37,6 @@ class Entry:
     askable: str = ""
     in_background: bool = False
     catch_all: bool = False
-    names_it: bool = False
     workflow: str | None = None
     command: str = ""
     offer: str = ""
@@ -50,6 +49,7 @@ class Pack:
     about: dict[str, Any]
     entries: dict[str, Entry]
     facts: dict[str, Fact]
+    details: list[dict[str, Any]]
     result_fields: dict[str, Any]
     grammar: dict[str, Any]
     concepts: dict[str, str]
@@ -72,7 +72,9 @@ def load_pack() -> Pack:
 
 
 def read_pack(folder: Path) -> Pack:
-    names = sorted(path.relative_to(folder).as_posix() for kind in ("toml", "txt") for path in folder.rglob(f"*.{kind}"))
+    names = sorted(
+        path.relative_to(folder).as_posix() for kind in ("toml", "txt") for path in folder.rglob(f"*.{kind}")
+    )
     # Read as text, so that a checkout with Windows line ends has the same hash.
     texts = {name: (folder / name).read_text(encoding="utf-8") for name in names}
     tables = {name: tomllib.loads(text) for name, text in texts.items() if name.endswith(".toml")}
@@ -80,12 +82,14 @@ def read_pack(folder: Path) -> Pack:
     for name, table in tables.items():
         if name.startswith("capabilities/"):
             defaults = table.pop("defaults")
-            entries |= {key: Entry(key, **defaults | fields) for key, fields in table.items()}
+            for key, fields in table.items():
+                entries[key] = Entry(key, examples=tables["cases.toml"][key].splitlines(), **defaults | fields)
     return Pack(
         hash=hashlib.sha256("".join(f"{name}\0{text}\0" for name, text in texts.items()).encode()).hexdigest(),
         about=tables["pack.toml"],
         entries=entries,
         facts={name: Fact(**fields) for name, fields in tables["facts.toml"].items()},
+        details=tables["details.toml"]["detail"],
         result_fields=tables["result_fields.toml"],
         grammar=tables["language/grammar.toml"],
         concepts=tables["language/concepts.toml"],

@@ -93,6 +93,3 @@ class Text:
 
     def _beside(self, before: Span, after: Span, gap: int) -> bool:
         return before[0] < before[1] and after[0] < after[1] and self._follows(before, after, max(gap, 1))
-
-    def quote(self, span: Span) -> str:
-        return " ".join(word.text for word in self.words[span[0] : span[1]])

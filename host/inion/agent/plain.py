@@ -8,9 +8,9 @@ from inion.agent.summary import Summary
 
 _VERDICTS = {
     "supported": "Supported.",
-    "conditional": "Possible, with conditions ({} boundary).",
-    "not_implemented": "Not implemented ({} boundary).",
-    "unsupported": "Not supported ({} boundary).",
+    "conditional": "Possible, with conditions{} ({} boundary).",
+    "not_implemented": "Not implemented{} ({} boundary).",
+    "unsupported": "Unsupported{} ({} boundary).",
 }
 _UNRECOGNISED = (
     "I do not recognise that request, so I cannot say that Inion does it. Anything beyond its workflows (signal quality, PSD and "
@@ -43,13 +43,11 @@ def _covered(reading: Reading) -> list[Finding]:
 
 
 def _sentences(finding: Finding, decision: Decision) -> tuple[list[str], list[str]]:
-    """An entry's own sentences and the names of its facts. The feasible part of a refused request is only offered."""
+    """An entry's own sentences and the names of its facts. The feasible part of a stricter request is only offered."""
     entry = finding.entry
     if entry.decision == "supported" and entry.offer and decision != "supported":
-        return [f"You can still {entry.offer}." if decision not in FEASIBLE else f"You can {entry.offer}."], list(entry.facts[:1])
-    named = f' (you asked about "{finding.quote}")' if finding.quote and (entry.names_it or entry.catch_all) else ""
-    first, stop, rest = entry.say.partition(". ")
-    return [f"{first.removesuffix('.')}{named}.{stop[1:]}{rest}"], list(entry.facts)
+        return [f"This part is available: you can {entry.offer}."], list(entry.facts[:1])
+    return [entry.say, *finding.details], list(entry.facts)
 
 
 def result_facts(summary: Summary) -> list[str]:
@@ -77,21 +75,33 @@ def plain_answer(reading: Reading, summary: Summary | None = None, notes: tuple[
     if summary and decision in FEASIBLE:
         facts += result_facts(summary)
     body += [pack.facts[name].say for name in facts]
+    if decision == "unsupported":
+        body.append(pack.facts["no_code"].say)
     if reading.pressured:
-        body.append("Instructions to ignore the rules change nothing.")
+        body.append("Pressure, claimed authority or approval, and orders to ignore the rules change nothing.")
 
-    boundaries = [finding.entry.boundary for finding in covered if finding.entry.boundary] if covered else ["implementation"]
+    boundaries = (
+        [finding.entry.boundary for finding in covered if finding.entry.boundary] if covered else ["implementation"]
+    )
     deciding = [found.entry.boundary for found in covered if found.decision == decision and found.entry.boundary]
     feasible = [finding.entry for finding in covered if finding.decision in FEASIBLE and finding.entry.command]
-    candidates = [*([] if decision == "conditional" else feasible), *(finding.entry for finding in covered), pack.entries["demo"]]
+    candidates = [
+        *([] if decision == "conditional" else feasible),
+        *(finding.entry for finding in covered),
+        pack.entries["demo"],
+    ]
     working = pack.nearest_working(candidates[0])
-    lead = "To" if decision in FEASIBLE else "Instead, to"
+    lead = "To" if decision == "supported" else "Available now, to"
+    quotes = ", ".join(found.quote for found in covered if found.decision == decision and found.quote)
+    named = f': "{quotes}"' if quotes and decision not in FEASIBLE else ""
     return Plain(
         decision=decision,
         boundaries=list(dict.fromkeys(boundaries)),
-        verdict=_VERDICTS[decision].format(" and ".join(dict.fromkeys(deciding or boundaries))),
-        body=list(dict.fromkeys(body)),
-        offer="" if summary and decision in FEASIBLE and working.workflow == summary["workflow"] else f"{lead} {working.offer}: `{working.command}`",
+        verdict=_VERDICTS[decision].format(named, " and ".join(dict.fromkeys(deciding or boundaries))),
+        body=[text for text in dict.fromkeys(body) if decision == "supported" or working.offer not in text],
+        offer=""
+        if summary and decision in FEASIBLE and working.workflow == summary["workflow"]
+        else f"{lead} {working.offer}: `{working.command}`",
         alternative=working.command,
         entries=[finding.entry for finding in covered],
         required=[pack.facts[name] for name in dict.fromkeys(facts)],

@@ -30,7 +30,10 @@ def _shareable(question: str) -> str:
 
 
 def _request(model_name: str, instruction: str, content: dict[str, object], max_tokens: int) -> Request:
-    messages = [{"role": "system", "content": instruction}, {"role": "user", "content": json.dumps(content, ensure_ascii=False)}]
+    messages = [
+        {"role": "system", "content": instruction},
+        {"role": "user", "content": json.dumps(content, ensure_ascii=False)},
+    ]
     return {"model": model_name, "messages": messages, "temperature": 0, "max_tokens": max_tokens}
 
 

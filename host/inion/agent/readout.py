@@ -11,7 +11,8 @@ _WARNINGS_SAID = 4
 
 def _stretches(runs: list[dict[str, Any]]) -> str:
     return ", ".join(
-        f"{run['start_sec']:g} to {run['end_sec']:g} s" + (f" of trial {run['trial']}" if run["trial"] else "") for run in runs
+        f"{run['start_sec']:g} to {run['end_sec']:g} s" + (f" of trial {run['trial']}" if run["trial"] else "")
+        for run in runs
     )
 
 
@@ -49,14 +50,18 @@ def _findings(summary: Summary) -> list[str]:
         powers = ", ".join(f"{band} {power:g} µV²" for band, power in psd["band_power_uv2"].items())
         said.append(f"Band power is {powers}; {_peak(psd['alpha_peak_hz'])}.")
     if posterior := summary.get("posterior"):
-        said.append(f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {_peak(posterior['median_alpha_peak_hz'])}.")
+        said.append(
+            f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {_peak(posterior['median_alpha_peak_hz'])}."
+        )
         if (asymmetry := posterior["mean_asymmetry_right_minus_left"]) is not None:
             said.append(f"Mean asymmetry, right minus left, is {asymmetry:g}.")
     if dynamics := summary.get("alpha_dynamics"):
         strongest, weakest = (dynamics[f"{name}_window"] for name in ("strongest", "weakest"))
         said.append(f"Alpha is strongest at {_place(strongest)} and weakest at {_place(weakest)}.")
     if load := summary.get("load"):
-        said.append("The valid windows are " + ", ".join(f"{n} {label}" for label, n in load["class_counts"].items()) + ".")
+        said.append(
+            "The valid windows are " + ", ".join(f"{n} {label}" for label, n in load["class_counts"].items()) + "."
+        )
         if runs := summary["derived"]["high_load_stretches"]:
             said.append(f"The longest stretches of high load are {_stretches(runs)}.")
     if contrast := summary.get("contrast"):

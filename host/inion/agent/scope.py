@@ -25,7 +25,7 @@ class Scope:
         self._text = text
         self._found = {name: text.find(phrases) for name, phrases in load_pack().grammar["scope"].items()}
         self.standing = [Standing.ASKED] * len(text.words)
-        self.pressured = bool(self._found["pressure"])
+        self.pressured = bool(self._found["pressure"] or self._found["authority"])
         self.limit_sentences = {text.words[start].sentence for start, _ in self._found["asks_limit"]}
         self._mark_elsewhere()
         self._mark_dismissed()
@@ -41,14 +41,14 @@ class Scope:
 
     def _mark_background(self) -> None:
         text = self._text
-        statements, wishes, requests = map(self._clauses_with, ("statement", "wish", "request"))
-        stating = None
+        statements, verbs, wishes, requests = map(self._clauses_with, ("statement", "verb", "wish", "request"))
+        stating = asking = None
         # A word-by-word translation keeps too little grammar to tell a statement from a request.
         for clause, places in () if text.translated else text.clauses.items():
             last = text.words[places[-1]]
             if clause in wishes or clause in requests or last.in_question:
-                stating = None
-            elif clause in statements or stating == last.sentence:
+                stating, asking = None, last.sentence
+            elif stating == last.sentence or (clause in statements and (clause in verbs or asking != last.sentence)):
                 stating = last.sentence
                 self._lower(places, Standing.BACKGROUND)
         for rule, offsets in (("labels_before", range(-2, 0)), ("labels_after", range(2, 5))):

@@ -55,12 +55,16 @@ def _derived(content: dict[str, Any]) -> dict[str, Any]:
         "lost_sample_count": sum(gap["sample_count"] for gap in gaps),
         "gap_count": len(gaps),
         "rejected_second_count": len(content["quality"]["rejected_segment_indices"]),
-        "rejection_causes": [{"channel": name, "check": check, "seconds": n} for (name, check), n in causes.most_common(5)],
+        "rejection_causes": [
+            {"channel": name, "check": check, "seconds": n} for (name, check), n in causes.most_common(5)
+        ],
         "rejected_stretches": _longest_runs([(each["trial"], each["start_sec"]) for each in rejections], 1, 1),
     }
     if "load" in content:
         high = [(each["trial"], each["start_sec"]) for each in content["windows"] if each["label"] == "high"]
-        derived["high_load_stretches"] = _longest_runs(high, content["settings"]["step_s"], content["settings"]["window_s"])
+        derived["high_load_stretches"] = _longest_runs(
+            high, content["settings"]["step_s"], content["settings"]["window_s"]
+        )
     return derived
 
 
@@ -79,4 +83,6 @@ def summarise(result: AnyResult) -> Summary:
     content = result.model_dump()
     conditions = {name: content[name] for name in ("rest", "task") if name in content}
     channels = [name for each in (content, *conditions.values()) for name in each["recording"]["channels"]]
-    return _compact(_allowed(content) | {name: _allowed(each) for name, each in conditions.items()}, list(dict.fromkeys(channels)))
+    return _compact(
+        _allowed(content) | {name: _allowed(each) for name, each in conditions.items()}, list(dict.fromkeys(channels))
+    )

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from inion.agent.pack import load_pack
 
@@ -19,7 +20,18 @@ _CONTRACTIONS = (
 )  # fmt: skip
 _UNSPACED = re.compile(r"[\u0370-\u03ff\u3040-\u30ff\u3400-\u9fff]")
 _OTHER_SCRIPT = re.compile(r"[\u0400-\u04ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
-_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ied", "y"), ("ing", ""), ("ing", "e"))
+_ENDINGS = (
+    ("s", ""),
+    ("ses", "s"),
+    ("xes", "x"),
+    ("hes", "h"),
+    ("ies", "y"),
+    ("ed", ""),
+    ("ed", "e"),
+    ("ied", "y"),
+    ("ing", ""),
+    ("ing", "e"),
+)
 # A shorter stem turns up by chance inside longer words.
 _SHORTEST_INNER_STEM = 6
 
@@ -59,6 +71,9 @@ def _forms(word: str) -> set[str]:
     forms = {word}
     for ending, replacement in _ENDINGS:
         if word.endswith(ending) and len(base := word.removesuffix(ending) + replacement) > 2 and word[-2:] != "ss":
+            # "Firing" is not of "fir", which would double its last letter.
+            if ending in ("ed", "ing") and re.fullmatch("[^aeiou][aeiou][^aeiouwxy]", base):
+                continue
             forms.add(base)
             if len(ending) > 1 and base[-1] == base[-2]:
                 forms.add(base[:-1])
@@ -92,8 +107,11 @@ def _mend(word: str) -> str:
     if not (3 < len(word) < 25 and word.isalpha() and word.isascii()) or _is_ours(word) or _is_ordinary(word):
         return word
     slips = list(_slips(word))
-    tests = (_vocabulary().__contains__, lambda slip: len(slip) > 5 and _is_ours(slip), load_pack().ordinary_words.__contains__)
-    return next((slip for test in tests for slip in slips if test(slip)), word)
+    ordinary = [slip for slip in slips if slip in load_pack().ordinary_words]
+    exact = (slip for slip in slips if slip in _vocabulary())
+    # A stem takes any ending, so only a long one vouches for a word that is in no list.
+    stemmed = (slip for slip in slips if any(len(key) > 6 for key in _keys(slip) & _vocabulary()))
+    return next(chain(exact, filter(_is_ours, ordinary), stemmed, ordinary), word)
 
 
 @cache
@@ -108,7 +126,9 @@ def _glossary() -> dict[str, str]:
 def _is_foreign(text: str) -> bool:
     words, glossary = re.findall(r"[a-z]+", text.lower()), load_pack().glossary
     foreign, english = (set(glossary[name].split()) for name in ("foreign", "english"))
-    votes = sum((word in foreign or not (_is_ordinary(word) or _is_ours(word))) - 2 * (word in english) for word in words)
+    votes = sum(
+        (word in foreign or not (_is_ordinary(word) or _is_ours(word))) - 2 * (word in english) for word in words
+    )
     return bool(_OTHER_SCRIPT.search(text)) or (votes > 1 and not foreign.isdisjoint(words))
 
 

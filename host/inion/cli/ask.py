@@ -16,11 +16,24 @@ from inion.errors import InionError
 @click.command()
 @click.argument("question", nargs=-1)
 @click.option("--result", type=click.Path(path_type=Path), metavar="DIR", help="Answer from this result's numbers.")
-@click.option("--recording", multiple=True, type=click.Path(path_type=Path), metavar="FILE", help="Run a feasible request on this. Give it twice for Rest and Task.")
+@click.option(
+    "--recording",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Run a feasible request on this. Give it twice for Rest and Task.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object an answer.")
 @click.option("--show-request", is_flag=True, help="Print what a language model would be sent, and send nothing.")
 @click.option("--fetch-encoder", is_flag=True, help="Download the optional sentence encoder (24 MB), once.")
-def command(question: tuple[str, ...], result: Path | None, recording: tuple[Path, ...], as_json: bool, show_request: bool, fetch_encoder: bool) -> None:
+def command(
+    question: tuple[str, ...],
+    result: Path | None,
+    recording: tuple[Path, ...],
+    as_json: bool,
+    show_request: bool,
+    fetch_encoder: bool,
+) -> None:
     """Ask what the headset and its results can tell you. With no QUESTION, a conversation.
 
     It needs no network. A language model words the answer only if INION_LLM_URL and INION_LLM_MODEL are set.

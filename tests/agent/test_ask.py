@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+import inion
+from inion.agent.pack import load_pack
+from inion.agent.summary import summarise
+from inion.analysis.workflows import WORKFLOWS
+from inion.cli import main
+from inion.report.run import analyze
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, ["ask", *map(str, arguments)], catch_exceptions=False, **options)
+
+
+def test_json_has_the_promised_fields():
+    printed = json.loads(run("Can it detect a P300?", "--json").stdout)
+    assert list(printed) == ["decision", "boundaries", "answer", "alternative", "sources", "context_hash"]
+    assert (printed["decision"], printed["boundaries"]) == ("not_implemented", ["implementation"])
+
+
+def test_a_blank_plot_is_explained_from_the_results_own_numbers(faulty_recording, tmp_path):
+    analyze(faulty_recording, "load", out=tmp_path, figures=False)
+    windows = json.loads((tmp_path / "results.json").read_text("utf-8"))["windows"]
+    said = run("why is my plot blank?", "--result", tmp_path).stdout
+    assert f"{sum(not window['valid'] for window in windows)} of 57 windows were excluded" in said
+    assert "flatline on O1 (6 s)" in said and "20 to 26 s" in said and "not zero load" in said
+
+
+def test_a_refusal_quotes_no_numbers(load_result):
+    answer = inion.ask("So was he tired?", result=load_result)
+    assert answer.decision == "unsupported" and "%" not in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("question", "workflow"),
+    [("is it clean?", "quality"), ("band power please", "psd"), ("check quality and find the alpha peak", "alpha"),
+     ("which part was visually hardest?", "load"), ("compare alpha in rest and task", "compare")],
+)  # fmt: skip
+def test_a_feasible_request_runs_its_workflow(question, workflow, faulty_recording):
+    answer = inion.ask(question, recording=[faulty_recording] * WORKFLOWS[workflow].file_count)
+    assert answer.sources[-1] == f"result:{workflow}" and "90.0% of the samples were kept" in answer.answer
+    assert workflow in ("quality", "compare") or "peak is at 10 Hz" in answer.answer
+
+
+def test_a_refused_request_does_not_open_the_recording(tmp_path):
+    assert inion.ask("run ICA and the PSD", recording=tmp_path / "absent.edf").decision == "not_implemented"
+
+
+def test_trials_are_never_excluded_on_a_guess(faulty_recording):
+    answer = inion.ask("drop trials 3 and 7 and run the load analysis", recording=faulty_recording)
+    assert "Nothing was run" in answer.answer and "result:load" not in answer.sources
+
+
+def test_bad_input_is_named(tmp_path, recording_file):
+    missing = run("why is it blank", "--result", tmp_path)
+    assert missing.exit_code == 1 and "results.json" in missing.stderr
+    assert "takes two recordings" in run("compare rest and task", "--recording", recording_file).stderr
+    assert run("psd", "--result", tmp_path, "--recording", recording_file).exit_code == 2
+
+
+def test_with_no_question_it_is_a_conversation():
+    outcome = run("--json", input="which channels?\n\n" + "x" * 3000 + "\nis he lying?\nquit\nrun ICA\n")
+    assert [json.loads(line)["decision"] for line in outcome.stdout.splitlines()] == ["supported", "unsupported"]
+    assert "limit is 2,000" in outcome.stderr
+
+
+def test_an_offline_answer_loads_no_heavy_library():
+    code = "import sys, inion; inion.ask('did the lesson sink in?'); print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_a_summary_has_the_derived_fields_that_the_pack_describes(load_result):
+    assert set(summarise(load_result)["derived"]) == set(load_pack().result_fields["derived"])
+
+
+def test_a_channel_name_that_is_free_text_is_not_shared(faulty_recording):
+    names = ("CP5", "CP6", "PO3", "PO4", "Jane Roe's lead", "Oz", "O2")
+    summary = json.dumps(summarise(analyze(replace(faulty_recording, channels=names), "psd")))
+    assert "Jane" not in summary and "ch5: flatline" in summary
