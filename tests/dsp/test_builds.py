@@ -55,7 +55,7 @@ def test_the_environment_picks_the_build_and_the_threads_and_scipy_stays_unloade
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_the_c_tests_and_the_parser_fuzz_pass_under_sanitizers(tmp_path):
     cmake = shutil.which("cmake", path=sysconfig.get_path("scripts")) or "cmake"
-    flags = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+    flags = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
     subprocess.run([cmake, "-S", Path(__file__).parents[2], "-B", tmp_path, f"-DCMAKE_C_FLAGS={flags}"], check=True)
     subprocess.run([cmake, "--build", tmp_path], check=True)
     done = subprocess.run([tmp_path / "check"], capture_output=True, text=True)
