@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tests.signals import STEP, headset, steady_uv, tone
 
 import inion
 from inion.analysis.monitor import Monitor
 from inion.recording.model import HEADSET_CHANNELS, Block, Flag, Recording
-from tests.signals import STEP, headset, steady_uv, tone
 
 NOISE = np.random.default_rng(1).integers(-1, 2, 250) * STEP
 FAULTS = {

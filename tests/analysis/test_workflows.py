@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import signal
+from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.analysis.options import parse_trials
 from inion.recording.model import HEADSET_CHANNELS, Recording
-from tests.signals import headset, steady_uv, tone
 
 
 def test_psd_is_scipys_on_the_same_clean_segments_and_its_bands_add_up():

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.signals import headset, steady_uv
 
 import inion
 from inion.recording.formats import write
 from inion.recording.model import HEADSET_CHANNELS, Gap, Marker
 from inion.recording.sites import channel_names
-from tests.signals import headset, steady_uv
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 

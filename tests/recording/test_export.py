@@ -11,12 +11,12 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.signals import STEP, headset, steady_uv
 
 import inion
 from inion.cli import main
 from inion.recording.formats import write
 from inion.recording.model import Gap, Marker
-from tests.signals import STEP, headset, steady_uv
 
 MARKERS = (Marker(0.5, "=cmd|' /C calc'!A0"), Marker(0.5, '<b>Augen zu</b>, "閉眼"', 1.5), Marker(7.291, "0"))
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.signals import neuradock_rows, steady_uv
 
 import inion
 from inion.recording.model import HEADSET_CHANNELS, Gap, Marker
-from tests.signals import neuradock_rows, steady_uv
 
 DATA = steady_uv(12).round(5)
 HEADER = "HEADER_DEF,T,P,C,C,C,C,C,C,C,0"
@@ -87,6 +87,15 @@ def test_a_constant_counter_is_not_a_run_of_gaps(tmp_path):
 def test_a_repeated_packet_is_used_once(tmp_path):
     rows = neuradock_rows(DATA)
     np.testing.assert_array_equal(read(tmp_path, "\n".join(rows[:9] + rows[8:])).data_uv, DATA)
+
+
+def test_gaps_and_repeats_keep_their_places_in_a_file_of_many_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr("inion.recording.neuradock._CHUNK_BYTES", 3001)
+    monkeypatch.setattr("inion.recording.spans.Pile._SLAB_VALUES", 7 * 123)
+    rows, expected = neuradock_rows(DATA), DATA.copy()
+    expected[:, 500:650] = np.nan
+    recording = read(tmp_path, "\r\n".join(rows[:100] + rows[130:300] + rows[299:]))
+    np.testing.assert_array_equal(recording.data_uv, expected)
 
 
 def test_a_row_cut_short_is_a_reported_gap(tmp_path):

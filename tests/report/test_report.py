@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
+from tests.signals import headset, steady_uv
 
 import inion
 from inion.analysis.results import load_result
@@ -16,7 +17,6 @@ from inion.cli import main
 from inion.recording.formats import write
 from inion.recording.model import Marker, Recording
 from inion.report import result_figures, run
-from tests.signals import headset, steady_uv
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 HOSTILE = "<script>alert(1)</script> | ![x](http://example.invalid/x.png) **b**\n# h"
@@ -97,6 +97,15 @@ def test_results_are_replaced_only_when_asked_and_leave_nothing_stale(tmp_path):
     assert "--overwrite" in refused.output
     assert analyze(*arguments, "psd", "--overwrite").exit_code == 0
     assert (tmp_path / "r/notes.txt").exists() and not (tmp_path / "r/llm_interpretation.md").exists()
+
+
+def test_several_files_are_a_study_of_just_those(tmp_path):
+    for name in ("a/1.npz", "b/1.npz", "b/2.npz"):
+        write(session(), tmp_path / name)
+    files = [tmp_path / "a/1.npz", tmp_path / "b/1.npz"]
+    assert analyze(*files, "--workflow", "psd", "--no-figures", "--jobs", 1, "--out", tmp_path / "r").exit_code == 0
+    rows = (tmp_path / "r/summary.csv").read_text("utf-8-sig").splitlines()
+    assert [row.split(",")[0] for row in rows] == ["file", "a/1.npz", "b/1.npz"]
 
 
 def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path, monkeypatch):

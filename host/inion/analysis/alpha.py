@@ -4,10 +4,9 @@ from itertools import groupby
 
 import numpy as np
 
-from inion.analysis.bands import BANDS_HZ
 from inion.analysis.results import AlphaDynamics, AlphaWindow, StateRun
 from inion.analysis.windows import Windows
-from inion.dsp import butter_bandpass, sosfiltfilt
+from inion.dsp import BANDS_HZ, butter_bandpass, sosfiltfilt
 from inion.recording.model import Floats
 
 STATES = ("weak_alpha", "baseline_alpha", "strong_alpha")

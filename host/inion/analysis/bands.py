@@ -2,15 +2,9 @@
 
 import numpy as np
 
+from inion.dsp import BANDS_HZ
 from inion.recording.model import Floats
 
-BANDS_HZ = {
-    "delta": (1.0, 4.0),
-    "theta": (4.0, 8.0),
-    "alpha": (8.0, 13.0),
-    "beta": (13.0, 30.0),
-    "gamma": (30.0, 45.0),
-}
 # The 1/f background is fitted on either side of alpha, a hertz clear of it.
 BACKGROUND_HZ = (3.0, 30.0)
 # Of the twenty or so bins in the band, noise alone lifts one this many standard deviations about once in 100 spectra.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inion.analysis.bands import BACKGROUND_HZ, BANDS_HZ, alpha_peak, band_power, within
+from inion.analysis.bands import BACKGROUND_HZ, alpha_peak, band_power, within
 from inion.analysis.montage import MIRRORS, POSTERIOR
 from inion.analysis.quality_gate import Starts
-from inion.dsp import segment_psd
+from inion.dsp import BANDS_HZ, segment_psd
 from inion.recording.model import Floats
 
 # The published method's guard against a logarithm of, or a division by, zero.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from inion.analysis.bands import BANDS_HZ, alpha_peak, band_power, number, within
+from inion.analysis.bands import alpha_peak, band_power, number, within
 from inion.analysis.results import ChannelSpectrum, Spectrum
 from inion.analysis.screening import Screened
 from inion.analysis.verdict import why_nothing_is_valid
-from inion.dsp import segment_psd
+from inion.dsp import BANDS_HZ, segment_psd
 from inion.errors import InionError
 from inion.recording.model import Floats
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from inion.analysis.bands import BANDS_HZ, gamma_quantile, within
+from inion.analysis.bands import gamma_quantile, within
 from inion.analysis.quality_gate import Starts
 from inion.analysis.results import Spread
+from inion.dsp import BANDS_HZ
 from inion.recording.model import Floats
 
 _SAMPLED_WINDOWS = 200

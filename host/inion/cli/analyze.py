@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -34,23 +35,24 @@ _EPILOG = "\b\nWorkflows:\n" + "\n".join(f"  {name:9}{workflow.summary}" for nam
 def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool, **options: Any) -> None:
     """Run a workflow on a recording and write a report. `compare` takes two: Rest, then Task.
 
-    A FOLDER gives a report for each recording in it, and summary.csv. A second run does only what is missing.
+    A FOLDER, or several files, gives a report for each and summary.csv. A second run does only what is missing.
     """
     workers = {name: options.pop(name) for name in ("jobs", "scheduler")}
-    is_study = len(files) == 1 and files[0].is_dir()
+    takes_one = WORKFLOWS[options["workflow"]].file_count == 1
+    is_study = files[0].is_dir() if len(files) == 1 else takes_one
     if is_study and explain:
-        raise click.UsageError("--explain takes one recording, not a folder.")
+        raise click.UsageError("--explain takes one recording, not several.")
     if not is_study and any(workers.values()):
-        raise click.UsageError("--jobs and --scheduler are for a folder of recordings.")
+        raise click.UsageError("--jobs and --scheduler are for several recordings.")
     try:
         trials = parse_trials(options["exclude_trials"])
         Options(options["profile"], options["window_s"], options["step_s"], options["mains_hz"], trials)
-        find_workflow(options["workflow"], len(files))
+        find_workflow(options["workflow"], 1 if is_study else len(files))
     except InionError as error:
         raise click.UsageError(str(error)) from error
 
     if is_study:
-        _study(files[0], out, figures=not no_figures, **workers, **options)
+        _study(files, out, figures=not no_figures, **workers, **options)
         return
     result = analyze(files, out=out, figures=not no_figures, **options)
     click.echo(f"Quality: {result.quality.status}. {' '.join(retention(result))}")
@@ -67,18 +69,29 @@ def command(files: tuple[Path, ...], out: Path, no_figures: bool, explain: bool,
     click.echo(f"Report: {out / 'report.html'}")
 
 
-def _study(folder: Path, out: Path, **options: Any) -> None:
+def _study(files: tuple[Path, ...], out: Path, **options: Any) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from inion.study.run import SUMMARY, run_study
 
+    folder, names = files[0], []
+    if len(files) > 1:
+        paths = [Path(os.path.abspath(file)) for file in files]
+        if len({path.anchor for path in paths}) > 1:
+            raise click.UsageError("The files of one study must be on one drive.")
+        folder = Path(os.path.commonpath([path.parent for path in paths]))
+        names = [path.relative_to(folder).as_posix() for path in paths]
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Analysing", total=None)
         rows = run_study(
-            folder, out, progress=lambda done, total: bar.update(task, completed=done, total=total), **options
+            folder,
+            out,
+            names=names,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            **options,
         )
     errors = [row.error if row.name in row.error else f"{row.name}: {row.error}" for row in rows if row.error]
     for error in errors:

@@ -13,7 +13,7 @@ from inion.recording.dialect import Dialect
 from inion.recording.limits import check_size
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Floats, Recording
 from inion.recording.origin import from_headset
-from inion.recording.spans import gaps_between_rows, lay_out
+from inion.recording.spans import Pile, gaps_between_rows
 
 COUNTER_WRAP = 256
 DAY_S = 86_400
@@ -46,7 +46,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
             f"line {len(dialect.preamble) + 1}: found {dialect.width} columns and no header that names channels. "
             "NeuraDock text has 10, 42 or 47 columns; any other table needs a header row such as time_s,O1,O2."
         )
-    pieces, stamps, lines, malformed = [], [], [], []
+    pile, stamps, lines, malformed = Pile(7), [], [], []
     line_count = row_count = 0
     for chunk in _chunks(path):
         values, counts = parse_rows(
@@ -54,12 +54,11 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         )
         counts[: max(0, len(dialect.preamble) - line_count)] = 0
         whole, signal = split_rows(values, counts, samples)
-        pieces.append(signal.T)
+        pile.add(signal.T)
         stamps.append(values[whole, :2])
         lines.append(line_count + 1 + np.flatnonzero(whole))
         malformed += [(line_count + 1 + int(at), int(counts[at])) for at in np.flatnonzero(~whole & (counts > 0))]
         line_count, row_count = line_count + len(counts), row_count + int(whole.sum())
-        check_size(7, row_count * samples)
         if len(malformed) > 2 + _MAX_MALFORMED_SHARE * (row_count + len(malformed)):
             raise InionError(f"{_fault(malformed[0], dialect)}. Too many rows are like it for this to be trusted.")
     if not row_count:
@@ -78,12 +77,11 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     repeated = repeated_rows(clock_s, counter, row_s, counted)
     if repeated.any():
         notes.append(f"Left out {repeated.sum()} row(s) that repeat the packet before them.")
-        pieces = [np.concatenate(pieces, axis=1)[:, np.repeat(~repeated, samples)]]
         clock_s, counter, skipped = clock_s[~repeated], counter[~repeated], skipped[~repeated[1:]]
     missing, estimated = missing_rows(clock_s, counter, skipped, row_s, counted)
     gaps = gaps_between_rows(missing, samples, estimated)
     recording = Recording(
-        lay_out(pieces, gaps),
+        pile.lay_out(gaps, np.repeat(~repeated, samples) if repeated.any() else None),
         HEADSET_CHANNELS,
         HEADSET_RATE_HZ,
         gaps,

@@ -29,24 +29,46 @@ def between(gaps: Sequence[Gap], length: int) -> list[tuple[int, int]]:
     return [(start, stop) for start, stop in zip(starts, stops, strict=True) if stop > start]
 
 
-def lay_out(pieces: list[Floats], gaps: Sequence[Gap]) -> Floats:
-    """Join channels × samples pieces, with NaN in the gaps. Empties `pieces` as it goes, to hold memory down."""
-    channel_count = pieces[0].shape[0]
-    present, missing = sum(piece.shape[1] for piece in pieces), sum(gap.sample_count for gap in gaps)
-    check_size(channel_count, present, missing)
-    data_uv = np.empty((channel_count, present + missing))
-    for gap in gaps:
-        data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
-    pieces.reverse()
-    piece = pieces.pop()
-    for start, stop in between(gaps, present + missing):
-        while start < stop:
-            if piece.shape[1] == 0:
-                piece = pieces.pop()
-            count = min(stop - start, piece.shape[1])
-            data_uv[:, start : start + count] = piece[:, :count]
-            piece, start = piece[:, count:], start + count
-    return data_uv
+class Pile:
+    """Samples as they are read, before their number or their gaps are known."""
+
+    # Allocators hand blocks this large back to the system when they are freed, and keep smaller ones.
+    _SLAB_VALUES = 2**23
+
+    def __init__(self, channel_count: int) -> None:
+        self._shape = (channel_count, self._SLAB_VALUES // channel_count)
+        self._slabs: list[Floats] = []
+        self.length = 0
+
+    def add(self, piece: Floats) -> None:
+        check_size(self._shape[0], self.length + piece.shape[1])
+        while piece.shape[1]:
+            if not (at := self.length % self._shape[1]):
+                self._slabs.append(np.empty(self._shape))
+            count = min(piece.shape[1], self._shape[1] - at)
+            self._slabs[-1][:, at : at + count] = piece[:, :count]
+            piece, self.length = piece[:, count:], self.length + count
+
+    def lay_out(self, gaps: Sequence[Gap], keep: NDArray[np.bool_] | None = None) -> Floats:
+        """The samples in `keep`, or all, with NaN in the gaps. Each slab is let go once it is copied."""
+        present = self.length if keep is None else int(keep.sum())
+        missing = sum(gap.sample_count for gap in gaps)
+        check_size(self._shape[0], present, missing)
+        data_uv = np.empty((self._shape[0], present + missing))
+        for gap in gaps:
+            data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
+        piece, taken = data_uv[:, :0], 0
+        for start, stop in between(gaps, present + missing):
+            while start < stop:
+                if not piece.shape[1]:
+                    piece = self._slabs.pop(0)[:, : self.length - taken]
+                    if keep is not None:
+                        piece = piece[:, keep[taken : taken + self._shape[1]]]
+                    taken += self._shape[1]
+                count = min(stop - start, piece.shape[1])
+                data_uv[:, start : start + count] = piece[:, :count]
+                piece, start = piece[:, count:], start + count
+        return data_uv
 
 
 def gaps_between_rows(

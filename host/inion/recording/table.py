@@ -16,7 +16,7 @@ from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Marker, Recording
 from inion.recording.origin import assumed_rate, convert_if_volts, identify
 from inion.recording.sites import channel_names, is_other_signal, printable, site, uv_per_unit
-from inion.recording.spans import gaps_between_rows, gaps_in, lay_out
+from inion.recording.spans import Pile, gaps_between_rows, gaps_in
 from inion.recording.spreadsheet import as_text, from_text
 
 _TITLE = re.compile(r"(.*?)\s*(?:[(\[](.*)[)\]]|[_ /]([nuµμm]?v|ms|s|sec))?", re.IGNORECASE | re.DOTALL)
@@ -77,8 +77,7 @@ def read_table(path: Path, dialect: Dialect, columns: _Columns, rate_hz: float |
     notes = [f"Columns that are not EEG were left out: {', '.join(columns.left_out)}."] if columns.left_out else []
     timing = [columns.roles.get(role, -1) for role in ("time", "onset", "duration")]
     marker_at = columns.roles.get("marker", -1)
-    pieces, times, lines, marked = [], [], [], []
-    row_count = 0
+    pile, times, lines, marked = Pile(len(channels)), [], [], []
     rows = _rows(path, dialect, columns, notes)
     while batch := list(islice(rows, _BATCH_ROWS)):
         values = _numbers(batch, [*timing, *columns.channels], dialect)
@@ -87,20 +86,19 @@ def read_table(path: Path, dialect: Dialect, columns: _Columns, rate_hz: float |
             raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.")
         # A row with a marker's onset and nothing else only lists that marker.
         is_sample = np.isfinite(values[:, 3:]).sum(axis=1) + ~np.isnan(values[:, 0]) > 0
+        places = pile.length + np.cumsum(is_sample) - is_sample
         marked += [
-            (row_count + int(is_sample[:at].sum()), from_text(cells[marker_at]), *values[at, 1:3])
+            (int(places[at]), from_text(cells[marker_at]), *values[at, 1:3])
             for at, (_, cells) in enumerate(batch)
             if cells[marker_at].strip() not in ("", "0", "0.0") or np.isfinite(values[at, 1])
         ]
-        pieces.append(values[is_sample, 3:].T * scale)
+        pile.add(values[is_sample, 3:].T * scale)
         times.append(values[is_sample, 0])
         lines.append(np.array([line for line, _ in batch])[is_sample])
-        row_count += int(is_sample.sum())
-        check_size(len(channels), row_count)
-    if not row_count:
+    if not pile.length:
         raise InionError("it has no whole row of samples.")
 
-    missing = np.zeros(row_count - 1, np.int64)
+    missing = np.zeros(pile.length - 1, np.int64)
     if timing[0] >= 0:
         try:
             rate_hz, missing = _timing(np.concatenate(times), np.concatenate(lines), columns.units[timing[0]], rate_hz)
@@ -111,13 +109,13 @@ def read_table(path: Path, dialect: Dialect, columns: _Columns, rate_hz: float |
     elif rate_hz is None:
         rate_hz, note = assumed_rate(channels)
         notes.append(note)
-    data_uv = lay_out(pieces, gaps_between_rows(missing, 1))
+    data_uv = pile.lay_out(gaps_between_rows(missing, 1))
     if not any(columns.units[at] for at in columns.channels):
         notes += convert_if_volts(data_uv)
     sample_of_row = np.append(0, np.cumsum(missing + 1))
     markers = tuple(
         Marker(
-            float(onset_s if np.isfinite(onset_s) else sample_of_row[min(row, row_count - 1)] / rate_hz),
+            float(onset_s if np.isfinite(onset_s) else sample_of_row[min(row, pile.length - 1)] / rate_hz),
             text,
             float(duration_s) if np.isfinite(duration_s) else 0.0,
         )

@@ -6,13 +6,13 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Patch
 
-from inion.analysis.bands import BANDS_HZ, band_power, within
+from inion.analysis.bands import band_power, within
 from inion.analysis.checks import BIT, CHECKS
 from inion.analysis.montage import POSITIONS
 from inion.analysis.psd import detrend, mean_spectrum
 from inion.analysis.quality_gate import issue_share
 from inion.analysis.screening import PASS_BAND_HZ, Screened
-from inion.dsp import butter_bandpass, segment_psd, sosfiltfilt
+from inion.dsp import BANDS_HZ, butter_bandpass, segment_psd, sosfiltfilt
 from inion.recording.model import Floats
 from inion.recording.spans import runs
 

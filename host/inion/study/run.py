@@ -31,13 +31,14 @@ def run_study(
     folder: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
+    names: Sequence[str] = (),
     scheduler: str | None = None,
     jobs: int | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
     **analyze_options: Any,
 ) -> list[Row]:
-    """Analyse each recording under `folder`, and return the summary's rows in order of name.
+    """Analyse each recording under `folder`, or those in `names`, and return the summary's rows in order of name.
 
     Only what is missing, failed or changed is done, unless `overwrite`. `progress` is called with (done, total).
     Workers are spawned, so a script calls this under `if __name__ == "__main__":`.
@@ -46,9 +47,10 @@ def run_study(
     options = _checked(analyze_options)
     if jobs is not None and jobs < 1:
         raise InionError(f"The number of jobs is at least 1, not {jobs}.")
-    if folder == out or folder.is_relative_to(out / RESULTS):
+    if (folder == out and not names) or folder.is_relative_to(out / RESULTS):
         raise InionError(f"The results need a folder of their own, such as {folder / 'results'}.")
-    entries = [Entry(name, folder / name, out / RESULTS / name, options) for name in find_recordings(folder, out)]
+    names = sorted(set(names)) or find_recordings(folder, out)
+    entries = [Entry(name, folder / name, out / RESULTS / name, options) for name in names]
     _claim(out, overwrite)
 
     rows = {} if overwrite else {entry.name: row for entry in entries if (row := finished_row(entry))}
