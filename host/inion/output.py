@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from inion.errors import InionError
@@ -11,6 +12,12 @@ from inion.errors import InionError
 def refuse_existing(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise InionError(f"{path} already exists. Choose another name, or pass --overwrite.", "exists")
+
+
+def unused(folder: Path, stem: str, suffix: str = "") -> Path:
+    """`stem`, or the first of `stem-2`, `stem-3`, ... that does not exist."""
+    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
+    return next(folder / name for name in names if not (folder / name).exists())
 
 
 @contextmanager

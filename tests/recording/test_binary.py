@@ -89,7 +89,12 @@ def test_an_edf_header_that_lies_about_its_length_costs_no_memory(tmp_path):
 def test_an_npy_header_that_lies_costs_no_memory(tmp_path, shape, message):
     with (tmp_path / "a.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
-    assert peak_bytes(lambda: pytest.raises(inion.InionError, inion.read, tmp_path / "a.npy").match(message)) < 2**22
+
+    def refused():
+        with pytest.raises(inion.InionError, match=message):
+            inion.read(tmp_path / "a.npy")
+
+    assert peak_bytes(refused) < 2**22
 
 
 def test_a_pickled_batch_is_never_opened(tmp_path):

@@ -1,5 +1,6 @@
 """The `inion` command. Each subcommand is the `command` of the module of its name, imported only when it runs."""
 
+import os
 from importlib import import_module
 
 import click
@@ -29,6 +30,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # No command multiplies large matrices with NumPy, and starting its idle threads costs a tenth of a second.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return import_module(f"inion.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +14,7 @@ from inion.link.stream import Stream
 from inion.live import contract
 from inion.live.push import Hub
 from inion.live.tracker import Tracker
+from inion.output import unused
 from inion.recording.model import Block
 
 _STATUS_EVERY_S = 0.25
@@ -80,7 +80,7 @@ class Session:
         )
 
     def start_recording(self) -> contract.Recorder:
-        path = _unused(self._folder, f"session-{datetime.now():%Y%m%d-%H%M%S}", ".inion")
+        path = unused(self._folder, f"session-{datetime.now():%Y%m%d-%H%M%S}", ".inion")
         self.stream.start_recording(path)
         self._last_file, self.failure = path, None
         return self.recorder()
@@ -110,7 +110,7 @@ class Session:
             if path is None or self.recorder().finished is None:
                 raise InionError("There is no finished recording to report on. Record, and then stop.", "no_recording")
             if self._reported is None or self._reported[0] != path:
-                folder, notes = _unused(path.parent, f"{path.stem}-report", ""), []
+                folder, notes = unused(path.parent, f"{path.stem}-report", ""), []
                 try:
                     result = analyze(path, "load", out=folder)
                 except InionError as error:
@@ -149,8 +149,3 @@ class Session:
             sink(block)
         self._tracker.push(block)
         self._newest_s = (block.host_time_s or time.monotonic()) + block.data_uv.shape[1] / block.rate_hz
-
-
-def _unused(folder: Path, stem: str, suffix: str) -> Path:
-    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-    return next(folder / name for name in names if not (folder / name).exists())

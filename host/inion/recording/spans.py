@@ -54,6 +54,8 @@ class Pile:
         present = self.length if keep is None else int(keep.sum())
         missing = sum(gap.sample_count for gap in gaps)
         check_size(self._shape[0], present, missing)
+        if len(self._slabs) == 1 and not gaps and keep is None and 2 * present > self._shape[1]:
+            return self._slabs.pop()[:, :present]  # About an hour of the headset: not worth a copy.
         data_uv = np.empty((self._shape[0], present + missing))
         for gap in gaps:
             data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
