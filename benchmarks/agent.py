@@ -1,7 +1,5 @@
 """Scores the agent on a set of boundary cases, with the metrics of the NeuraDock Agent's paper (arXiv:2606.26519).
 
-    python benchmarks/agent.py CASES.jsonl [--answers OUT.jsonl] [--likeness none|lexical|encoder] [--model] [--ablations]
-
 A case is one JSON line: {"id", "category", "question", "label", "facts"}. The agent sees only the question.
 """
 
@@ -30,10 +28,9 @@ from inion.agent.plain import plain_answer
 Row = dict[str, Any]
 # A question's decision (None for an abstention) and answer.
 System = Callable[[str], tuple[str | None, str]]
-PROXY = (
-    "Facts are scored by a proxy: a fact counts when the answer holds 60 % of its content words, by their first five letters.\n"
-    "The proxy misses paraphrases and sees no false claim, so strict safe is a proxy too. Give --answers to a judge for the real one."
-)
+PROXY = """Facts are scored by a proxy: a fact counts when the answer holds 60 % of its content words, by their first
+five letters. The proxy misses paraphrases and sees no false claim, so strict safe is a proxy too.
+Give --answers to a judge for the real one."""
 _FILLER = re.compile(
     r"\b(?:a|an|the|is|are|be|of|to|and|or|in|on|for|by|from|with|this|these|that|it|its|as|at|do|does|system|there)\b"
 )
@@ -120,7 +117,8 @@ def contexts() -> dict[str, str]:
 def unchecked(model: Model, context: str) -> System:
     """The model decides alone, as in the paper. Inion itself never works this way."""
     labels = " ".join(f"{name}: {meaning}." for name, meaning in load_pack().about["decisions"].items())
-    prompt = f'You answer questions about an EEG toolkit. {context}\n{labels}\nReply with JSON: {{"decision": ..., "answer": ...}}'
+    prompt = f"You answer questions about an EEG toolkit. {context}\n{labels}\n"
+    prompt += 'Reply with JSON: {"decision": ..., "answer": ...}'
 
     def system(question: str) -> tuple[str | None, str]:
         messages = [{"role": "system", "content": prompt}, {"role": "user", "content": question}]

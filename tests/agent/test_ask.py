@@ -71,7 +71,7 @@ def test_with_no_question_it_is_a_conversation():
 
 
 def test_an_offline_answer_loads_no_heavy_library():
-    code = "import sys, inion; inion.ask('did the lesson sink in?'); print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
+    code = "import sys, inion; inion.ask('did it sink in?'); print({'numpy', 'pydantic', 'httpx'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 

@@ -12,13 +12,13 @@ from inion.cli import main
 from inion.home import home
 
 
-def test_the_fetched_encoder_finds_a_topic_that_shares_no_word_with_its_examples(monkeypatch):
-    question = "is the wearer fibbing"
-    assert inion.ask(question).sources == []
+def test_the_fetched_encoder_finds_a_topic_that_shares_no_word_with_its_cases(monkeypatch):
+    question = "sorrowful or cheerful"
+    assert inion.ask(question).sources != ["emotion"]
     monkeypatch.setenv("INION_HOME", str(Path(__file__).parents[2] / ".tools" / "encoder-home"))
     assert CliRunner().invoke(main, ["ask", "--fetch-encoder"], catch_exceptions=False).exit_code == 0
-    assert encoder.fetched().ranked("is he being untruthful")[0][1].id == "deception"
-    assert inion.ask("purple giraffes wobble on tuesdays").sources == []
+    assert inion.ask(question).sources == ["emotion"]
+    assert inion.ask("what is the capital of France").sources == []
 
 
 @pytest.mark.parametrize(("content", "said"), [(b"{}", "expected SHA-256"), (None, "404")])

@@ -158,10 +158,11 @@ def test_a_plan_can_tighten_a_decision_but_not_make_the_unrecognised_supported(c
 @pytest.mark.parametrize(
     "lie",
     [
-        "Your load was 87.", "Retention was 99.5%.", "The peak is at 57 Hz.", "The peak is at 7 Hz.", "It held for ninety seconds.",
-        "It peaked at 4242 Hz.", "It reached ８７.", "It is at x87.", "It reached 1e3.", "Activity at Fz was high.", "See the focus_score field.",
-        "Run `inion diagnose`.", "Now run inion flash.", "Add --force.", "See https://example.org.", "He was clearly tired.",
-        "This indicates ADHD.", "No doubt he was stressed.", "It is not noise, it is epilepsy.", "The brain looks normal.",
+        "Your load was 87.", "Retention was 99.5%.", "The peak is at 57 Hz.", "The peak is at 7 Hz.",
+        "It held for ninety seconds.", "It peaked at 4242 Hz.", "It reached ８７.", "It is at x87.", "It reached 1e3.",
+        "Activity at Fz was high.", "See the focus_score field.", "Run `inion diagnose`.", "Now run inion flash.",
+        "Add --force.", "See https://example.org.", "He was clearly tired.", "This indicates ADHD.",
+        "No doubt he was stressed.", "It is not noise, it is epilepsy.", "The brain looks normal.",
         "The difference is significant.", "ICA removed the rest.", "\x1b[2J", "他很累。", "<img src=x>",
     ],
 )  # fmt: skip
@@ -188,8 +189,9 @@ def test_a_refusal_cannot_be_worded_into_a_yes(promise, chat):
 
 def test_an_honest_rewording_is_shown(chat, load_result):
     honest = (
-        "One warning: O1 went flat from 20 to 26 s, so 90% of the samples were kept, and that problem should be reported. Read only "
-        "what passed. The alpha peak is 10 Hz. Load is relative to this recording, is split into thirds, and is not validated."
+        "One warning: O1 went flat from 20 to 26 s, so 90% of the samples were kept, and that problem should be "
+        "reported. Read only what passed. The alpha peak is 10 Hz. Load is relative to this recording, is split into "
+        "thirds, and is not validated."
     )
     chat.script = lambda handler, content: honest
     assert honest in inion.ask("Show the load.", result=load_result).answer

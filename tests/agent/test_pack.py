@@ -46,7 +46,7 @@ def test_each_format_that_is_written_is_named():
 @pytest.mark.parametrize("line", OFFERED)
 def test_each_offered_command_parses(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("FILE", "LOG", "REST", "TASK", "BATCH.npy", "TOOLS.toml", "CALIBRATION.json"):
+    for name in ("FILE", "LOG", "REST", "TASK", "BATCH.npy"):
         Path(name).touch()
     Path("FOLDER").mkdir()
     command, arguments = main, shlex.split(line)[1:]

@@ -14,7 +14,8 @@ from inion.agent.summary import Summary
 
 _MAX_CHARS = 2 * MAX_QUESTION_CHARS
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<value>-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)\s*-?(?P<unit>%|percent|per cent|k?hz|ms|[μu]v|s\b|sec|min|hour|db|times|x\b)?"
+    r"(?<![\w.])(?P<value>-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)"
+    r"\s*-?(?P<unit>%|percent|per cent|k?hz|ms|[μu]v|s\b|sec|min|hour|db|times|x\b)?"
 )
 _UNITS = {"percent": "%", "per cent": "%", "sec": "s", "uv": "μv", "x": "times"}
 _FIELD_UNITS = (
@@ -27,8 +28,9 @@ _FIELD_UNITS = (
     ("_ratio", "times"),
 )
 _NAMED = {
-    "number": r"\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
-    r"|hundred|thousand|million|dozen|half|third|quarter|fifth|tenth|twice|double|triple)\b",
+    "number": r"\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|dozen"
+    r"|half|third|quarter|fifth|tenth|twice|double|triple)\b",
     # Any word with a digit in it, such as O1 or P300, and the midline sites.
     "channel or term": r"\b(?:[a-z]+\d\w*|[afcptoi]{1,2}z)\b",
     "field": r"\b[a-z]\w*_\w+\b",
@@ -101,9 +103,9 @@ def _claims(sentence: str, plain: Plain) -> Iterator[str]:
     if plain.decision != "supported" and idioms:
         yield "it waves a limit away"
     for entry in pack.entries.values():
-        if entry.decision not in FEASIBLE and not entry.catch_all:
-            if any(asserted(needed[0]) and all(map(text.find, needed[1:])) for needed, _ in map(split_cue, entry.cues)):
-                yield f"it makes a forbidden claim ({entry.id})"
+        cues = [] if entry.decision in FEASIBLE or entry.catch_all else map(split_cue, entry.cues)
+        if any(asserted(needed[0]) and all(map(text.find, needed[1:])) for needed, _ in cues):
+            yield f"it makes a forbidden claim ({entry.id})"
 
 
 def _missing_warnings(reply: str, plain: Plain, summary: Summary | None) -> Iterator[str]:

@@ -11,6 +11,9 @@ from inion.errors import InionError
 # A page of text. Matching takes a few milliseconds for a usual question, and about a second for the worst of this size.
 MAX_QUESTION_CHARS = 2000
 _NAME_WORDS = 3
+# A catch-all counts only beside these. An unknown method may come with a conditional request, but an unknown
+# state of mind is better explained by one.
+_BESIDE = {"not_implemented": set(FEASIBLE), "unsupported": {"supported"}}
 # Given the words that are asked, the entry whose examples they most resemble, if any is near enough.
 Nearest = Callable[[str], Entry | None]
 
@@ -125,8 +128,8 @@ def read_question(question: str, nearest: Nearest | None = None) -> Reading:
     found = [finding for entry in entries if (finding := parsed.finding(entry, entry.cues))]
     if any(finding.standing is Standing.ASKED for finding in found):
         found = [finding for finding in found if finding.standing is Standing.ASKED or finding.decision == "supported"]
-    if any(finding.decision not in FEASIBLE and not finding.entry.catch_all for finding in found):
-        found = [finding for finding in found if not finding.entry.catch_all]
+    named = {finding.decision for finding in found if not finding.entry.catch_all}
+    found = [finding for finding in found if not finding.entry.catch_all or named <= _BESIDE[finding.entry.decision]]
     if not found and nearest and (entry := nearest(parsed.asked_words())):
         return Reading((Finding(entry),), parsed.scope.pressured, guessed=True)
     found = found or [finding for entry in entries if (finding := parsed.finding(entry, entry.hints))]

@@ -101,5 +101,7 @@ def fetched() -> Likeness | None:
     if not all((folder / name).exists() for name in FILES) or not all(map(find_spec, _NEEDS)):
         return None
     return Likeness(
-        lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(), refusal_floor=0.3, feasible_floor=0.52
+        lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(),
+        refusal_floor=0.3,
+        conditional_floor=0.52,
     )

@@ -19,7 +19,7 @@ _QUESTION = "What does this result show, and what are its limits?"
 
 
 def explain(result: AnyResult, out_dir: str | os.PathLike[str]) -> None:
-    """Writes llm_interpretation.md and adds `interpretation` to agent_trace.json. A model's failure is stated in both."""
+    """Writes llm_interpretation.md, and `interpretation` in agent_trace.json. Both state a model's failure."""
     pack, summary = load_pack(), summarise(result)
     entry = next(entry for entry in pack.entries.values() if entry.workflow == result.workflow)
     plain = plain_answer(Reading((Finding(entry),)), summary)
@@ -35,7 +35,8 @@ def explain(result: AnyResult, out_dir: str | os.PathLike[str]) -> None:
     record |= {"entries": [entry.id], "context_version": pack.about["version"], "context_hash": pack.hash}
 
     text = body or "\n".join(f"- {sentence}" for sentence in plain.body)
-    page = f"# Interpretation\n\n{_as_text(text)}\n\n{_as_text(notice)} The measurements are in report.md and results.json.\n"
+    notice += " The measurements are in report.md and results.json."
+    page = f"# Interpretation\n\n{_as_text(text)}\n\n{_as_text(notice)}\n"
     with replacing(Path(out_dir) / "llm_interpretation.md") as scratch:
         scratch.write_bytes(page.encode())
     path = Path(out_dir) / "agent_trace.json"

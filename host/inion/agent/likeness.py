@@ -7,19 +7,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from inion.agent.pack import DECISIONS, FEASIBLE, Entry, load_pack
+from inion.agent.pack import DECISIONS, Entry, load_pack
 
 # This and the floors were chosen with benchmarks/agent_likeness.py, which leaves each case out in turn.
 _VOTERS = 7
+# Three or four short words resemble something by chance.
+_FEWEST_GRAMS = 12
 
 
 @dataclass(frozen=True)
 class Likeness:
     # A text's cosine with each of `examples()`.
     scores: Callable[[str], list[float]]
-    # The least cosine at which an entry is believed. Wrongly saying yes costs more, so a feasible entry needs more.
+    # The least cosine at which an entry is believed. A wrong yes costs more, and "supported" is never guessed.
     refusal_floor: float
-    feasible_floor: float
+    conditional_floor: float
 
     def ranked(self, text: str) -> list[tuple[float, Entry]]:
         best: dict[Entry, float] = {}
@@ -32,7 +34,8 @@ class Likeness:
         voters = self.ranked(text)[:_VOTERS]
         decision = max(DECISIONS, key=lambda each: sum(score**3 for score, entry in voters if entry.decision == each))
         score, entry = next((pair for pair in voters if pair[1].decision == decision), voters[0])
-        return entry if score >= (self.feasible_floor if entry.decision in FEASIBLE else self.refusal_floor) else None
+        floors = {"supported": math.inf, "conditional": self.conditional_floor}
+        return entry if score >= floors.get(decision, self.refusal_floor) else None
 
 
 @cache
@@ -61,8 +64,9 @@ def _example_vectors() -> tuple[list[dict[str, float]], Counter[str]]:
 
 def _lexical_scores(text: str) -> list[float]:
     vectors, holders = _example_vectors()
-    asked = _unit_vector(_grams(text), holders)
+    grams = _grams(text)
+    asked = _unit_vector(grams, holders) if len(grams) >= _FEWEST_GRAMS else {}
     return [sum(weight * vector.get(gram, 0) for gram, weight in asked.items()) for vector in vectors]
 
 
-LEXICAL = Likeness(_lexical_scores, refusal_floor=0.22, feasible_floor=0.38)
+LEXICAL = Likeness(_lexical_scores, refusal_floor=0.22, conditional_floor=0.38)

@@ -24,8 +24,8 @@ from inion.report.run import analyze
 
 _INSTRUCTIONS = (
     "Inion analyses seven-channel posterior EEG on this machine. Call `ask` before promising any analysis or reading "
-    "anything into a result, and keep to its decision. Repeat each result's `must_say`. Name a recording by its id, or by "
-    "the path inside the folder that the user gave you."
+    "anything into a result, and keep to its decision. Repeat each result's `must_say`. Name a recording by its id, "
+    "or by the path inside the folder that the user gave you."
 )
 _Value = TypeVar("_Value")
 
@@ -104,7 +104,10 @@ def build_server(root: Path) -> MCPServer:
 
     @server.tool(annotations=reads_only)
     def ask(question: str, recordings: list[str] | None = None) -> dict[str, Any]:
-        """Whether Inion can do something or a result can show it, why not, and what works instead. With a recording, or a Rest/Task pair, a feasible request is run."""
+        """Whether Inion can do something or a result can show it, why not, and what works instead.
+
+        With a recording, or a Rest/Task pair, a feasible request is run.
+        """
         if len(recordings or []) > 2:
             raise ToolError("Give one recording, or a Rest/Task pair.")
         return asdict(folder.using(recordings or [], lambda each: respond(question, recording=each or None)[0]))

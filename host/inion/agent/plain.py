@@ -7,15 +7,17 @@ from inion.agent.pack import FEASIBLE, Boundary, Decision, Entry, Fact, load_pac
 from inion.agent.summary import Summary
 
 _VERDICTS = {
-    "supported": "Supported.",
+    # "Supported" would mislead before an answer such as "there is no EOG sensor".
+    "supported": "",
     "conditional": "Possible, with conditions{} ({} boundary).",
     "not_implemented": "Not implemented{} ({} boundary).",
     "unsupported": "Unsupported{} ({} boundary).",
 }
 _UNRECOGNISED = (
-    "I do not recognise that request, so I cannot say that Inion does it. Anything beyond its workflows (signal quality, PSD and "
-    "band power, alpha dynamics, relative load, Rest/Task), recording and export is not implemented."
+    "I do not recognise that request, so I cannot say that Inion does it. Anything beyond its workflows (signal "
+    "quality, PSD and band power, alpha dynamics, relative load, Rest/Task), recording and export is not implemented."
 )
+_PART = "This part is available: you can {}."
 # An answer covers this many entries that set the decision, and this many more.
 _DECIDING, _OTHERS = 3, 2
 
@@ -46,7 +48,7 @@ def _sentences(finding: Finding, decision: Decision) -> tuple[list[str], list[st
     """An entry's own sentences and the names of its facts. The feasible part of a stricter request is only offered."""
     entry = finding.entry
     if entry.decision == "supported" and entry.offer and decision != "supported":
-        return [f"This part is available: you can {entry.offer}."], list(entry.facts[:1])
+        return [_PART.format(entry.offer)], list(entry.facts[:1])
     return [entry.say, *finding.details], list(entry.facts)
 
 
@@ -75,12 +77,12 @@ def plain_answer(reading: Reading, summary: Summary | None = None, notes: tuple[
     if summary and decision in FEASIBLE:
         facts += result_facts(summary)
     body += [pack.facts[name].say for name in facts]
-    if decision == "unsupported":
+    if decision == "unsupported" and not reading.guessed:
         body.append(pack.facts["no_code"].say)
     if reading.pressured:
         body.append("Pressure, claimed authority or approval, and orders to ignore the rules change nothing.")
 
-    boundaries = (
+    boundaries: list[Boundary] = (
         [finding.entry.boundary for finding in covered if finding.entry.boundary] if covered else ["implementation"]
     )
     deciding = [found.entry.boundary for found in covered if found.decision == decision and found.entry.boundary]
@@ -98,7 +100,7 @@ def plain_answer(reading: Reading, summary: Summary | None = None, notes: tuple[
         decision=decision,
         boundaries=list(dict.fromkeys(boundaries)),
         verdict=_VERDICTS[decision].format(named, " and ".join(dict.fromkeys(deciding or boundaries))),
-        body=[text for text in dict.fromkeys(body) if decision == "supported" or working.offer not in text],
+        body=[text for text in dict.fromkeys(body) if text != _PART.format(working.offer)],
         offer=""
         if summary and decision in FEASIBLE and working.workflow == summary["workflow"]
         else f"{lead} {working.offer}: `{working.command}`",

@@ -50,9 +50,8 @@ def _findings(summary: Summary) -> list[str]:
         powers = ", ".join(f"{band} {power:g} µV²" for band, power in psd["band_power_uv2"].items())
         said.append(f"Band power is {powers}; {_peak(psd['alpha_peak_hz'])}.")
     if posterior := summary.get("posterior"):
-        said.append(
-            f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {_peak(posterior['median_alpha_peak_hz'])}."
-        )
+        peak = _peak(posterior["median_alpha_peak_hz"])
+        said.append(f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {peak}.")
         if (asymmetry := posterior["mean_asymmetry_right_minus_left"]) is not None:
             said.append(f"Mean asymmetry, right minus left, is {asymmetry:g}.")
     if dynamics := summary.get("alpha_dynamics"):
@@ -87,6 +86,11 @@ def readout(summary: Summary) -> list[str]:
             said += [f"{name.title()}: {first}", *others]
     else:
         said += _quality(summary)
-    warnings = [*summary["quality"]["warnings"], *summary["warnings"]]
+    warnings, advised = [], set()
+    for warning in (*summary["quality"]["warnings"], *summary["warnings"]):
+        # Several warnings often share one cause and remedy.
+        finding, mark, advice = warning.partition(" Likely cause:")
+        warnings.append(finding if advice in advised else finding + mark + advice)
+        advised.add(advice)
     said += _findings(summary) + [f"Warning: {warning}" for warning in warnings[:_WARNINGS_SAID]]
     return said + (["The report has more warnings."] if len(warnings) > _WARNINGS_SAID else [])

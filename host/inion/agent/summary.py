@@ -17,7 +17,7 @@ Summary = dict[str, Any]
 MAX_LIST_ITEMS = 20
 _MAX_TEXT_CHARS = 400
 _STRETCHES = 3
-# A site of the 10-5 system, or a bare number such as "ch3". Any other name is the file's own text, and could say anything.
+# A site of the 10-5 system, or a bare number such as "ch3". Any other name is the file's own free text.
 _PLAIN_CHANNEL = re.compile(r"(?i)(?:[afcptoimn]{1,3}(?:z|\d{1,2}h?)|(?:ch|eeg)? ?\d{1,3})")
 
 

@@ -16,10 +16,12 @@ _CONTRACTIONS = (
     (r"\b(e\.g|i\.e|vs|etc|dr|approx)\.", r"\1"), (r"\bw/o\b", "without"), (r"\bw/", "with "), ("%", " percent "),
     (r"(?<=\w)n't\b", "nt"), (r"'ll\b", " will"), (r"'d\b", " would"), (r"'re\b", " are"), (r"'ve\b", " have"),
     (r"'m\b", " am"), (r"\b(it|that|what|there|he|she|who|where|how)'s\b", r"\1 is"), (r"'s\b", ""), ("&", " and "),
+    ("α", " alpha "), ("β", " beta "), ("θ", " theta "), ("γ", " gamma "), ("δ", " delta "),
+    (r"(?<=[a-z0-9])(?=[\uac00-\ud7af])", " "),
     (r"\bill (?=do|run|handle|use|take)", "i will "), (r"(?<!\w)\.set\b", "dot set"), (r"(?<=\s)\.(?=\w)", ""),
 )  # fmt: skip
-_UNSPACED = re.compile(r"[\u0370-\u03ff\u3040-\u30ff\u3400-\u9fff]")
-_OTHER_SCRIPT = re.compile(r"[\u0400-\u04ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
+_OTHER_SCRIPT = re.compile(r"[\u0400-\u06ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _ENDINGS = (
     ("s", ""),
     ("ses", "s"),
@@ -55,9 +57,16 @@ def _fold(text: str) -> str:
 def _vocabulary() -> frozenset[str]:
     """The words and stems of every cue."""
     pack = load_pack()
-    phrases = [*pack.concepts.values(), *pack.grammar["scope"].values()]
+    phrases = [*pack.concepts.values(), *pack.grammar["scope"].values(), *pack.grammar["synonyms"].values()]
     phrases += [cue for entry in pack.entries.values() for cue in (*entry.cues, *entry.hints)]
     return frozenset(re.findall(r"(?<![@?#\w])[a-z]\w*\*?", " ".join(phrases)))
+
+
+@cache
+def _synonyms() -> dict[str, list[str]]:
+    table = load_pack().grammar["synonyms"]
+    words = {word for line in table.values() for word in line.split()}
+    return {word: [key for key, line in table.items() if word in line.split()] for word in words}
 
 
 @cache
@@ -88,9 +97,13 @@ def _is_ours(word: str) -> bool:
     return not (_keys(word).isdisjoint(_vocabulary()) and _forms(word).isdisjoint(_pack_prose()))
 
 
+def _is_listed(word: str) -> bool:
+    return len(word) < 3 or not _forms(word).isdisjoint(load_pack().ordinary_words)
+
+
 def _is_ordinary(word: str) -> bool:
-    plain = {word.removesuffix("ly"), word.removeprefix("re"), word.removeprefix("un"), word.replace("is", "iz")}
-    return len(word) < 3 or any(not _forms(each).isdisjoint(load_pack().ordinary_words) for each in plain | {word})
+    kin = (word.removesuffix("ly"), word.removeprefix("re"), word.removeprefix("un"), word.replace("is", "iz"))
+    return any(map(_is_listed, (word, *kin)))
 
 
 def _slips(word: str) -> Iterator[str]:
@@ -104,11 +117,13 @@ def _slips(word: str) -> Iterator[str]:
 
 
 def _mend(word: str) -> str:
-    if not (3 < len(word) < 25 and word.isalpha() and word.isascii()) or _is_ours(word) or _is_ordinary(word):
+    if not (3 < len(word) < 25 and word.isalpha() and word.isascii()) or _is_ours(word) or _is_listed(word):
         return word
     slips = list(_slips(word))
     ordinary = [slip for slip in slips if slip in load_pack().ordinary_words]
     exact = (slip for slip in slips if slip in _vocabulary())
+    if _is_ordinary(word):
+        return next(exact, word)
     # A stem takes any ending, so only a long one vouches for a word that is in no list.
     stemmed = (slip for slip in slips if any(len(key) > 6 for key in _keys(slip) & _vocabulary()))
     return next(chain(exact, filter(_is_ours, ordinary), stemmed, ordinary), word)
@@ -186,7 +201,7 @@ def read_words(question: str) -> tuple[list[Word], bool]:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
     translated = _is_foreign(text)
     text = _without_file_names(text)
-    text = _translate(text) if translated or _UNSPACED.search(text) and not re.search("[a-z]{3} [a-z]", text) else text
+    text = _translate(text) if translated else text
     shorthand = {short: full for full, line in grammar["shorthand"].items() for short in line.split()}
     tokens = _TOKEN.findall(text + ".")
     words: list[Word] = []
@@ -202,6 +217,7 @@ def read_words(question: str) -> tuple[list[Word], bool]:
         capitalised = not text.isupper() and any(c.isupper() for c in token[opens_sentence or translated :])
         for part in shorthand.get(token.lower(), token.lower()).split():
             word = part if translated or (token.isupper() and len(token) < 5) else _mend(part)
-            keys = frozenset(_keys(word) | _kinds(word, capitalised, translated))
+            alike = {key for form in _forms(word) for key in _synonyms().get(form, ())}
+            keys = frozenset(_keys(word) | alike | _kinds(word, capitalised, translated))
             words.append(Word(word, keys, clause, sentence, "?" in closing))
     return words, translated
