@@ -8,7 +8,7 @@ from inion.agent.phrases import Span, Text, split_cue
 from inion.agent.scope import Scope, Standing
 from inion.errors import InionError
 
-# A page of text. Matching takes a few milliseconds for a usual question, and about a second for the worst of this size.
+# A page of text. Matching takes about 10 ms for a usual question, and under a second for the worst of this size.
 MAX_QUESTION_CHARS = 2000
 _NAME_WORDS = 3
 # A catch-all counts only beside these. An unknown method may come with a conditional request, but an unknown
@@ -114,8 +114,10 @@ class _Question:
         return " ".join(word.text for word in words if word.text != "filename") if len(words) <= _NAME_WORDS else ""
 
     def asked_words(self) -> str:
+        """Or the background, when that is all there is."""
+        lowest = Standing.ASKED if Standing.ASKED in self.scope.standing else Standing.BACKGROUND
         standings = zip(self.text.words, self.scope.standing, strict=True)
-        return " ".join(word.text for word, standing in standings if standing <= Standing.BACKGROUND)
+        return " ".join(word.text for word, standing in standings if standing <= lowest)
 
 
 def read_question(question: str, nearest: Nearest | None = None) -> Reading:
