@@ -1,8 +1,7 @@
 import json
 
-from click.testing import CliRunner
-
 from benchmarks import agent as benchmark
+from click.testing import CliRunner
 
 
 def test_the_metrics_match_a_hand_count():

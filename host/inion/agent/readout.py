@@ -16,6 +16,10 @@ def _stretches(runs: list[dict[str, Any]]) -> str:
     )
 
 
+def _channels(names: list[str]) -> str:
+    return " and ".join(names) if len(names) < 3 else "several channels"
+
+
 def _quality(summary: Summary) -> list[str]:
     quality, derived = summary["quality"], summary["derived"]
     said = [
@@ -25,7 +29,7 @@ def _quality(summary: Summary) -> list[str]:
     ]
     if derived["rejection_causes"]:
         causes = ", ".join(
-            f"{_TITLES.get(cause['check'], 'a bad channel')} on {cause['channel']} ({cause['seconds']} s)"
+            f"{_TITLES.get(cause['check'], 'a bad channel')} on {_channels(cause['channels'])} ({cause['seconds']} s)"
             for cause in derived["rejection_causes"][:3]
         )
         said.append(

@@ -50,13 +50,17 @@ def _longest_runs(places: list[tuple[int | None, float]], step_s: float, length_
 def _derived(content: dict[str, Any]) -> dict[str, Any]:
     """Counts that stand for the long lists which are withheld."""
     gaps, rejections = content["recording"]["gaps"], content["quality"].get("rejections", [])
-    causes = Counter((name, checks[0]) for each in rejections for name, checks in each["reasons"].items())
+    # A channel's second is put down to the first check that it failed.
+    failures = [{name: checks[0] for name, checks in each["reasons"].items()} for each in rejections]
+    causes = Counter(check for each in failures for check in sorted(set(each.values())))
+    pairs = dict.fromkeys(pair for each in failures for pair in each.items())
     derived = {
         "lost_sample_count": sum(gap["sample_count"] for gap in gaps),
         "gap_count": len(gaps),
         "rejected_second_count": len(content["quality"]["rejected_segment_indices"]),
         "rejection_causes": [
-            {"channel": name, "check": check, "seconds": n} for (name, check), n in causes.most_common(5)
+            {"check": check, "channels": [name for name, its in pairs if its == check], "seconds": seconds}
+            for check, seconds in causes.most_common(5)
         ],
         "rejected_stretches": _longest_runs([(each["trial"], each["start_sec"]) for each in rejections], 1, 1),
     }

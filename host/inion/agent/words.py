@@ -215,7 +215,7 @@ def read_words(question: str) -> tuple[list[Word], bool]:
         opens_sentence = not words or words[-1].sentence != sentence
         # German capitalises every noun, so only an acronym or an inner capital marks a name there.
         capitalised = not text.isupper() and any(c.isupper() for c in token[opens_sentence or translated :])
-        for part in shorthand.get(token.lower(), token.lower()).split():
+        for part in [token.lower()] if translated else shorthand.get(token.lower(), token.lower()).split():
             word = part if translated or (token.isupper() and len(token) < 5) else _mend(part)
             alike = {key for form in _forms(word) for key in _synonyms().get(form, ())}
             keys = frozenset(_keys(word) | alike | _kinds(word, capitalised, translated))
