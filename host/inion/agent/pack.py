@@ -66,9 +66,7 @@ class Pack:
 
 @cache
 def load_pack() -> Pack:
-    # A wheel has it inside the package. An editable install leaves it at the top of the checkout.
-    package = Path(str(files("inion") / "py.typed")).parent
-    return read_pack(next(filter(Path.is_dir, (package / "context_pack", package.parents[1] / "context_pack"))))
+    return read_pack(Path(str(files("inion") / "context_pack")))
 
 
 def read_pack(folder: Path) -> Pack:
