@@ -95,8 +95,11 @@ class Rig:
             if air.is_out(peripheral.time_s):
                 await self.bluez.drop()
             await asyncio.sleep(0.05)
+        # Bumble waits with `wait_for`, which in Python 3.11 can swallow a cancellation.
+        while playing.cancel():
+            await asyncio.wait([playing], timeout=0.1)
         bus.disconnect()
-        if playing.done():
+        if not playing.cancelled():
             playing.result()
 
 

@@ -48,3 +48,10 @@ def test_after_a_break_of_misjudged_length_new_markers_follow_the_new_samples():
     for sample in range(11_000, 20_000, 8):
         fit.add(sample, sample / 250 + 1)
     assert [fit.sample_at(at_s) for at_s in (20, 50, 80)] == pytest.approx([5000, 12_250, 19_750])
+
+
+def test_a_laptop_that_slept_does_not_bend_the_measured_rate():
+    fit = ClockFit(250)
+    for sample in [*range(0, 15_000, 8), *range(20_000, 50_000, 8)]:
+        fit.add(sample, sample / 250 - 18 * (sample >= 20_000))
+    assert fit.measured_rate_hz == pytest.approx(250) and fit.sample_at(100) == pytest.approx(29_500)

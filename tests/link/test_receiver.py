@@ -9,9 +9,9 @@ from inion.link.receiver import Receiver
 from inion.link.source import Missing
 
 
-def connected(filling=0):
-    receiver = Receiver(KEY)
-    return receiver, Model(receiver, filling)
+def connected():
+    receiver = Receiver(KEY, from_boot=True)
+    return receiver, Model(receiver)
 
 
 @given(st.permutations(list(range(12)) * 2))
@@ -37,7 +37,8 @@ def test_frames_that_left_the_buffer_are_a_gap_of_exact_length(lost):
 
 @pytest.mark.parametrize("wrap", [2**15, 2**16, 2**27, 2**29, 2**45])
 def test_a_hole_at_a_wrap_is_asked_for_and_filled(wrap):
-    receiver, headset = connected(filling=wrap - 2)
+    receiver = Receiver(KEY)
+    headset = Model(receiver, filling=wrap - 3)  # the stream starts with the next whole frame
     headset.send([wrap - 2, wrap + 1])
     (command,) = receiver.commands(1.0)
     assert command[4:12] == ((wrap - 1) & 0xFFFF).to_bytes(2) + b"\x03" + bytes(5)

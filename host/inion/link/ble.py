@@ -75,7 +75,8 @@ class Ble:
         if self._task is None:
             self._task = asyncio.create_task(self._stay_connected())
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), _POLL_S)
+            async with asyncio.timeout(_POLL_S):
+                await self._news.wait()
         self._news.clear()
         if self._task.done():
             self._task.result()
@@ -118,18 +119,19 @@ class Ble:
         client = BleakClient(device, services=[wire.SERVICE_UUID], pair=True, timeout=patience_s)
         try:
             await client.connect()
-            await asyncio.wait_for(client.start_notify(wire.DATA_UUID, self._on_notify), patience_s)
+            async with asyncio.timeout(patience_s):
+                await client.start_notify(wire.DATA_UUID, self._on_notify)
             receiver.connect(time.monotonic())
             while client.is_connected and receiver.silent_for_s(time.monotonic()) < patience_s:
                 for command in receiver.commands(time.monotonic()):
-                    await asyncio.wait_for(
-                        client.write_gatt_char(wire.COMMAND_UUID, command, response=True), patience_s
-                    )
+                    async with asyncio.timeout(patience_s):
+                        await client.write_gatt_char(wire.COMMAND_UUID, command, response=True)
                 await asyncio.sleep(0.05)
         finally:
             receiver.disconnect()
             with suppress(Exception):
-                await asyncio.wait_for(client.disconnect(), 2.0)
+                async with asyncio.timeout(2.0):
+                    await client.disconnect()
 
     def _on_notify(self, _: object, packet: bytearray) -> None:
         try:

@@ -43,8 +43,13 @@ class ClockFit:
 
     def add(self, sample: int, at_s: float) -> None:
         points, per_bucket = self._points, _POINT_EVERY_S * self._rate_hz
-        if points and at_s - self._time_on_line_s(sample) > _BACKLOG_S + self._drift * (at_s - points[-1][1]):
-            return
+        if points:
+            late_s = at_s - self._time_on_line_s(sample)
+            allowance_s = _BACKLOG_S + self._drift * (at_s - points[-1][1])
+            if late_s > allowance_s:
+                return
+            if late_s < -allowance_s and len(self._knots) > self._first_knot:
+                self.restart()  # the host's clock stood still, as it does while a laptop sleeps
         if points and sample // per_bucket <= points[-1][0] // per_bucket:
             if at_s - points[-1][1] < (sample - points[-1][0]) * self._period_s:
                 points[-1] = (sample, at_s)
