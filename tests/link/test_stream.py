@@ -111,7 +111,9 @@ def test_a_recording_begun_midway_has_its_own_zero_and_only_its_own_markers(tmp_
     assert len(stream.markers) == 3
 
 
-@pytest.mark.parametrize(("text", "at_s"), [("x" * 10_001, None), (5, None), ("x", float("nan")), ("x", time.time())])
+@pytest.mark.parametrize(
+    ("text", "at_s"), [("x" * 10_001, None), (5, None), ("x", float("nan")), ("x", 1.8e9)], ids=range(4)
+)
 def test_a_marker_that_cannot_be_placed_is_refused_aloud(text, at_s):
     with Stream(Scripted()) as stream, pytest.raises(inion.InionError, match="marker"):
         stream.mark(text, at_s)
