@@ -1,4 +1,5 @@
 import io
+import json
 import tracemalloc
 from pathlib import Path
 
@@ -124,6 +125,24 @@ def test_the_first_npz_format_still_opens_and_a_newer_one_is_named(tmp_path):
     assert (recording.sample_count, recording.gaps, recording.markers) == (40, (Gap(20, 10),), (Marker(0.1, "go"),))
     np.savez(tmp_path / "a.npz", **{**np.load(FIXTURES / "export-v1.npz"), "format_version": 2})
     with pytest.raises(inion.InionError, match="newer Inion"):
+        inion.read(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    "lie",
+    [
+        {"hardware": "x"},
+        {"step_uv": [1]},
+        {"gaps": [{"start_sample": 0, "sample_count": 10**12}]},
+        {"gaps": [{"start_sample": 0, "sample_count": 5}]},
+        {"trial_sample_count": 7},
+        {"markers": [{"onset_s": "NaN", "text": "a"}]},
+    ],
+)
+def test_an_npz_whose_description_lies_is_refused(tmp_path, lie):
+    arrays = dict(np.load(FIXTURES / "export-v1.npz"))
+    np.savez(tmp_path / "a.npz", **arrays | {"about": json.dumps(json.loads(str(arrays["about"])) | lie)})
+    with pytest.raises(inion.InionError, match="damaged"):
         inion.read(tmp_path / "a.npz")
 
 

@@ -79,8 +79,9 @@ def test_the_bytes_are_the_same_from_any_folder_and_settings(tmp_path):
     for at, folder in enumerate([tmp_path / "a", tmp_path / "données 脳波"]):
         write(session(), folder / f"{at}.npz")
         (folder / "matplotlibrc").write_text(f"font.size: {8 + 9 * at}\nsavefig.facecolor: {['red', 'blue'][at]}\n")
-        command = [sys.executable, "-m", "inion", "analyze", f"{at}.npz", "--workflow", "load", "--out", "r"]
+        command = [sys.executable, "-m", "inion", "analyze", f"{at}.npz", "--workflow", "load", "--out", folder / "r"]
         env = os.environ | {"PYTHONHASHSEED": str(at), "TZ": ["UTC", "Asia/Tokyo"][at], "INION_THREADS": str(at + 1)}
+        env["PYTHONIOENCODING"] = ["utf-8", "cp437"][at]
         subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
         outputs.append({path.name: path.read_bytes() for path in (folder / "r").rglob("*.*")})
     assert [name for name in outputs[0] if outputs[0][name] != outputs[1][name]] == ["agent_trace.json"]
@@ -106,6 +107,12 @@ def test_several_files_are_a_study_of_just_those(tmp_path):
     assert analyze(*files, "--workflow", "psd", "--no-figures", "--jobs", 1, "--out", tmp_path / "r").exit_code == 0
     rows = (tmp_path / "r/summary.csv").read_text("utf-8-sig").splitlines()
     assert [row.split(",")[0] for row in rows] == ["file", "a/1.npz", "b/1.npz"]
+
+
+def test_running_out_of_memory_is_a_message(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "read", lambda *_, **__: np.empty(2**59))
+    refused = analyze("a.npz", "--workflow", "load", "--out", tmp_path)
+    assert refused.exit_code == 1 and "not enough memory" in refused.output
 
 
 def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """The `inion` command. Each subcommand is the `command` of the module of its name, imported only when it runs."""
 
+import io
 import os
+import sys
 from importlib import import_module
 
 import click
@@ -39,10 +41,17 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
+        # Redirected on Windows, output has a code page that lacks most scripts.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except InionError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "There is not enough memory for this. Close other programs, or split the recording."
+            ) from error
         except BrokenPipeError:
             raise
         except OSError as error:

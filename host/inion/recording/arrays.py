@@ -1,27 +1,26 @@
 """NumPy files: a bare .npy of samples or trials, and Inion's own .npz, which keeps everything."""
 
-import json
 import math
 import tokenize
 import zipfile
 import zlib
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from inion.errors import InionError
 from inion.recording.limits import MAX_VALUES, check_rate, check_size
-from inion.recording.model import HEADSET_CHANNELS, Gap, Marker, Recording
+from inion.recording.model import HEADSET_CHANNELS, Gap, Hardware, Marker, Recording
 from inion.recording.origin import assumed_rate, convert_if_volts, identify
+from inion.recording.sites import printable
 from inion.recording.spans import gaps_in
 
 NPZ_VERSION = 1
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, TypeError, tokenize.TokenError)
-_PLAIN_FIELDS = ("hardware", "measured_rate_hz", "synthetic", "malformed_row_share", "trial_sample_count")
 
 
 def _read_array(file: IO[bytes], size_bytes: int) -> np.ndarray:
@@ -80,11 +79,26 @@ def read_npy(path: Path, rate_hz: float | None) -> Recording:
     return identify(recording)
 
 
+class _About(BaseModel):
+    """The fields of a Recording that are not arrays."""
+
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    gaps: tuple[Gap, ...]
+    markers: tuple[Marker, ...]
+    hardware: Hardware
+    step_uv: tuple[PositiveFloat, ...] | None
+    rails_uv: tuple[tuple[float, float], ...] | None
+    started_at: datetime | None
+    measured_rate_hz: float | None
+    synthetic: bool
+    notes: tuple[str, ...]
+    malformed_row_share: float
+    trial_sample_count: PositiveInt | None
+
+
 def write_npz(recording: Recording, path: Path) -> list[str]:
-    about = {name: getattr(recording, name) for name in (*_PLAIN_FIELDS, "step_uv", "rails_uv", "notes")}
-    about["started_at"] = recording.started_at and recording.started_at.isoformat()
-    about["gaps"] = [asdict(gap) for gap in recording.gaps]
-    about["markers"] = [asdict(marker) for marker in recording.markers]
+    about = _About.model_validate(recording, from_attributes=True)
     with path.open("wb") as file:
         np.savez(
             file,
@@ -93,7 +107,7 @@ def write_npz(recording: Recording, path: Path) -> list[str]:
             channels=np.array(recording.channels),
             rate_hz=recording.rate_hz,
             flags=recording.flags,
-            about=json.dumps(about, default=float),
+            about=about.model_dump_json(),
         )
     return []
 
@@ -111,28 +125,27 @@ def read_npz(path: Path) -> Recording:
 
             if (version := int(member("format_version"))) > NPZ_VERSION:
                 raise InionError(f"it has format version {version}, from a newer Inion. Upgrade to read it.", "newer")
-            about = json.loads(str(member("about")))
+            about = _About.model_validate_json(str(member("about")))
             return _restore(member("data_uv"), member("flags"), member("channels"), float(member("rate_hz")), about)
     except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, *_NOT_NUMPY) as error:
-        raise InionError(f"it is not an .npz written by `inion export`, or is damaged ({error}).") from error
+        why = str(error).partition("\n")[0]
+        raise InionError(f"it is not an .npz written by `inion export`, or is damaged ({why}).") from error
 
 
-def _restore(
-    data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_hz: float, about: dict[str, Any]
-) -> Recording:
+def _restore(data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_hz: float, about: _About) -> Recording:
     if data_uv.ndim != 2 or not data_uv.size or flags.shape != data_uv.shape or channels.shape != data_uv.shape[:1]:
         raise ValueError("its arrays do not fit each other")
+    (count, length), data_uv = data_uv.shape, data_uv.astype(np.float64, copy=False)
     check_rate(rate_hz)
-    return Recording(
-        data_uv.astype(np.float64, copy=False),
-        tuple(map(str, channels)),
-        rate_hz,
-        tuple(Gap(**gap) for gap in about["gaps"]),
-        flags.astype(np.uint8, copy=False),
-        tuple(Marker(**marker) for marker in about["markers"]),
-        step_uv=about["step_uv"] and tuple(about["step_uv"]),
-        rails_uv=about["rails_uv"] and tuple(map(tuple, about["rails_uv"])),
-        started_at=about["started_at"] and datetime.fromisoformat(about["started_at"]),
-        notes=tuple(about["notes"]),
-        **{name: about[name] for name in _PLAIN_FIELDS},
-    )
+    check_size(count, length)
+    scales = (each for each in (about.step_uv, about.rails_uv) if each is not None)
+    if any(len(each) != count for each in scales) or length % (about.trial_sample_count or 1):
+        raise ValueError("its description does not fit its samples")
+    end = 0
+    for gap in about.gaps:
+        start, stop = gap.start_sample, gap.start_sample + gap.sample_count
+        if not end <= start < stop <= length or not np.isnan(data_uv[:, start:stop]).all():
+            raise ValueError("its gaps are not where its samples are missing")
+        end = stop
+    names = tuple(printable(str(name)) for name in channels)
+    return Recording(data_uv, names, rate_hz, flags=flags.astype(np.uint8, copy=False), **dict(about))
