@@ -65,6 +65,9 @@ def test_status_has_neuradocks_fields_and_withholds_them_when_the_stream_stops(t
         assert (stopped["status"], stopped["current"], stopped["spectrum"]) == ("waiting_for_data", None, None)
         assert (stopped["channels"], stopped["stream"]["connected"]) == ([], False)
         assert "stopped" in stopped["withheld"]
+        rows = iter(ROWS[500:])
+        time.sleep(2)  # The program paused, so what it sends now is current, not late.
+        until(lambda: desktop.send([next(rows)]) or client.get("/api/status").json()["status"] == "ok", 5)
 
 
 def test_posted_samples_are_analysed_apart_from_the_stream(idle):

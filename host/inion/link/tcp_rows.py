@@ -13,6 +13,7 @@ from inion.recording.neuradock import missing_rows, repeated_rows, row_samples, 
 # A row is about 450 bytes.
 _LONGEST_LINE = 1 << 14
 _COLUMNS = 42
+_PAUSE_S = 1.0
 
 
 class Rows:
@@ -67,10 +68,12 @@ class Rows:
             missing, estimated, restarted = np.zeros(len(rows_uv), int), np.zeros(len(rows_uv), bool), True
         if restarted:  # Their counter and clock began afresh, so only our clock can tell how long it was.
             missing[0], estimated[0] = max(1, round((at_s - self._arrived_s) / row_s) - len(rows_uv)), True
+        events: list[Event] = []
+        if self._position and at_s - self._arrived_s - (missing.sum() + len(rows_uv)) * row_s > _PAUSE_S:
+            events.append(Missing(0, estimated=True))  # No sample is lost, but the fit of the clock no longer holds.
         self._stamp, self._arrived_s, self._reconnected = stamps[-1], at_s, False
 
         counts = np.clip(np.rint(rows_uv / uv_per_count()), -(2**23), 2**23 - 1).astype(np.int32)
-        events: list[Event] = []
         edges = sorted({0, *np.flatnonzero(missing).tolist(), len(counts)})
         for start, stop in pairwise(edges):
             if lost := int(missing[start]) * samples:
