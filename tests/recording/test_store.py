@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -168,3 +169,34 @@ def test_version_1_still_opens(pytestconfig):
     assert (recording.sample_count, recording.gaps, recording.synthetic) == (230, (Gap(100, 20),), True)
     assert recording.markers == (Marker(0.5, "eyes closed", 0.25),) and recording.flags[4, 200] & 2
     np.testing.assert_allclose(recording.data_uv[:, 249], np.arange(1, 8) * 249 * 4.5e6 / 24 / 2**23)
+
+
+def test_a_second_recorder_cannot_take_a_file_that_is_being_replaced(finished, monkeypatch):
+    first, second = (Writer(finished, overwrite=True) for _ in range(2))
+    connect, refusals = sqlite3.connect, []
+
+    def second_starts_before_the_first_has_its_lock(*arguments, **options):
+        monkeypatch.setattr(sqlite3, "connect", connect)
+        with pytest.raises(InionError, match="another recorder") as refusal:
+            second.begin(HEADER)
+        refusals.append(refusal)
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", second_starts_before_the_first_has_its_lock)
+    first.begin(HEADER)
+    first.add(COUNTS[:, :10], FLAGS[:, :10])
+    assert refusals and not second.close() and first.close()
+    assert read_inion(finished).sample_count == 10 and list(finished.parent.iterdir()) == [finished]
+
+
+def test_the_claim_of_a_killed_recorder_lapses(tmp_path):
+    (tmp_path / "a.inion-claim").touch()
+    os.utime(tmp_path / "a.inion-claim", (1e9, 1e9))
+    assert begun(tmp_path / "a.inion").close()
+
+
+def test_a_header_that_names_a_channel_twice_is_refused(finished):
+    with closing(sqlite3.connect(finished)) as db:
+        db.executescript("UPDATE recording SET header = replace(header, 'O1', 'O2')")
+    with pytest.raises(InionError, match="two channels"):
+        read_inion(finished)

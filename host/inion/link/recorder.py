@@ -22,7 +22,7 @@ class Recorder:
         self._begun = False
         self._committed_s = time.monotonic()
         self._changed = False
-        self._marked: set[int] = set()
+        self._marked: dict[int, Marker] = {}
 
     def add(self, event: Samples | Missing, taken_s: float | None) -> None:
         """`taken_s` is when its first sample was taken, on the source's clock."""
@@ -37,20 +37,23 @@ class Recorder:
     def put_marker(self, number: int, marker: Marker, *, is_new: bool) -> None:
         """One that was made before this recording began stays out of it, even when it moves."""
         if is_new or number in self._marked:
-            self._marked.add(number)
-            self._writer.put_marker(number, replace(marker, onset_s=max(0.0, marker.onset_s - self._offset_s)))
-            self._changed = True
+            self._marked[number] = marker = replace(marker, onset_s=max(0.0, marker.onset_s - self._offset_s))
+            if self._begun:
+                self._writer.put_marker(number, marker)
+                self._changed = True
 
     def commit_if_due(self, measured_rate_hz: float | None) -> None:
         if self._changed and time.monotonic() - self._committed_s >= _COMMIT_EVERY_S:
             self.commit(measured_rate_hz)
 
     def commit(self, measured_rate_hz: float | None) -> None:
-        self._writer.commit(measured_rate_hz if self._source.true_clock else None)
+        if self._begun:
+            self._writer.commit(measured_rate_hz if self._source.true_clock else None)
         self._committed_s, self._changed = time.monotonic(), False
 
-    def close(self, measured_rate_hz: float | None) -> None:
-        self._writer.close(measured_rate_hz if self._source.true_clock else None)
+    def close(self, measured_rate_hz: float | None) -> bool:
+        """False if nothing was recorded."""
+        return self._writer.close(measured_rate_hz if self._source.true_clock else None)
 
     def _begin(self, taken_s: float | None) -> None:
         header = self._source.header
@@ -62,3 +65,5 @@ class Recorder:
             started_at = (datetime.now(UTC) - timedelta(seconds=age_s)).astimezone()
         self._writer.begin(header.model_copy(update={"started_at": started_at}))
         self._begun = True
+        for number, marker in self._marked.items():
+            self._writer.put_marker(number, marker)

@@ -23,6 +23,7 @@ _STALL_S = 1.5
 _MOST_UNREAD_SAMPLES = 5 * 60 * 250
 # With a duration, a silent source is awaited this long past the end: more than a headset's buffer.
 _PATIENCE_S = 20.0
+_LONGEST_S = 366 * 86_400
 _MOST_MARKER_CHARACTERS = 10_000
 
 
@@ -94,8 +95,8 @@ class Stream:
         record: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> None:
-        if duration_s is not None and not 0 < duration_s < math.inf:
-            raise InionError(f"The duration must be a positive number of seconds, not {duration_s}.")
+        if duration_s is not None and not 0 < duration_s <= _LONGEST_S:
+            raise InionError(f"The duration must be a positive number of seconds, up to a year, not {duration_s}.")
         self._source = source
         self._length = math.inf if duration_s is None else max(1, round(duration_s * HEADSET_RATE_HZ))
         self._changed = threading.Condition()
@@ -222,8 +223,7 @@ class Stream:
             recorder, self._recorder = self._recorder, None
             if recorder is None:
                 return None
-            recorder.close(self._fit.measured_rate_hz)
-            return recorder.path if recorder.path.exists() else None
+            return recorder.path if recorder.close(self._fit.measured_rate_hz) else None
 
     def close(self) -> None:
         atexit.unregister(self.close)

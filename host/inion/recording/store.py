@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -29,6 +30,8 @@ _TABLES = (
     "CREATE TABLE markers (id INTEGER PRIMARY KEY, onset_s REAL, text TEXT, duration_s REAL)",
 )
 _CHUNK_SAMPLES = 4096
+# A claim lasts milliseconds, so one this old was left by a recorder that was killed.
+_STALE_CLAIM_S = 30
 # A recorder waits for its headset for ever, so a true file can be mostly gap. This is a day of seven channels.
 _FREE_GAP_VALUES = 24 * 3600 * 250 * 7
 
@@ -56,6 +59,7 @@ class Writer:
     """Appends to a new file. What `commit` has returned from survives the death of the process.
 
     It may pass between threads, but is for one at a time. After an error it can only be closed.
+    A file that is to be overwritten stays as it is until `begin`, so a source that never answers costs nothing.
     """
 
     def __init__(self, path: Path, *, overwrite: bool = False) -> None:
@@ -64,8 +68,18 @@ class Writer:
         self._pending: list[tuple[NDArray[np.int32], NDArray[np.uint8]]] = []
         self._pending_from = 0
         self._last_gap: Gap | None = None
-        self._committed_something = self._wrote_something = self._failed = False
-        _claim(path, overwrite)
+        self._committed_something = self._wrote_something = self._failed = self._open = False
+        if path.suffix.lower() != ".inion":
+            raise InionError(f"{path}: a recording's name must end in .inion. `inion export` writes the other formats.")
+        with _explained(path), _alone(path):
+            _check_free(path, overwrite)
+            if not path.exists():
+                self._create()
+
+    def _create(self) -> None:
+        path = self.path
+        _remove(path)
+        path.touch(exist_ok=False)
         try:
             with self._writing():
                 self._db = db = sqlite3.connect(path.absolute(), isolation_level=None, check_same_thread=False)
@@ -81,9 +95,14 @@ class Writer:
                 self._db.close()
             _remove(path)
             raise
+        self._open = True
 
     def begin(self, header: Header) -> None:
-        """Call once, before the first samples."""
+        """Call once, before anything else is written."""
+        if not self._open:
+            with _explained(self.path), _alone(self.path):
+                _check_free(self.path, overwrite=True)
+                self._create()
         with self._writing():
             self._db.execute("INSERT INTO recording VALUES (?, 0, NULL, 0)", (header.model_dump_json(),))
 
@@ -117,11 +136,14 @@ class Writer:
             # Always holding the write lock is what tells a second recorder that this one is alive.
             self._db.execute("BEGIN IMMEDIATE")
 
-    def close(self, measured_rate_hz: float | None = None) -> None:
-        """Leaves one file, or none if nothing was recorded."""
+    def close(self, measured_rate_hz: float | None = None) -> bool:
+        """Leaves one file. If nothing was recorded it leaves none of its own, and returns False."""
+        if not self._open:
+            return False
         try:
             if not self._failed:
                 self.commit(measured_rate_hz, finished=True)
+            return self._committed_something
         finally:
             # If a reader or a full disk prevents this, the log stays beside the file and is read with it.
             with suppress(sqlite3.Error):
@@ -169,18 +191,38 @@ def _remove(path: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _claim(path: Path, overwrite: bool) -> None:
-    """Create the file empty, so that of two recorders only one gets it."""
-    if path.suffix.lower() != ".inion":
-        raise InionError(f"{path}: a recording's name must end in .inion. `inion export` writes the other formats.")
+def _check_free(path: Path, overwrite: bool) -> None:
+    if path.is_file() and _being_recorded(path, overwrite):
+        raise _in_use(path)
+    refuse_existing(path, overwrite)
+
+
+def _in_use(path: Path) -> InionError:
+    return InionError(f"{path} is in use by another recorder. Choose another name.", "in_use")
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    """Keep other recorders off while the file is replaced, which is before SQLite's own lock can."""
+    claim = path.with_name(path.name + "-claim")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        if abs(time.time() - claim.stat().st_mtime) > _STALE_CLAIM_S:
+            claim.unlink()
     try:
-        if path.is_file() and _being_recorded(path, overwrite):
-            raise InionError(f"{path} is in use by another recorder. Choose another name.", "in_use")
-        refuse_existing(path, overwrite)
-        if overwrite:
-            _remove(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(exist_ok=False)
+        claim.touch(exist_ok=False)
+    except FileExistsError:
+        raise _in_use(path) from None
+    try:
+        yield
+    finally:
+        claim.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InionError(f"{path} could not be written: {error.strerror or error}.", "cannot_write") from error
 
@@ -243,6 +285,8 @@ def _read(path: Path, access: str) -> Recording:
             raise InionError("it holds no samples yet.")
         header_json, length, measured_rate_hz, finished = _PROGRESS.validate_python(progress)
         header = Header.model_validate_json(header_json)
+        if len(set(header.channels)) < len(header.channels):
+            raise _damaged("two channels have one name")
         rows = _GAPS.validate_python(db.execute("SELECT * FROM gaps ORDER BY start").fetchall())
         gaps = tuple(Gap(start, count, bool(estimated)) for start, count, estimated in rows)
         query = "SELECT onset_s, text, duration_s FROM markers ORDER BY onset_s, id"
