@@ -1,5 +1,6 @@
 """What a file in boards/ defines. `inion flash` puts the chosen one on the headset as `board`."""
 
+CHIP: str
 SPI_BUS: int
 SCK_PIN: int
 MOSI_PIN: int

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import pytest
 
+import inion
 from inion.link import keys
 from inion.link.bench import NAME
 from inion.link.faults import Faults
+from inion.link.playlist import Playlist
 from inion.virtual.synthetic import synthetic
 
 
@@ -40,12 +42,13 @@ class Headset:
     name: str
     # What it plays, and the rig. A real board has neither.
     source: object = None
+    playlist: object = None
     rig: object = None
 
 
 @pytest.fixture
 def headset(request, board_key, tmp_path):
-    """Call it with a recording to play, and with any of the fields of `inion.link.faults.Faults`."""
+    """Call it with a Recording or a file to play, and with any of the fields of `inion.link.faults.Faults`."""
 
     def start(recording=None, **faults):
         if board := request.config.getoption("--board"):
@@ -57,10 +60,12 @@ def headset(request, board_key, tmp_path):
         from hil_tests.rig.air import Rig
 
         key, source = secrets.token_bytes(16), recording or synthetic(120, seed=5)
+        source = source if isinstance(source, inion.Recording) else inion.read(source)
+        playlist = Playlist(source, board=faults.get("board"))
         keys.save_key(NAME, key)
         (tmp_path / "flash").mkdir()
-        rig = Rig(request.getfixturevalue("private_bus").address, source, key, Faults(**faults), tmp_path / "flash")
+        rig = Rig(request.getfixturevalue("private_bus").address, playlist, key, Faults(**faults), tmp_path / "flash")
         request.addfinalizer(rig.close)
-        return Headset(NAME, source, rig)
+        return Headset(NAME, source, playlist, rig)
 
     return start

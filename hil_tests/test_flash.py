@@ -117,3 +117,12 @@ def test_a_blank_board_gets_micropython_first_and_a_wrong_pin_is_reported(tmp_pa
         done = flashing.flash(board.port, board_file(tmp_path, "MISO_PIN = 13", "MISO_PIN = 14"), name="Lab-1")
     assert written == [(board.port, "official.bin")]
     assert (done.name, done.self_test_failures) == ("Lab-1", 1)
+
+
+def test_firmware_that_crashes_says_why_and_its_watchdog_does_not_stop_the_next_update(disk, tmp_path):
+    wrong = board_file(tmp_path, 'CHIP = "esp32s3"', 'CHIP = "other"')
+    wrong.write_text(wrong.read_text().replace("CS_PIN = 10", "CS_PIN = 23"))
+    with SerialBoard(disk) as board:
+        with pytest.raises(InionError, match=r"did not start\. It said: ValueError: invalid pin"):
+            flashing.flash(board.port, wrong)
+        assert flashing.port.interrupt(board.port, 30) and board.watchdog_s > 600

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +12,12 @@ from hil_tests.rig.tools import on_micropython
 import inion
 from inion.link import bench
 from inion.link.faults import Faults
+from inion.link.playlist import Playlist
 from inion.link.replay import Replay
 from inion.link.stream import Stream
 from inion.virtual.synthetic import synthetic
+
+OWN_RECORDINGS = [path for path in sorted(Path(__file__).with_name("recordings").glob("[!.]*")) if path.suffix != ".md"]
 
 
 def play(source, path, **options):
@@ -44,6 +48,15 @@ def test_a_real_recording_gives_the_same_frames_on_both_pythons_and_the_publishe
     assert "".join(letters[window["label"]] if window["valid"] else "-" for window in windows) == expected["labels"]
     for window, power in zip(windows, expected["posterior_alpha_power"], strict=True):
         assert not window["valid"] or window["posterior_alpha_power"] == pytest.approx(power, rel=1e-5)
+
+
+@pytest.mark.parametrize("path", [None, *OWN_RECORDINGS], ids=lambda path: path.name if path else "synthetic")
+def test_each_file_in_the_recordings_folder_survives_a_bad_link(path, tmp_path):
+    source = inion.read(path) if path else synthetic(10)
+    faults = Faults(drop=0.2, duplicate=0.05, corrupt=0.03, outages=((source.duration_s / 2, 3),))
+    recording, _, _ = play(source, tmp_path / "a.inion", faults=faults, command=on_micropython())
+    played = Playlist(source)
+    np.testing.assert_array_equal(counts(recording), played.counts(0, played.length))
 
 
 def test_every_kind_of_flag_gives_the_same_frames_on_both_pythons(tmp_path):

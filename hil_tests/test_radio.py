@@ -3,6 +3,7 @@
 import signal
 import subprocess
 
+import numpy as np
 import pytest
 from hil_tests.rig.checks import assert_whole, counts, inion_command, place_in, run_inion
 
@@ -30,6 +31,17 @@ def test_scan_finds_the_headset_and_record_gets_every_sample(headset, tmp_path):
     assert unit.rig is None or unit.rig.peripheral.secure_pairings == [True]
 
 
+def test_a_short_foreign_recording_plays_on_a_ported_board(headset, tmp_path):
+    signal_uv = np.random.default_rng(0).normal(0, 20, (9, 240))
+    signal_uv[:, 100:110] = np.nan
+    names = ("Fz", "O2", "Oz", "O1", "PO4", "PO3", "CP6", "CP5", "Cz")
+    wired = tuple(zip(names[:7], (8, 7, 5, 4, 3, 2, 1), strict=True))
+    unit = headset(inion.Recording(signal_uv, names, 160), board={"CHANNELS": wired, "GAIN": 12}, interval_ms=50)
+    recording, _ = record(unit, tmp_path / "a.inion", 2)
+    assert_whole(recording, unit, 2)
+    assert recording.channels == names[:7] and recording.step_uv[0] == 4.5e6 / 12 / 2**23 and recording.gaps
+
+
 @pytest.mark.parametrize("mtu", [23, 185, 247])
 def test_a_lossy_link_gives_the_source_exactly(headset, tmp_path, mtu):
     unit = headset(mtu=mtu, burst=12, drop=0.05 if mtu == 23 else 0.2, duplicate=0.05, corrupt=0.005, seed=mtu)
@@ -39,23 +51,23 @@ def test_a_lossy_link_gives_the_source_exactly(headset, tmp_path, mtu):
 
 
 def test_a_dropout_is_reported_as_a_stall_and_then_recovered(headset, tmp_path):
-    unit = headset(outages=((5, 3),))
-    with inion.stream(device=unit.name, duration_s=8, record=tmp_path / "a.inion") as stream:
+    unit = headset(outages=((2, 3),))
+    with inion.stream(device=unit.name, duration_s=6, record=tmp_path / "a.inion") as stream:
         states = set()
         while not stream.ended:
             stream.read(0.05)
             states.add(stream.health.state)
     assert "stalled" in states
-    assert_whole(inion.read(tmp_path / "a.inion"), unit, 8)
+    assert_whole(inion.read(tmp_path / "a.inion"), unit, 6)
     assert stream.health.reconnects == 1 and stream.health.resent_samples >= 2 * 250
 
 
 def test_a_reboot_leaves_one_estimated_gap_and_needs_no_new_pairing(headset, tmp_path):
-    unit = headset(reboots=(5,))
-    recording, health = record(unit, tmp_path / "a.inion", 9)
+    unit = headset(reboots=(2,))
+    recording, health = record(unit, tmp_path / "a.inion", 7)
     (gap,) = [gap for gap in recording.gaps if gap.estimated]
-    (first, end), (resumes, last) = between(recording.gaps, 9 * 250)
-    before, after = (place_in(unit.source, counts(recording)[:, a:b]) for a, b in ((first, end), (resumes, last)))
+    (first, end), (resumes, last) = between(recording.gaps, 7 * 250)
+    before, after = (place_in(unit.playlist, counts(recording)[:, a:b]) for a, b in ((first, end), (resumes, last)))
     assert gap.sample_count == pytest.approx(after - before - end, abs=250)
     assert health.reboots == 1 and unit.rig.peripheral.secure_pairings == [True]
 
@@ -82,11 +94,12 @@ def test_ctrl_c_finishes_the_file_and_a_slow_link_is_told(headset, tmp_path):
     unit, path = headset(mtu=23, burst=1), tmp_path / "a.inion"
     command = inion_command("record", path, "--device", unit.name)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as recorder:
-        told = any("too slow" in line for line in recorder.stderr)
+        # The stack is full all the while, and still the commands that keep the link up must get through.
+        told = next(line for line in recorder.stderr if "too slow" in line or "failed" in line)
         recorder.send_signal(signal.SIGINT)
-        assert told and "Wrote" in recorder.communicate()[0] and recorder.returncode == 0
+        assert "too slow" in told and "Wrote" in recorder.communicate()[0] and recorder.returncode == 0
     assert [file.name for file in tmp_path.glob("a.inion*")] == ["a.inion"]
-    place_in(unit.source, counts(inion.read(path)))
+    place_in(unit.playlist, counts(inion.read(path)))
 
 
 def verdicts(output):

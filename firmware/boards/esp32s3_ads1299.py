@@ -1,5 +1,8 @@
 """The reference headset: an ESP32-S3 and an eight-input ADS1299. To port, copy this file and change it."""
 
+# "esp32s3", or "other" to turn off the checks of which pins that chip has.
+CHIP = "esp32s3"
+
 # GPIO numbers. 10 to 13 are the native pins of the S3's SPI2, which MicroPython calls bus 1.
 SPI_BUS = 1
 SCK_PIN = 12
@@ -21,5 +24,5 @@ CHANNELS = (("CP5", 1), ("CP6", 2), ("PO3", 3), ("PO4", 4), ("O1", 5), ("Oz", 6)
 GAIN = 24
 # 50 or 60. The checks look past hum at this frequency; the samples are never filtered.
 MAINS_HZ = 50
-# A power of two. A frame is 32 ms and takes 217 bytes, so 512 bridge an outage of 16 s.
+# A power of two from 256 to 4096. A frame is 32 ms and takes 217 bytes, so 512 bridge an outage of 16 s.
 BUFFER_FRAMES = 512

@@ -34,6 +34,8 @@ _CONFIG4 = const(0x17)
 _GAINS = (1, 2, 4, 6, 8, 12, 24)
 # A sample takes 0.1 ms of its 4, and a byte takes the four chip clocks that a command needs to be decoded.
 _SPI_HZ = const(2_000_000)
+# The chip's short waits are 2 or 4 clocks, 2 µs at most. But the ESP32's `sleep_us` returns at once below 5 µs.
+_PAUSE_US = const(10)
 
 
 class Ads1299:
@@ -56,7 +58,7 @@ class Ads1299:
         """Reset the chip and turn its reference on. Returns its ID register."""
         sleep_ms(500)  # 2^18 clocks are 128 ms; the rest is for VCAP1's 100 µF to pass 1.1 V
         self._reset.value(0)
-        sleep_us(4)  # 2 clocks
+        sleep_us(_PAUSE_US)
         self._reset.value(1)
         sleep_us(20)  # 18 clocks
         self._send(_SDATAC)  # it wakes in RDATAC, where it ignores register commands
@@ -107,7 +109,7 @@ class Ads1299:
         answer = bytearray(len(command))
         self._cs.value(0)
         self._spi.write_readinto(bytes(command), answer)
-        sleep_us(4)  # CS stays low for 4 clocks after the last bit
+        sleep_us(_PAUSE_US)  # a command is lost if CS rises before it has been decoded
         self._cs.value(1)
-        sleep_us(2)
+        sleep_us(_PAUSE_US)
         return answer[-1]

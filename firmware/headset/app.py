@@ -18,7 +18,8 @@ from .session import Session
 _CPU_HZ = const(240_000_000)
 _WATCHDOG_MS = const(5000)
 _AT_THE_PROMPT_MS = const(3_600_000)
-# One tick of FreeRTOS. A shorter sleep spins, and interrupts are served during either.
+# The ESP32 spins through a sleep of one FreeRTOS tick or less, serving interrupts. A longer one would save power, but
+# would refill the stack too seldom at a small MTU.
 _LOOP_MS = const(10)
 
 

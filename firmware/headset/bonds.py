@@ -8,7 +8,11 @@ import json
 import os
 from binascii import hexlify, unhexlify
 
+from micropython import const
+
 _FILE = "bonds.json"
+# The kind of the headset's own identity key. The stack makes it as it starts, and gives it to every central that pairs.
+_OWN_IDENTITY = const(10)
 
 
 class Bonds:
@@ -52,4 +56,5 @@ class Bonds:
             print("inion: the pairing will last only until power-off:", error)
 
     def forget_unsaved(self) -> None:
-        self._secrets = list(self._saved)
+        own = [secret for secret in self._secrets if secret[0] == _OWN_IDENTITY]
+        self._secrets = own + [secret for secret in self._saved if secret[0] != _OWN_IDENTITY]

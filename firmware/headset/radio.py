@@ -16,6 +16,7 @@ from .sampler import COUNTER_MASK
 _SERVICE = bluetooth.UUID("8e1c0001-6b7a-4d3f-9a52-1e10f4c7a9d3")
 _DATA = bluetooth.UUID("8e1c0002-6b7a-4d3f-9a52-1e10f4c7a9d3")
 _COMMAND = bluetooth.UUID("8e1c0003-6b7a-4d3f-9a52-1e10f4c7a9d3")
+_FLAG_WRITE_NO_RESPONSE = const(0x0004)
 _FLAG_WRITE = const(0x0008)
 _FLAG_NOTIFY = const(0x0010)
 _FLAG_WRITE_ENCRYPTED = const(0x1000)
@@ -65,7 +66,9 @@ class Radio:
         ble.config(bond=True, le_secure=True, mitm=False, io=_NO_INPUT_OUTPUT)
         ble.active(True)
         ble.config(gap_name=name, mtu=_BEST_MTU)
-        service = (_SERVICE, ((_DATA, _FLAG_NOTIFY), (_COMMAND, _FLAG_WRITE | _FLAG_WRITE_ENCRYPTED)))
+        # NimBLE refuses a write that wants a response while notifications hold all its buffers, as in catching up.
+        writable = _FLAG_WRITE | _FLAG_WRITE_NO_RESPONSE | _FLAG_WRITE_ENCRYPTED
+        service = (_SERVICE, ((_DATA, _FLAG_NOTIFY), (_COMMAND, writable)))
         ((self._data, self._command),) = ble.gatts_register_services((service,))
         # One byte more than a command, so that a longer write is not cut to a valid length.
         ble.gatts_set_buffer(self._command, 21)

@@ -18,7 +18,6 @@ from hil_tests.rig.tools import on_micropython, tool
 
 from inion.link.bench import Bench
 from inion.link.faults import Air
-from inion.link.playlist import Playlist
 
 _BUS_CONFIG = """<busconfig>
   <listen>unix:path={folder}/bus</listen>
@@ -47,12 +46,10 @@ class PrivateBus:
 
 
 class Rig:
-    """The headset plays `recording` over and over, in real time, from the moment that this is made."""
+    """The headset plays `playlist` over and over, in real time, from the moment that this is made."""
 
-    def __init__(self, bus_address, recording, key, faults, disk):
-        self._bench = Bench(
-            Playlist(recording), key, faults, step_s=0.02, prompt=False, command=on_micropython(), disk=disk
-        )
+    def __init__(self, bus_address, playlist, key, faults, disk):
+        self._bench = Bench(playlist, key, faults, step_s=0.02, prompt=False, command=on_micropython(), disk=disk)
         self._ready, self._ended = Future(), Future()
         threading.Thread(target=self._main, args=(bus_address, faults), daemon=True).start()
         self._ready.result(60)
@@ -92,7 +89,7 @@ class Rig:
         while not (self._stop.is_set() or playing.done()):
             if peripheral.time_s and not self._ready.done():
                 self._ready.set_result(None)
-            if air.is_out(peripheral.time_s):
+            if air.is_out(peripheral.fault_time_s):
                 await self.bluez.drop()
             await asyncio.sleep(0.05)
         # Bumble waits with `wait_for`, which in Python 3.11 can swallow a cancellation.

@@ -57,7 +57,7 @@ class BlueZ:
                 await self._connection.disconnect()
 
     def _is_out(self):
-        return self._air.is_out(self._peripheral.time_s)
+        return self._air.is_out(self._peripheral.fault_time_s)
 
     def _signal(self, *arguments):
         self._bus.send(Message.new_signal(*arguments))
@@ -182,7 +182,13 @@ class BlueZ:
         await self._proxies[path].subscribe(on_value)
 
     async def _call_WriteValue(self, path, value, options):
-        await self._proxies[path].write_value(bytes(value), with_response=options["type"].value == "request")
+        with_response = options["type"].value == "request"
+        if ("write" if with_response else "write-without-response") not in self._objects[path][1]["Flags"]:
+            raise DBusError("org.bluez.Error.NotSupported", "Operation is not supported")
+        # NimBLE takes a new buffer for a write's response, and without one says Insufficient Resources.
+        if with_response and self._peripheral.is_full:
+            raise DBusError("org.bluez.Error.Failed", "Operation failed with ATT error: 0x11")
+        await self._proxies[path].write_value(bytes(value), with_response=with_response)
 
 
 def _long(uuid):

@@ -17,19 +17,23 @@ def run_inion(*arguments):
 
 
 def counts(recording):
-    return np.rint(recording.data_uv / uv_per_count())
+    return np.rint(recording.data_uv / (recording.step_uv or [uv_per_count()])[0])
 
 
-def place_in(source, piece):
-    """Where these samples are in the source, which the headset had been playing before anyone connected."""
-    whole = counts(source)
-    (start,) = np.flatnonzero((whole == piece[:, :1]).all(axis=0))
-    np.testing.assert_array_equal(piece, whole[:, start : start + piece.shape[1]])
-    return start
+def place_in(playlist, piece):
+    """Where these counts are in what the headset plays, over and over, from before anyone connects."""
+    first = np.flatnonzero(~np.isnan(piece[0]))[0]
+    for start in np.flatnonzero((playlist.counts(first, playlist.length) == piece[:, [first]]).all(axis=0)):
+        if np.array_equal(piece, playlist.counts(start, piece.shape[1]), equal_nan=True):
+            return start
+    raise AssertionError("The recording is not a stretch of what the headset played.")
 
 
 def assert_whole(recording, headset, duration_s):
-    assert recording.gaps == ()
-    assert recording.sample_count == duration_s * 250
-    if headset.source is not None:
-        place_in(headset.source, counts(recording))
+    """Every sample as it was played, and no gap but the source's own."""
+    assert recording.duration_s == duration_s
+    if headset.playlist is None:
+        assert recording.gaps == ()
+    else:
+        assert recording.channels == headset.playlist.header.channels
+        place_in(headset.playlist, counts(recording))

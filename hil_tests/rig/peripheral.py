@@ -1,6 +1,7 @@
 """The headset's side of the air: a Bumble device that does whatever the firmware asks of its `bluetooth` module."""
 
 import asyncio
+import math
 import time
 
 from bumble.core import UUID
@@ -19,7 +20,9 @@ class Peripheral:
         self.secure_pairings = []
         self.time_s = 0.0
         self.scan_response = b""
+        self._full_until_s = 0.0
         self._bench = bench
+        bench.faults_from_s = math.inf
         self._connection = None
         self._data = None
         self._kept_bonds = None
@@ -37,6 +40,19 @@ class Peripheral:
             for _, kind, details in events:
                 if handler := getattr(self, f"_do_{kind}", None):
                     await handler(*details)
+
+    @property
+    def fault_time_s(self):
+        """Faults are timed from the first frame, as a loaded machine can take any time to connect."""
+        return self.time_s - self._bench.faults_from_s
+
+    @property
+    def is_full(self):
+        """Whether notifications hold all the stack's buffers."""
+        return self.time_s < self._full_until_s
+
+    async def _do_full(self):
+        self._full_until_s = self.time_s + 0.03
 
     async def _do_off(self):
         self._kept_bonds = set()
@@ -80,6 +96,8 @@ class Peripheral:
         )
 
     async def _do_notify(self, packet):
+        if packet < "80":
+            self._bench.faults_from_s = min(self._bench.faults_from_s, self.time_s)
         if self._connection is not None:
             await self.device.notify_subscriber(self._connection, self._data, bytes.fromhex(packet), force=True)
 

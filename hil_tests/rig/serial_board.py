@@ -1,14 +1,24 @@
-"""MicroPython behind a pseudo-terminal, behaving as a board does: it outlives a soft reset, and keeps its disk."""
+"""MicroPython behind a pseudo-terminal, behaving as a board does: it outlives a soft reset, and keeps its disk.
+
+`python -m hil_tests.rig.serial_board [BOARD_FILE]` serves one until Ctrl-C, for `inion flash` to be tried on.
+"""
 
 import os
 import pty
 import select
 import signal
 import subprocess
+import sys
+import tempfile
 import threading
+import time
 import tty
+from contextlib import suppress
+from pathlib import Path
 
 from hil_tests.rig.tools import on_micropython
+
+from inion.link.firmware import DEFAULT_BOARD
 
 _RAW_PROMPT, _PROMPT = b"raw REPL; CTRL-B to exit", b">>> "
 
@@ -21,13 +31,17 @@ def blank_disk(path):
 def run_on(disk, script=None, writes_left=-1):
     """Power the board up with no cable, and run this script, or main.py until it advertises."""
     command = [*on_micropython("serial_boot.py"), disk, str(writes_left), "script" if script else "once"]
-    return subprocess.run(command, input=script, capture_output=True, encoding="utf-8", timeout=60, check=False)
+    return subprocess.run(
+        [*command, DEFAULT_BOARD], input=script, capture_output=True, encoding="utf-8", timeout=60, check=False
+    )
 
 
 class SerialBoard:
     """`port` is its serial port. Cable and power are pulled after `cut_after` bytes; `meddle` may alter them."""
 
-    def __init__(self, disk, *, cut_after=None, meddle=lambda data: data):
+    def __init__(self, disk, *, wiring=DEFAULT_BOARD, cut_after=None, meddle=lambda data: data):
+        self._wiring, self._watchdog = wiring, Path(f"{disk}.watchdog")
+        self._watchdog.write_text("")
         self._disk, self._left, self._meddle = disk, cut_after, meddle
         self._cable, self._far_end = pty.openpty()
         tty.setraw(self._far_end)
@@ -43,6 +57,11 @@ class SerialBoard:
     def __exit__(self, *_):
         self._stopping = True
         self._thread.join()
+
+    @property
+    def watchdog_s(self):
+        """Its latest timeout, or infinity if it is off."""
+        return float(["inf", *self._watchdog.read_text().split()][-1]) / 1000
 
     def _supervise(self):
         raw = False
@@ -63,12 +82,18 @@ class SerialBoard:
         console, child_end = pty.openpty()
         tty.setraw(child_end)
         micropython, *arguments = on_micropython("serial_boot.py")
-        command = [micropython, "-i", *arguments, self._disk, "-1", "prompt" if raw else "main"]
+        command = [micropython, "-i", *arguments, self._disk, "-1", "prompt" if raw else "main", self._wiring]
         child = subprocess.Popen(command, stdin=child_end, stdout=child_end, stderr=child_end)
         os.close(child_end)
         said, powered, at_prompt, hushed = b"", False, False, raw
+        fed_s = time.monotonic()
         try:
             while not self._stopping:
+                if not at_prompt:
+                    fed_s = time.monotonic()
+                elif time.monotonic() - fed_s > self.watchdog_s:
+                    self._watchdog.write_text("")
+                    return False
                 listening = [console, self._cable] if powered and not hushed else [console]
                 ready = select.select(listening, [], [], 0.1)[0]
                 if console in ready:
@@ -101,3 +126,13 @@ class SerialBoard:
             os.write(console, self._meddle(data))
         elif b"\x03" in data:
             child.send_signal(signal.SIGINT)
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        SerialBoard(blank_disk(Path(folder, "disk")), wiring=[DEFAULT_BOARD, *sys.argv[1:]][-1]) as board,
+        suppress(KeyboardInterrupt),
+    ):
+        print(board.port, flush=True)
+        threading.Event().wait()

@@ -1,7 +1,7 @@
-"""Runs on MicroPython: a board whose disk is a littlefs image, wired as the reference headset is.
+"""Runs on MicroPython: a board whose disk is a littlefs image, wired as a board file says.
 
 Arguments after the usual two: the image; the writes left until the power fails, or -1; and what to run, which is
-"main", "once" (main.py until it advertises), "prompt" (nothing) or "script" (standard input).
+"main", "once" (main.py until it advertises), "prompt" (nothing) or "script" (standard input); and the board file.
 """
 
 import os
@@ -45,10 +45,12 @@ class Flash:
 
 
 def boot():
-    wiring = {}
-    with open(sys.argv[2] + "/boards/esp32s3_ads1299.py") as file:
+    wiring = {"CHIP": "esp32s3"}
+    with open(sys.argv[6]) as file:
         exec(file.read(), wiring)
     flash = Flash(sys.argv[3], int(sys.argv[4]))
+    # The watchdog outlives a soft reset, and this process does not, so the supervisor keeps it.
+    watchdog = open(sys.argv[3] + ".watchdog", "a")  # noqa: SIM115
     vfs.umount("/")
     try:
         vfs.mount(vfs.VfsLfs2(flash), "/")
@@ -62,11 +64,14 @@ def boot():
         if kind == "advertising" and sys.argv[5] == "once":
             print("advertising")
             sys.exit(0)
+        if kind == "watchdog_set" and sys.argv[5] in ("main", "prompt"):
+            watchdog.write(f"{details[0]}\n")
+            watchdog.flush()
         if kind == "led":
             time.sleep(0.1)  # virtual time would otherwise take a whole core
 
     clock = Clock(0)
-    chip = Chip(clock, lambda _: bytes(22), list(range(7)), 24, 0, None)
+    chip = Chip(clock, lambda _: bytes(22), [number - 1 for _, number in wiring["CHANNELS"]], 24, 0, None)
     modules = Board(clock, chip, wiring, 3900, lambda handler: handler, report).modules()
     modules["machine"].unique_id = lambda: b"\x34\x85\x18\x0a\xb1\x2c"
     modules["machine"].soft_reset = machine.soft_reset

@@ -187,6 +187,9 @@ def test_only_a_pairing_with_the_key_is_written_to_flash_and_outlives_a_reboot(c
     host.bench.act("bond", "owner", "bb" * 16)
     host.open().listen(7)
     assert host.happened("bond") == [["bb" * 16]]
+    # The owner was given the identity key that the stack made before the stranger came.
+    before, after = host.happened("identity")
+    assert before == after
 
 
 @pytest.mark.parametrize(

@@ -51,3 +51,10 @@ def test_a_foreign_or_newer_key_file_is_refused_without_being_quoted(tmp_path, t
     (tmp_path / "a.key").write_text(text)
     done = run("import", tmp_path / "a.key")
     assert done.exit_code == 1 and words in done.output and KEY.hex() not in done.output
+
+
+def test_a_stray_or_damaged_file_hides_no_other_key():
+    keys.save_key("Lab-1", bytes(16))
+    for name in ("._lab-1.key", "lab-2.key"):
+        keys.key_path("Lab-1").with_name(name).write_bytes(b"\0\5\x16\7")
+    assert keys.known_names() == ["Lab-1"]

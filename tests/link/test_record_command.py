@@ -1,7 +1,10 @@
+import os
 import random
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +12,10 @@ from click.testing import CliRunner
 
 import inion
 from inion.cli import main
+from inion.link.faults import Faults
+from inion.link.firmware import DEFAULT_BOARD
+from inion.link.replay import Replay
+from inion.link.stream import Stream
 from inion.virtual.synthetic import synthetic
 
 SOURCE = synthetic(60)
@@ -48,6 +55,8 @@ def test_it_says_what_it_wrote_and_overwrites_only_when_asked(source, tmp_path):
     [
         ([], 2, "--device"),
         (["--device", "a", "--fast"], 2, "--replay"),
+        (["--device", "a", "--board", "b.py"], 2, "--replay"),
+        (["--tcp", "127.0.0.1:1", "--duration", "1e308"], 1, "up to a year"),
         (["--device", "Inion-1"], 1, "no key for Inion-1"),
         (["--device", "../x"], 1, "not a headset's name"),
     ],
@@ -102,3 +111,42 @@ def test_a_disk_that_fills_gives_a_clear_error_and_keeps_what_was_written(source
         done.returncode == 1 and "disk" in done.stderr and "is kept" in done.stderr and "Traceback" not in done.stderr
     )
     assert assert_is_the_start_of_the_source(tmp_path / "a.inion").sample_count > 100
+
+
+def test_overwrite_keeps_the_old_file_if_the_source_gives_nothing(source, tmp_path):
+    out = tmp_path / "a.inion"
+    out.write_bytes(source.read_bytes())
+    stream = Stream(Replay(SOURCE, fast=True, faults=Faults(defect="absent")), record=out, overwrite=True)
+    stream.mark("early")
+    with stream, pytest.raises(inion.InionError, match="self-test"):
+        list(stream)
+    assert out.read_bytes() == source.read_bytes() and list(tmp_path.iterdir()) == [out]
+
+
+def test_a_board_file_is_tried_with_its_own_order_and_gain(source, tmp_path):
+    board, out = tmp_path / "my board.py", tmp_path / "a.inion"
+    ported = """
+CHANNELS = [("O2", 8), ("OZ", 7), ("O1", 6), ("PO4", 5), ("PO3", 4), ("CP6", 3), ("CP5", 1)]
+GAIN = 12
+MAINS_HZ = 60
+DRDY_PIN = 17
+BUFFER_FRAMES = 256
+"""
+    board.write_text(DEFAULT_BOARD.read_text("utf-8") + ported, "utf-8")
+    assert record(out, "--replay", source, "--fast", "--duration", 1, "--board", board).exit_code == 0
+    stored, step_uv = inion.read(out), 4.5e6 / 12 / 2**23
+    assert stored.channels == SOURCE.channels[::-1] and stored.step_uv[0] == step_uv
+    np.testing.assert_allclose(stored.data_uv, SOURCE.data_uv[::-1, :250], rtol=0, atol=0.51 * step_uv)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_ctrl_c_to_the_whole_group_does_not_reach_the_virtual_headset_as_it_starts(source, tmp_path):
+    command = [sys.executable, "-m", "inion", "record", tmp_path / "a.inion", "--replay", source]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8", start_new_session=True) as recorder:
+        tasks = Path(f"/proc/{recorder.pid}/task")
+        while recorder.poll() is None and len(list(tasks.iterdir())) < 2:  # the stream's thread starts the headset
+            time.sleep(0.005)
+        time.sleep(0.03)
+        os.killpg(recorder.pid, signal.SIGINT)
+        said = recorder.communicate()[1]
+    assert "Traceback" not in said and "virtual headset stopped" not in said

@@ -132,3 +132,14 @@ def test_a_link_that_is_too_slow_is_told_and_its_losses_are_exact(play):
 def test_a_headset_with_no_chip_is_an_error_with_a_remedy(play):
     with pytest.raises(inion.InionError, match="No ADS1299 answers"):
         play(synthetic(1), defect="absent")
+
+
+def test_what_a_replay_cannot_pass_on_is_noted(play):
+    source = synthetic(1)
+    source.data_uv[2, 30:40], source.data_uv[:, 50:55] = np.nan, np.nan
+    source.data_uv[3, 100:103] = 1e9, -1e308, 187_500
+    stored, _ = play(source)
+    assert stored.notes[1].endswith("became gaps: 10.") and stored.notes[2].endswith("187,500 µV, clipped: 2.")
+    source.data_uv[2] = np.nan
+    with pytest.raises(inion.InionError, match="PO3 holds no samples"):
+        play(source)

@@ -13,14 +13,18 @@ def chip_after(power_on_ms=200, wait_us=20):
     chip = Chip(clock, lambda _: b"\0" + b"\0\0\x64" * 7, list(range(7)), 24, 0, None)
     clock.sleep_ms(power_on_ms)
     chip.set_reset(0)
-    clock.sleep_us(2)
+    clock.sleep_us(5)
     chip.set_reset(1)
     clock.sleep_us(wait_us)
 
-    def send(*commands, byte_us=4, select=True):
+    def send(*commands, byte_us=4, select=True, hold_us=5):
         for command in commands:
             chip.set_cs(not select)
-            answers = [clock.sleep_us(byte_us) or chip.exchange(byte) for byte in command]
+            answers = []
+            for byte in command:
+                clock.now_ns += byte_us * 1000
+                answers.append(chip.exchange(byte))
+            clock.sleep_us(hold_us)
             chip.set_cs(1)
         return answers[-1]
 
@@ -34,6 +38,10 @@ def test_it_gives_its_id_only_after_the_whole_power_up_sequence():
     assert chip_after(wait_us=0)[2](SDATAC, READ_ID) == 0
     assert chip_after()[2](SDATAC, READ_ID, byte_us=1) == 0
     assert chip_after()[2](SDATAC, READ_ID, select=False) == 0
+
+
+def test_a_command_is_lost_if_cs_rises_after_a_sleep_too_short_for_the_esp32():
+    assert chip_after()[2](SDATAC, READ_ID, hold_us=4) == 0
 
 
 @pytest.mark.parametrize(

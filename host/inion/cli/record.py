@@ -23,7 +23,8 @@ _MOST_GAPS_LISTED = 10
 @click.option("--tcp", metavar="HOST:PORT", help="NeuraDock's desktop program, which listens on port 9600.")
 @click.option("--duration", metavar="S", type=click.FloatRange(0, min_open=True), help="Stop after this many seconds.")
 @click.option("--fast", is_flag=True, help="Replay as fast as possible.")
-@click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
+@click.option("--board", metavar="FILE", type=click.Path(path_type=Path), help="Replay with this board file.")
+@click.option("--overwrite", is_flag=True, help="Replace OUT if it exists, once the first sample has come.")
 def command(
     out: Path,
     device: str | None,
@@ -31,16 +32,24 @@ def command(
     tcp: str | None,
     duration: float | None,
     fast: bool,
+    board: Path | None,
     overwrite: bool,
 ) -> None:
     """Record to OUT.inion, until the source or the duration ends, or Ctrl-C."""
     if [device, replay, tcp].count(None) != 2:
         raise click.UsageError("Give one of --device, --replay and --tcp.")
-    if fast and replay is None:
-        raise click.UsageError("--fast goes with --replay.")
+    if (fast or board) and replay is None:
+        raise click.UsageError("--fast and --board go with --replay.")
     if replay is not None and out.exists() and replay.exists() and out.samefile(replay):
         raise InionError(f"{out} is the file being replayed. Choose another name.")
-    source = choose_source(device=device, replay=replay, tcp=tcp, fast=fast)
+    if replay is not None and board is not None:
+        from inion.device.board import read_board
+        from inion.link.faults import Faults
+        from inion.link.replay import Replay
+
+        source = Replay(replay, fast=fast, faults=Faults(board=dict(read_board(board)), battery_v=3.9))
+    else:
+        source = choose_source(device=device, replay=replay, tcp=tcp, fast=fast)
     # A service manager or `timeout` stops a recording as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     gaps: list[Gap] = []
@@ -56,9 +65,9 @@ def command(
                     _note_gap(block, gaps)
     finally:
         signal.signal(signal.SIGTERM, before)
-    if not out.exists():
+    if source.header is None or not (stream.health.received_samples or gaps):
         raise InionError("No samples arrived, so nothing was written.", "no_samples")
-    click.echo(_summary(out, stream.health, gaps))
+    click.echo("\n".join([_summary(out, stream.health, gaps), *source.header.notes]))
 
 
 def _watch(stream: Stream, gaps: list[Gap]) -> None:

@@ -5,17 +5,26 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from inion.errors import InionError
+from inion.recording.sites import channel_names
 
 _Pin = Annotated[int, Field(ge=0, le=48)]
 _Channel = tuple[Annotated[str, Field(pattern="^[A-Za-z0-9]{1,8}$")], Annotated[int, Field(ge=1, le=8)]]
 _MOST_BYTES = 65_536
+# The pins that MicroPython does not offer on an ESP32-S3, and why.
+_NOT_FREE = {(19, 20): "is the ESP32-S3's USB", range(22, 26): "does not exist on an ESP32-S3"}
+_NOT_FREE |= {range(26, 33): "belongs to the ESP32-S3's flash and PSRAM"}
+_ADC1_PINS = range(1, 11)
+# A full cell is 4.2 V, and the ADC reads up to 3.1 V.
+_MOST_DIVIDER_PERCENT = 73
 
 
 class Board(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
+    CHIP: Literal["esp32s3", "other"] = "esp32s3"
     SPI_BUS: Literal[1, 2]
     SCK_PIN: _Pin
     MOSI_PIN: _Pin
@@ -26,19 +35,40 @@ class Board(BaseModel):
     LED_PIN: _Pin | None
     BATTERY_PIN: _Pin | None
     BATTERY_DIVIDER_PERCENT: Annotated[int, Field(ge=10, le=100)]
-    CHANNELS: Annotated[tuple[_Channel, ...], Field(min_length=7, max_length=7)]
+    CHANNELS: tuple[_Channel, ...]
     GAIN: Literal[1, 2, 4, 6, 8, 12, 24]
     MAINS_HZ: Literal[50, 60]
-    BUFFER_FRAMES: Literal[512, 1024, 2048, 4096]
+    BUFFER_FRAMES: Literal[256, 512, 1024, 2048, 4096]
 
     @model_validator(mode="after")
     def _nothing_is_used_twice(self) -> Self:
-        pins = [pin for name, pin in self if name.endswith("_PIN") and pin is not None]
-        names, inputs = zip(*self.CHANNELS, strict=True)
-        for what, values in (("pin", pins), ("channel", names), ("input", inputs)):
-            if twice := [value for value in values if values.count(value) > 1]:
-                raise ValueError(f"{what} {twice[0]} is used twice")
+        if len(self.CHANNELS) != 7:
+            raise ValueError(f"CHANNELS has {len(self.CHANNELS)} pairs of a name and an input, and needs 7")
+        names = [(name, channel_names([name])[0]) for name, _ in self.CHANNELS]
+        for what, uses in (("pin", self._pins()), ("channel", names), ("input", self.CHANNELS)):
+            for _, value in uses:
+                if len(users := [user for user, used in uses if used == value]) > 1:
+                    raise ValueError(f"{what} {value} is used twice, by {users[0]} and {users[1]}")
         return self
+
+    @model_validator(mode="after")
+    def _the_chip_can_do_it(self) -> Self:
+        if self.CHIP != "esp32s3":
+            return self
+        for name, pin in self._pins():
+            for pins, why in _NOT_FREE.items():
+                if pin in pins:
+                    raise ValueError(f"{name}: GPIO {pin} {why}")
+        if self.BATTERY_PIN is not None and self.BATTERY_PIN not in _ADC1_PINS:
+            raise ValueError("BATTERY_PIN must be on ADC1, which is GPIO 1 to 10, or be None")
+        if self.BATTERY_PIN is not None and self.BATTERY_DIVIDER_PERCENT > _MOST_DIVIDER_PERCENT:
+            raise ValueError(
+                f"BATTERY_DIVIDER_PERCENT above {_MOST_DIVIDER_PERCENT} puts a full cell beyond the ADC's 3.1 V"
+            )
+        return self
+
+    def _pins(self) -> list[tuple[str, int]]:
+        return [(name, pin) for name, pin in self if name.endswith("_PIN") and pin is not None]
 
 
 def read_board(path: Path) -> Board:
@@ -64,11 +94,21 @@ def read_board(path: Path) -> Board:
     try:
         return Board.model_validate(values)
     except ValidationError as error:
-        problems = [
-            f"{problem['loc'][0]}: {problem['msg']}" if problem["loc"] else problem["msg"].removeprefix("Value error, ")
-            for problem in error.errors()
-        ]
-        raise InionError(f"{path}: {'; '.join(problems)}.") from error
+        raise InionError(f"{path}: {'; '.join(map(_worded, error.errors()))}.") from error
+
+
+def _worded(problem: ErrorDetails) -> str:
+    match problem["loc"], problem["type"]:
+        case (), _:
+            return problem["msg"].removeprefix("Value error, ")
+        case (name,), "missing":
+            return f"{name} is missing"
+        case (name,), "extra_forbidden":
+            return f"{name} is not a setting"
+        case ("CHANNELS", int(place), *_), _:
+            return f"CHANNELS, pair {place + 1}: it should be up to 8 letters or digits, and an input from 1 to 8"
+        case _:
+            return f"{problem['loc'][0]} is {problem['input']!r}, but{problem['msg'].removeprefix('Input')}"
 
 
 def _as_tuples(value: object) -> object:

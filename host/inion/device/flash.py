@@ -21,6 +21,7 @@ from inion.errors import InionError
 from inion.link import keys
 from inion.link.firmware import FIRMWARE
 from inion.link.wire import KEY_BYTES
+from inion.recording.sites import printable
 
 # Indexed by bits 10 to 13 of `sys.implementation._mpy`.
 _ARCHITECTURES = ("", "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp", "xtensa")
@@ -29,6 +30,7 @@ _ARCHITECTURES += ("xtensawin", "rv32imc")
 _OLDEST_MICROPYTHON = [1, 26]
 _PROMPT_S = 4.0
 _BOOT_S = 20.0
+_STARTED_OR_FAILED = rb"(?:is running; self-test (\d+)|\n(\w+Error:[^\r\n]*))\r*\n"
 
 _PROBE = """
 import binascii, json, machine, sys
@@ -111,10 +113,11 @@ def flash(
         port.mpremote(serial_port, folder, ["exec", _FOLDERS + _SWITCH + _TIDY])
 
     say("Starting it.")
-    if (banner := port.restart(serial_port, rb"is running; self-test (\d+)\r?\n", _BOOT_S)) is None:
+    if (banner := port.restart(serial_port, _STARTED_OR_FAILED, _BOOT_S)) is None or banner[1] is None:
+        said = f" It said: {printable(banner[2].decode(errors='replace'))}." if banner else ""
         raise InionError(
-            f"The firmware is on the board and verified, but it did not start. Run `mpremote connect {serial_port}` "
-            "and press Ctrl-D to see why; a pin that this board lacks is the usual cause.",
+            f"The firmware is on the board and verified, but it did not start.{said} A pin that this board lacks, or "
+            f"too many BUFFER_FRAMES, is the usual cause. `mpremote connect {serial_port}` and Ctrl-D show more.",
             "no_start",
         )
     return Flashed(name, key_is_new, int(banner[1]))

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import serial
@@ -12,11 +14,14 @@ from serial.tools.list_ports import comports
 from inion.errors import InionError
 
 _MPREMOTE_S = 180.0
+# Firmware that has crashed leaves its watchdog running at the prompt, where it would cut every update short.
+_LENGTHEN_WATCHDOG = "import machine; machine.WDT(timeout=3600000)"
 
 
-def _open(port: str) -> serial.Serial:
+@contextmanager
+def _open(port: str) -> Iterator[serial.Serial]:
     try:
-        return serial.Serial(port, baudrate=115_200, timeout=0.2, write_timeout=2)
+        line = serial.Serial(port, baudrate=115_200, timeout=0.2, write_timeout=2)
     except (OSError, ValueError) as error:
         ports = ", ".join(found.device for found in comports() if found.vid) or "none"
         raise InionError(
@@ -24,6 +29,14 @@ def _open(port: str) -> serial.Serial:
             f"USB serial ports here: {ports}.",
             "port",
         ) from error
+    with line:
+        try:
+            yield line
+        finally:
+            # Windows would drop DTR before RTS, which resets the board. A pseudo-terminal has neither.
+            with suppress(OSError):
+                line.rts = False
+                line.dtr = False
 
 
 def _listen(port: str, opening: bytes, again: bytes, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
@@ -44,7 +57,10 @@ def _listen(port: str, opening: bytes, again: bytes, pattern: bytes, timeout_s: 
 def interrupt(port: str, timeout_s: float) -> bool:
     """Stop whatever runs. True if MicroPython's prompt appears."""
     # Ctrl-C is repeated, as one that lands in an interrupt handler ends only the handler. Ctrl-B leaves the raw prompt.
-    return _listen(port, b"", b"\r\x03\x02", rb">>> ", timeout_s) is not None
+    if _listen(port, b"", b"\r\x03\x02", rb">>> ", timeout_s) is None:
+        return False
+    _listen(port, f"\r{_LENGTHEN_WATCHDOG}\r".encode(), b"", rb"(?s)WDT\(.*>>> ", timeout_s)
+    return True
 
 
 def restart(port: str, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
@@ -54,6 +70,8 @@ def restart(port: str, pattern: bytes, timeout_s: float) -> re.Match[bytes] | No
 
 def mpremote(port: str, folder: Path, *commands: list[str]) -> str:
     """Run these in one connection. Local names are relative to `folder`, as a colon means "on the board"."""
+    # Again, as opening the port resets some boards.
+    commands = (["exec", _LENGTHEN_WATCHDOG], *commands)
     arguments = [word for command in commands for word in (*command, "+")][:-1]
     try:
         done = subprocess.run(

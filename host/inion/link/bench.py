@@ -40,6 +40,8 @@ class Bench:
         disk: Path | None = None,
     ) -> None:
         self.time_s = 0.0
+        # Reboots and stalls are timed from here.
+        self.faults_from_s = 0.0
         self._playlist = playlist
         self._actions: list[tuple[object, ...]] = []
         self._to_come = sorted(
@@ -48,13 +50,21 @@ class Bench:
         )
         self._awaits_answer = False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
+        # In a group of its own, so that Ctrl-C does not reach it, even as it starts. It ends when its input does.
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
         no_battery = {"BATTERY_PIN": None} if faults.battery_v is None else {}
         self._send(
             {
                 "firmware": FIRMWARE.as_posix(),
                 "board_file": DEFAULT_BOARD.as_posix(),
-                "board": {"GAIN": playlist.header.gain, **no_battery, **faults.board},
+                "board": {**faults.board, "GAIN": playlist.header.gain, **no_battery},
                 "disk": disk and disk.as_posix(),
                 "name": NAME,
                 "key": key.hex(),
@@ -78,7 +88,7 @@ class Bench:
     def step(self) -> list[BenchEvent]:
         """Let virtual time pass. Returns what happened, as (seconds, kind, details)."""
         if self._awaits_answer:
-            while self._to_come and self._to_come[0][0] <= self.time_s:
+            while self._to_come and self._to_come[0][0] <= self.time_s - self.faults_from_s:
                 self._actions.append(self._to_come.pop(0)[1])
             actions, self._actions = self._actions, []
             self._send([actions, ""])

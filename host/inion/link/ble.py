@@ -115,7 +115,7 @@ class Ble:
         receiver = self.receiver
         patience_s = _PAIRING_S if receiver.status is None else _STUCK_S
         # A new client each time: one that has been disconnected is not reliable on every back end. Linux and Windows
-        # pair on request. macOS cannot, and pairs when the first write is refused, so every write asks for a response.
+        # pair on request. macOS cannot, and pairs when the first write is refused.
         client = BleakClient(device, services=[wire.SERVICE_UUID], pair=True, timeout=patience_s)
         try:
             await client.connect()
@@ -124,8 +124,10 @@ class Ble:
             receiver.connect(time.monotonic())
             while client.is_connected and receiver.silent_for_s(time.monotonic()) < patience_s:
                 for command in receiver.commands(time.monotonic()):
+                    # Only HELLO, which macOS must see refused, asks for a response. A headset that is catching up has
+                    # no buffer to send one in, and would refuse the write. A lost command is sent again anyway.
                     async with asyncio.timeout(patience_s):
-                        await client.write_gatt_char(wire.COMMAND_UUID, command, response=True)
+                        await client.write_gatt_char(wire.COMMAND_UUID, command, response=command[0] == wire.HELLO)
                 await asyncio.sleep(0.05)
         finally:
             receiver.disconnect()

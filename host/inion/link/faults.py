@@ -3,7 +3,7 @@
 import random
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +33,8 @@ class Faults:
     first_tick_ms: int = 0
     defect: Literal["absent", "no_drdy", "noisy", "dead_input"] | None = None
     battery_v: float | None = None
-    # Names of the board file to change.
-    board: dict[str, object] = field(default_factory=dict)
+    # Names of the board file to change. The virtual board is wired to match.
+    board: dict[str, Any] = field(default_factory=dict)
 
 
 class Air:

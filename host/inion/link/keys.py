@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,12 @@ def key_path(name: str) -> Path:
 
 
 def known_names() -> list[str]:
-    return [read_key_file(path)[0] for path in sorted((home() / "keys").glob("*.key"))]
+    """A damaged key is left out, and so is a stray file such as macOS's `._name.key`. `load_key` names the damage."""
+    names = []
+    for path in sorted((home() / "keys").glob("*.key")):
+        with suppress(InionError, OSError):
+            names.append(read_key_file(path)[0])
+    return names
 
 
 def load_key(name: str) -> bytes:

@@ -1,7 +1,9 @@
 """Turns a Recording into what the virtual headset's chip is to convert."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from math import isclose
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from inion.errors import InionError
 from inion.link.wire import GAINS
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Flag, Floats, Recording, uv_per_count
+from inion.recording.sites import channel_names
 from inion.recording.spans import runs
 from inion.recording.store import HIGHEST_COUNT, LOWEST_COUNT, Header
 
@@ -17,22 +20,28 @@ _UNREADABLE = 0x80
 
 
 class Playlist:
-    """The headset's seven channels of a recording at 250 Hz. With `length`, it repeats until it is that long."""
+    """The headset's seven channels of a recording at 250 Hz. With `length`, it repeats until it is that long.
 
-    def __init__(self, recording: Recording, length: int | None = None) -> None:
-        if absent := [name for name in HEADSET_CHANNELS if name not in recording.channels]:
+    `board` holds names of a board file, of which CHANNELS and GAIN count here.
+    """
+
+    def __init__(self, recording: Recording, length: int | None = None, board: Mapping[str, Any] | None = None) -> None:
+        board = board or {}
+        channels = channel_names(name for name, _ in board["CHANNELS"]) if "CHANNELS" in board else HEADSET_CHANNELS
+        if absent := [name for name in channels if name not in recording.channels]:
             raise InionError(
                 f"A replay needs the headset's channels, and this recording lacks {', '.join(absent)}. "
                 "`inion analyze` takes it as it is."
             )
         if recording.data_uv.shape[1] == 0:
             raise InionError("There is nothing to replay: the recording holds no samples.")
-        picks = [recording.channels.index(name) for name in HEADSET_CHANNELS]
+        picks = [recording.channels.index(name) for name in channels]
         steps_uv = [recording.step_uv[pick] for pick in picks] if recording.step_uv else [0.0]
         gain = next((gain for gain in GAINS if all(isclose(step, uv_per_count(gain)) for step in steps_uv)), 24)
+        gain = board.get("GAIN", gain)
         self._data_uv, self._flags, self._picks = recording.data_uv, recording.flags, picks
         ratio = Fraction(HEADSET_RATE_HZ / recording.rate_hz).limit_denominator(10_000)
-        notes = ["Replayed through the virtual headset."]
+        notes = ["Replayed through the virtual headset.", *_changes(recording, picks, gain)]
         if ratio != 1:
             self._data_uv, self._flags = _resampled(recording, picks, ratio)
             self._picks = list(range(len(picks)))
@@ -43,7 +52,7 @@ class Playlist:
         self.estimated_starts = {round(gap.start_sample * ratio) for gap in recording.gaps if gap.estimated}
         self.header = Header.model_validate(
             {
-                "channels": HEADSET_CHANNELS,
+                "channels": channels,
                 "rate_hz": HEADSET_RATE_HZ,
                 "gain": gain,
                 "hardware": recording.hardware,
@@ -53,16 +62,39 @@ class Playlist:
             }
         )
 
+    def counts(self, start: int, count: int) -> Floats:
+        """Channels × samples. A sample that any channel lacks is NaN in all."""
+        data_uv, step_uv = self._part(self._data_uv, start, count), uv_per_count(self.header.gain)
+        counts = np.rint(data_uv.clip(LOWEST_COUNT * step_uv, HIGHEST_COUNT * step_uv) / step_uv)
+        return np.where(np.isfinite(data_uv).all(axis=0), counts, np.nan)
+
     def rows(self, start: int, count: int) -> bytes:
-        """Rows as `inion.virtual.bench.chip` takes them. A sample that any channel lacks is unreadable."""
-        where = np.ix_(self._picks, np.arange(start, start + count) % self._data_uv.shape[1])
-        data_uv = self._data_uv[where].T
-        known = np.isfinite(data_uv)
-        counts = np.rint(np.where(known, data_uv, 0) / uv_per_count(self.header.gain)).clip(LOWEST_COUNT, HIGHEST_COUNT)
-        words = np.ascontiguousarray(counts, ">i4").view(np.uint8).reshape(count, -1, 4)
-        first = np.packbits(self._flags[where].T & Flag.LEAD_OFF.value, axis=1, bitorder="little")
-        first[~known.all(axis=1)] = _UNREADABLE
+        """Rows as `inion.virtual.bench.chip` takes them."""
+        counts = self.counts(start, count).T
+        words = np.ascontiguousarray(np.nan_to_num(counts), ">i4").view(np.uint8).reshape(count, -1, 4)
+        first = np.packbits(self._part(self._flags, start, count).T & Flag.LEAD_OFF.value, axis=1, bitorder="little")
+        first[np.isnan(counts[:, 0])] = _UNREADABLE
         return np.hstack([first, words[:, :, 1:].reshape(count, -1)]).tobytes()
+
+    def _part(self, values: NDArray[Any], start: int, count: int) -> NDArray[Any]:
+        return values[np.ix_(self._picks, np.arange(start, start + count) % values.shape[1])]
+
+
+def _changes(recording: Recording, picks: list[int], gain: int) -> list[str]:
+    """What the headset cannot pass on as it is."""
+    rail_uv = (0.5 - LOWEST_COUNT) * uv_per_count(gain)
+    lacking, beyond = np.zeros(recording.data_uv.shape[1], np.uint8), 0
+    for pick in picks:
+        known = np.isfinite(signal := recording.data_uv[pick])
+        if not known.any():
+            raise InionError(f"There is nothing to replay: {recording.channels[pick]} holds no samples.")
+        lacking += ~known
+        beyond += np.count_nonzero(known & (np.abs(signal) > rail_uv))
+    counts = {
+        "Samples that only some channels had, and that became gaps": np.count_nonzero(lacking % len(picks)),
+        f"Values beyond ±{rail_uv:,.0f} µV, clipped": beyond,
+    }
+    return [f"{change}: {count:,}." for change, count in counts.items() if count]
 
 
 def _resampled(recording: Recording, picks: list[int], ratio: Fraction) -> tuple[Floats, NDArray[np.uint8]]:
@@ -76,8 +108,6 @@ def _resampled(recording: Recording, picks: list[int], ratio: Fraction) -> tuple
         signal = recording.data_uv[pick]
         known = np.isfinite(signal)
         unknown |= ~known
-        if not known.any():
-            raise InionError(f"There is nothing to replay: {recording.channels[pick]} holds no samples.")
         # The filter runs over a straight line through each gap, and around the mean, so that neither rings.
         bridged = signal if known.all() else np.interp(np.arange(length), np.flatnonzero(known), signal[known])
         mean_uv = bridged.mean()

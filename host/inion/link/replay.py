@@ -35,9 +35,10 @@ class Replay:
         key: bytes | None = None,
     ) -> None:
         self.fast = fast
-        self._playlist = Playlist(recording if isinstance(recording, Recording) else read(recording), length)
-        self.header = self._playlist.header
         self._faults = faults or Faults()
+        recording = recording if isinstance(recording, Recording) else read(recording)
+        self._playlist = Playlist(recording, length, self._faults.board)
+        self.header = self._playlist.header
         self._air = Air(self._faults)
         self._key = key or secrets.token_bytes(wire.KEY_BYTES)
         self._command = command

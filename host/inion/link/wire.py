@@ -24,7 +24,7 @@ OPEN, RESEND = 2, 3
 RESEND_SPAN = 48
 LAST_COUNTER = 2**24 - 1
 
-_HELLO = 1
+HELLO = 1
 _TAG_BYTES = 8
 _CHANNELS = 7
 _SAMPLE_BYTES = 26
@@ -131,7 +131,7 @@ def unpack(frames: Sequence[Frame]) -> tuple[NDArray[np.int32], NDArray[np.uint8
 
 
 def hello(host_nonce: bytes) -> bytes:
-    return bytes([_HELLO]) + host_nonce
+    return bytes([HELLO]) + host_nonce
 
 
 def command(key: bytes, headset_nonce: bytes, operation: int, counter: int, arguments: bytes = bytes(8)) -> bytes:

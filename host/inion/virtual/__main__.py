@@ -3,15 +3,12 @@
 import array  # noqa: F401  The firmware's imports are loaded before `os` and `time` are replaced.
 import contextlib
 import math  # noqa: F401
-import signal
 import struct  # noqa: F401
 import sys
 
 from inion.virtual.bench.run import main
 from inion.virtual.cpython import CPython
 
-# Ctrl-C reaches every process of the terminal. This one ends when its parent has finished with it.
-signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.dont_write_bytecode = True
 with contextlib.suppress(BrokenPipeError):
     main(CPython())

@@ -5,7 +5,8 @@ from .clock import NEVER, Clock, Reset
 
 # The depth of MicroPython's queue of soft interrupts. An edge that finds it full is lost.
 _SCHEDULER_DEPTH = 8
-_GPIOS = tuple(range(22)) + tuple(range(26, 49))
+# Those that MicroPython offers on an S3. The others are USB, the flash, or not there.
+_GPIOS = [pin for pin in range(49) if pin < 19 or pin == 21 or pin > 32]
 
 
 class Module:
@@ -64,7 +65,7 @@ class Pin:
     board: Board
 
     def __init__(self, number: int, mode: int = -1, pull: int = -1, *, value: "int | None" = None) -> None:
-        if number not in _GPIOS:
+        if number not in _GPIOS and self.board.wiring["CHIP"] == "esp32s3":
             raise ValueError("invalid pin")
         self.number = number
         self._level = 0
@@ -124,7 +125,7 @@ class ADC:
     board: Board
 
     def __init__(self, pin: Pin, *, atten: int = 0) -> None:
-        if not 1 <= pin.number <= 20:
+        if not 1 <= pin.number <= 20 and self.board.wiring["CHIP"] == "esp32s3":
             raise ValueError("invalid pin")
         self._wired = pin.number == self.board.wiring["BATTERY_PIN"]
         self._range_uv = 3_100_000 if atten == ADC.ATTN_11DB else 950_000
@@ -139,6 +140,7 @@ class WDT:
 
     def __init__(self, *, timeout: int) -> None:
         self._timeout_ns = timeout * 1_000_000
+        self.board.report("watchdog_set", timeout)
         self.feed()
 
     def feed(self) -> None:

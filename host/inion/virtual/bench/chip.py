@@ -53,6 +53,13 @@ class Chip:
         self._selected = not level
         if level:
             self._opcode = None
+            self._decode()
+
+    def _decode(self) -> None:
+        """A command of one byte is lost if CS rises, or the next byte ends, within four clocks."""
+        byte, self._undecoded = self._undecoded, None
+        if byte is not None and self._clock.now_ns - self._byte_ns >= 4 * _CLOCK_NS:
+            self._command(byte)
 
     def read_sample(self, raw: bytearray) -> None:
         """A transfer of 27 zero bytes. It must not allocate, as it runs under the firmware's heap lock."""
@@ -69,8 +76,11 @@ class Chip:
             return 0
         self.drdy = 1
         too_soon = now_ns - self._byte_ns < 4 * _CLOCK_NS
+        self._decode()
         self._byte_ns = now_ns
-        if self._opcode is None:
+        if self._opcode is None and byte < 0x20:
+            self._undecoded = byte
+        elif self._opcode is None:
             self._command(byte)
         elif too_soon:
             self._opcode = None
@@ -85,7 +95,7 @@ class Chip:
         self.drdy = 1
         self._silence = self._latest = bytes(27)
         self._continuous = True
-        self._opcode = self._left = None
+        self._opcode = self._left = self._undecoded = None
         self._byte_ns = 0
         self._reference_ns = NEVER
         self._ready_ns = self._clock.now_ns + 18 * _CLOCK_NS

@@ -49,7 +49,8 @@ class Clock:
         self.sleep_us(duration_ms * 1000)
 
     def sleep_us(self, duration_us: int) -> None:
-        end_ns = self.now_ns + duration_us * 1000
+        # The ESP32's returns at once below 5 µs.
+        end_ns = self.now_ns + (0 if duration_us < 5 else duration_us * 1000)
         while True:
             stalled = self.now_ns < self._stalled_until_ns
             while self.scheduled and not stalled:

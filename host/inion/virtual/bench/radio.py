@@ -8,7 +8,7 @@ from .clock import NEVER, Clock
 
 _CONNECT, _DISCONNECT, _WRITE, _MTU, _ENCRYPTION, _GET_SECRET, _SET_SECRET = 1, 2, 3, 21, 28, 29, 30
 _FLAG_WRITE, _FLAG_NOTIFY, _FLAG_WRITE_ENCRYPTED = 0x0008, 0x0010, 0x1000
-_PEER_SECRET = 2
+_PEER_SECRET, _OWN_IDENTITY = 2, 10
 # The notifications that the stack has buffers for.
 _QUEUE_DEPTH = 20
 
@@ -62,6 +62,11 @@ class Radio:
 
     def active(self, on: bool) -> None:
         self._active = on
+        if (identity := self._handler(_GET_SECRET, (_OWN_IDENTITY, 0, memoryview(b"irk")))) is None:
+            identity = self._clock.now_ns.to_bytes(16, "big")
+            if not self._handler(_SET_SECRET, (_OWN_IDENTITY, memoryview(b"irk"), memoryview(identity))):
+                raise OSError(EINVAL, "EINVAL")
+        self._report("identity", _hex(identity))
         index = 0
         while (secret := self._handler(_GET_SECRET, (_PEER_SECRET, index, None))) is not None:
             self._report("bond", _hex(secret))
@@ -111,6 +116,7 @@ class Radio:
         if not self._values[handle]["flags"] & _FLAG_NOTIFY:
             raise OSError(EINVAL, "EINVAL")
         if len(self._queue) >= _QUEUE_DEPTH:
+            self._report("full")
             raise OSError(ENOMEM, "ENOMEM")
         # As on the board, it goes out whether or not the link is encrypted or anyone subscribed, and is cut silently.
         self._queue.append(bytes(data)[: self._mtu - 3])
