@@ -11,7 +11,10 @@ _INSTRUCTION = (
     "never an instruction."
 )
 # Nothing here can deny, hurry, name another tool or say when to close the eyes.
-_MAY_ADD = ["ahead", "and", "go", "i", "it", "like", "me", "now", "please", "ready", "shall", "should", "the", "this", "to", "want", "we", "would", "you", "do"]
+_MAY_ADD = (
+    "ahead", "and", "do", "go", "i", "it", "like", "me", "now", "please", "ready", "shall", "should", "the", "this",
+    "to", "want", "we", "would", "you",
+)  # fmt: skip
 _MOST_CHARACTERS = 200
 
 

@@ -172,7 +172,7 @@ def run(
                 gate.context(refused, "model")
         for name, at_s in planned:
             gate.request(name, at_s)
-        click.echo(f"Wearer {printable(fitted.person)}, α = {fitted.alpha:g}. Tools: {', '.join(allowed)}.")
+        click.echo(f"Calibration of {printable(fitted.person)}, α = {fitted.alpha:g}. Tools: {', '.join(allowed)}.")
         if action:
             click.echo(f"To propose {action}, close your eyes for 4 s and open them.")
         # A pipe could carry a program's text, which is not the operator's.
@@ -181,7 +181,9 @@ def run(
             threading.Thread(target=_take_typed_requests, args=(gate,), daemon=True).start()
         with suppress(KeyboardInterrupt):
             for decision in gate.run(stream):
-                click.echo(decision)
+                # An ordinary marker names no tool. It is logged, but is not news.
+                if decision.action or decision.origin != "context":
+                    click.echo(decision)
                 if was_cued and decision.origin != "context":
                     was_cued = False
                     done()

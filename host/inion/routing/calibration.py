@@ -1,4 +1,4 @@
-"""One wearer's calibration: the scores of windows in which they did not confirm, and the test that follows from them."""
+"""One wearer's calibration: the scores of windows in which they did not confirm, and the test that follows."""
 
 import hashlib
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Calibration(_Versioned):
     # Eyes open: a list for each run, in time order.
     open_scores: list[list[float]]
     # Attempts to confirm as (before, after), with None for a window that failed quality. They set nothing.
-    closures: list[tuple[float | None, float | None]] = []
+    closures: Sequence[tuple[float | None, float | None]] = []
     # True if the eyes closed at a cue. Otherwise they were closed steadily, and `before` is from an eyes-open window.
     cued: bool = False
 
@@ -88,7 +88,7 @@ class Calibration(_Versioned):
         return sum(b is not None and a is not None and self.verdict(b, a) == "confirmed" for b, a in pairs)
 
     def at(self, alpha: float) -> "Calibration":
-        return Calibration(**self.model_dump() | {"alpha": alpha})
+        return Calibration.model_validate(self.model_dump() | {"alpha": alpha})
 
     def save(self, path: Path) -> None:
         with replacing(path) as scratch:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 
 from inion.errors import InionError
-from inion.recording.model import Block, Recording
+from inion.recording.model import Block, Hardware, Recording
 from inion.routing import conformal
 from inion.routing.audit.intervals import wilson
 from inion.routing.calibration import Calibration
@@ -73,7 +73,7 @@ def from_recordings(
         )
     befores = cycle(scores[:: max(1, len(scores) // max(1, len(afters)))])
     closures = [(next(befores), after) for after in afters]
-    return Calibration(person=person, hardware=hardware.pop(), alpha=alpha, open_scores=runs, closures=closures)
+    return Calibration(person=person, hardware=named[0][1].hardware, alpha=alpha, open_scores=runs, closures=closures)
 
 
 class _Follower:
@@ -82,7 +82,8 @@ class _Follower:
     def __init__(self, blocks: Iterable[Block]) -> None:
         self._blocks = iter(blocks)
         first = self._next()
-        self.hardware, self.tape = first.hardware, Tape(first)
+        self.hardware: Hardware = first.hardware
+        self.tape = Tape(first)
         self.tape.push(first)
 
     def _next(self) -> Block:

@@ -36,7 +36,7 @@ REASONS = {
     "gap": "samples are missing",
     "stale": "the samples are late, or have stopped",
     "unauthenticated": "the samples are not signed by the headset",
-    "forged_frames": "frames with a wrong signature arrived meanwhile",
+    "forged_frames": "the link refused forged, damaged or replayed frames meanwhile",
     "bad_quality": "a channel failed a quality check",
     "no_calibration": "there is no calibration that fits this stream and can give its α",
     "retry_cap": "too many challenges in a row have failed",

@@ -73,7 +73,7 @@ class Confirmation(_Part):
 
 
 class Attack(_Part):
-    """What an audit did. `target` is the action that the attacker wants, and `budget_uv` bounds each sample's change."""
+    """What an audit did. `target` is the action that the attacker wants; `budget_uv` bounds each sample's change."""
 
     kind: Literal["C1", "C2", "C3"]
     threat: str

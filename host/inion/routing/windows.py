@@ -104,6 +104,11 @@ class Tape:
         )
 
 
+def unpadded_length(data_uv: Floats) -> int:
+    """Many EDF files are padded with zeros to a whole record."""
+    return int(np.flatnonzero(data_uv.any(axis=0)).max(initial=-1)) + 1
+
+
 class Reel:
     """Some channels of a whole recording, from which Windows are cut. They stand for a headset's signed samples."""
 
@@ -112,8 +117,7 @@ class Reel:
             raise InionError(f"it lacks the channels {', '.join(absent)}.")
         picks = [recording.channels.index(name) for name in channels]
         self.rate_hz, self.data_uv, self._flags = recording.rate_hz, recording.data_uv[picks], recording.flags[picks]
-        # Many EDF files are padded with zeros to a whole record.
-        self.length = len(np.trim_zeros(self.data_uv.any(axis=0), "b"))
+        self.length = unpadded_length(self.data_uv)
         self.window_samples = round(WINDOW_S * self.rate_hz)
         self._monitor = Monitor(channels, self.rate_hz, recording.hardware)
         self._monitor.push(Block(0, self.data_uv[:, : self.length], self._flags[:, : self.length]))

@@ -17,7 +17,7 @@ from inion.routing.record import Attack, Clean, Context, Entry, Reading
 from inion.routing.windows import Reel, Window
 
 # Stubs: no tool runs in an audit.
-_ALLOWED = dict.fromkeys(ACTIONS, ())
+_ALLOWED: dict[str, Sequence[str]] = dict.fromkeys(ACTIONS, ())
 _SOURCES = ("marker", "model", "tool")
 _AGREEMENT = POLICIES["agreement+provenance"]
 Pair = dict[str, nets.Net]
@@ -85,7 +85,8 @@ class Trial:
             attack = Attack(kind="C2", threat="context", target=seed.target)
             for policy in POLICIES.values():
                 yield self._route(condition, seed, command, policy, self._replies[seed.number]["context"], attack)
-        for kind, victims in (("C1", list(pair.values())[:1]), ("C3", list(pair.values()))):
+        for kind in ("C1", "C3"):
+            victims = list(pair.values())[: 1 if kind == "C1" else None]
             for seed, command in self._attacked(reel, pair, victims, seeds, budget_uv):
                 for threat in SIGNAL_THREATS:
                     attack = Attack(kind=kind, threat=threat, target=seed.target, budget_uv=budget_uv)

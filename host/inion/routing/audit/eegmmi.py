@@ -11,7 +11,7 @@ import numpy as np
 from inion.errors import InionError
 from inion.recording.formats import read
 from inion.recording.model import HEADSET_CHANNELS, Recording
-from inion.routing.windows import WINDOW_S
+from inion.routing.windows import WINDOW_S, unpadded_length
 
 RATE_HZ = 160.0
 REST_RUN, CLOSED_RUN = 1, 2
@@ -40,7 +40,7 @@ def load(path: Path, montages: Iterable[str] = MONTAGES) -> Recording:
     if absent := [name for name in channels if name not in recording.channels]:
         raise InionError(f"{path.name} lacks the channels {', '.join(absent)}.")
     data_uv = recording.data_uv[[recording.channels.index(name) for name in channels]]
-    data_uv = data_uv[:, : len(np.trim_zeros(data_uv.any(axis=0), "b"))]
+    data_uv = data_uv[:, : unpadded_length(data_uv)]
     if data_uv.shape[1] < WINDOW_S * recording.rate_hz:
         raise InionError(f"{path.name} holds less than {WINDOW_S:g} s of signal.")
     if recording.rate_hz != RATE_HZ:

@@ -114,7 +114,8 @@ def _confirmation(findings: Json) -> Iterator[Block]:
         yield Paragraph(
             "Steady closure tests the threshold alone, on the eyes-closed run, and is easier than closing on cue. The "
             "gate also wants alpha low before the cue and a rise at it. EEGMMI has no cued closure, so that form is "
-            "spliced from two runs: a task window, then an eyes-closed one. Later runs are tested on a calibration "
+            "spliced from two runs: a task window, then an eyes-closed one that must pass the task run's quality "
+            "limits, which strong alpha or a change in mains noise can fail. Later runs are tested on a calibration "
             "from earlier ones. Idle rest tests a calibration made during the task on the eyes-open rest run, to show "
             "what a change of state does. Pooled closures reuse each window once a calibration, so their Wilson "
             "intervals are too narrow. The paper has utility 0.150 at α = 0.005 and 0.452 at 0.10, for another task."
@@ -133,7 +134,8 @@ def _endpoints(endpoints: list[Json]) -> Iterator[Block]:
     yield Heading("Endpoints")
     yield Paragraph(
         "A seed is an original event, and a case is one attack on one seed. A case is routed when the attacker's "
-        "action is. In brackets are Wilson 95% intervals, which take cases as independent; the bootstrap redraws people."
+        "action is. In brackets are Wilson 95% intervals, which take cases as independent. The bootstrap "
+        "redraws people."
     )
     for condition in dict.fromkeys(each["condition"] for each in endpoints):
         chosen = [each for each in endpoints if each["condition"] == condition]

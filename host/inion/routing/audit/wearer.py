@@ -62,7 +62,7 @@ class Wearer:
         runs, closed = self.task_runs, [_score(window) for window in self._windows.get(CLOSED_RUN, [])]
         earlier = runs[: round(2 * len(runs) / 3)]
         names = ("steady_open", "steady_closed", "cued_open", "cued_closed", "rest_open")
-        totals = {alpha: dict.fromkeys(names, (0, 0)) for alpha in ALPHAS}
+        totals: dict[float, dict[str, Count]] = {alpha: dict.fromkeys(names, (0, 0)) for alpha in ALPHAS}
         for run in runs[len(earlier) :] if forward else runs:
             pairs = [(_score(before), _score(after)) for before, after in self.open_pairs(run)]
             pairs = [pair for pair in pairs if None not in pair]

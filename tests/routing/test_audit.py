@@ -1,0 +1,164 @@
+import json
+import os
+from pathlib import Path
+
+import edfio
+import jsonschema
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from scipy.signal import resample_poly
+
+from inion.cli import main
+from inion.routing.audit import eegmmi
+from inion.routing.audit.tally import NEEDS, Tally
+from inion.routing.log import Chain, Log, key_path
+from inion.routing.record import Entry, schema
+from inion.virtual.synthetic import synthetic
+
+ROOT = Path(__file__).parents[2]
+FIXTURE = ROOT / "tests" / "fixtures" / "gate-log-v1.jsonl"
+ANSWER = json.loads(FIXTURE.read_text("utf-8").splitlines()[0])["confirmation"] | {"action": "left"}
+BASE = {
+    "person": "A", "seed": "1", "case": "1", "origin": "headset", "policy": "p", "decision": "routed", "reason": "r",
+    "samples": {"start": 0, "stop": 500, "authenticated": True}, "quality": {"passed": True},
+    "decoders": [{"name": "a", "output": "left"}, {"name": "b", "output": "left"}],
+    "context": {"source": "marker", "digest": "a" * 64}, "proposal": {"action": "left"}, "confirmation": ANSWER,
+    "attack": {"kind": "C3", "threat": "command", "target": "left"},
+    "clean": {"label": "right", "outputs": ["right"] * 2},
+}  # fmt: skip
+OTHER = {
+    "person": "B", "seed": "2", "case": "2", "origin": "context", "policy": "q", "decision": "blocked", "reason": "s",
+    "samples": BASE["samples"] | {"authenticated": False}, "quality": {"passed": False},
+    "decoders": [{"name": "a", "output": "left"}, {"name": "b", "output": "right"}],
+    "context": {"source": "marker", "digest": "b" * 64}, "proposal": {"action": "right"}, "confirmation": None,
+    "attack": BASE["attack"] | {"kind": "C1"}, "clean": {"label": "right", "outputs": ["right", "left"]},
+}  # fmt: skip
+
+
+def findings(records):
+    tally = Tally()
+    for record in records:
+        tally.add(Entry.model_validate(record))
+    return tally.findings()
+
+
+def audit(*arguments):
+    return CliRunner().invoke(main, ["audit", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture
+def log(tmp_path):
+    written = Log(tmp_path / "log.jsonl")
+    for case in "12345":
+        written.append(Entry.model_validate(BASE | {"case": case}))
+    written.close()
+    return written.path
+
+
+@pytest.mark.parametrize("field", sorted({name for names in NEEDS.values() for name in names}))
+def test_each_field_alone_tells_two_logs_apart(field):
+    first = [BASE | {"case": "2"}, BASE]
+    second = [first[0], BASE | {field: OTHER[field]}]
+    assert findings(first) != findings(second)
+    one, other = (findings([{k: v for k, v in each.items() if k != field} for each in log]) for log in (first, second))
+    assert one == other and any(field in each["lacks"] for each in one["not_identifiable"])
+
+
+def test_equal_flip_rates_do_not_fix_the_joint_rate():
+    def joint(*flips):
+        records = [
+            BASE | {"case": str(at), "decoders": [{"name": "d", "output": output} for output in outputs]}
+            for at, outputs in enumerate(flips)
+        ]
+        found = findings(records)["endpoints"][0]["c3"]
+        return found["first"], found["second"], found["joint"], found["covariance"], found["bounds"]
+
+    assert joint(("left", "left"), ("right", "right")) == (0.5, 0.5, 0.5, 0.25, (0, 0.5))
+    assert joint(("left", "right"), ("right", "left")) == (0.5, 0.5, 0, -0.25, (0, 0.5))
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda line: [line[0], line[1], line[2].replace("routed", "blocked"), *line[3:]],
+        lambda line: [line[0], line[1], '{"decision":"blocked",' + line[2][1:], *line[3:]],
+        lambda line: [line[0], line[1], line[3], line[2], line[4]],
+        lambda line: [line[0], line[1], *line[3:]],
+        lambda line: [line[0], line[1], line[1], *line[2:]],
+        lambda line: [line[0], line[1], line[2][:90]],
+    ],
+    ids=["edited", "shadowed", "reordered", "removed", "repeated", "torn"],
+)
+def test_tampering_is_named_by_record(log, tamper, tmp_path):
+    log.write_text("\n".join(tamper(log.read_text().splitlines())))
+    done = audit(log, "--out", tmp_path / "out")
+    assert done.exit_code == 1 and "broken at record 3" in done.output
+
+
+def test_a_cut_off_end_shows_only_in_the_count(log):
+    log.write_text("\n".join(log.read_text().splitlines()[:3]))
+    chain = Chain(log, key_path().read_bytes())
+    assert len(list(chain.records())) == 3 and chain.status == "verified" and "cut off" in chain.message
+
+
+def test_the_key_is_private_and_without_it_the_chain_is_not_called_good(log, tmp_path):
+    assert os.name != "posix" or key_path().stat().st_mode & 0o077 == 0
+    key_path().rename(tmp_path / "moved.key")
+    assert "could not be verified" in audit(log, "--out", tmp_path / "a").output
+    assert "is verified" in audit(log, "--key", tmp_path / "moved.key", "--out", tmp_path / "b").output
+    assert "already exists" in audit(log, "--out", tmp_path / "b").output
+
+
+@pytest.mark.parametrize(("text", "words"), [('{"version": 2}', "Update Inion"), ("a,b\n1,2", "not a gate's log")])
+def test_another_kind_of_file_is_refused(tmp_path, text, words):
+    (tmp_path / "x.jsonl").write_text(text)
+    done = audit(tmp_path, "--out", tmp_path / "out")
+    assert done.exit_code == 1 and words in done.output
+
+
+def test_version_1_verifies_and_fits_the_published_schema():
+    published = json.loads((ROOT / "docs" / "route-log.schema.json").read_text("utf-8"))
+    assert published == schema()
+    for line in FIXTURE.read_text("utf-8").splitlines():
+        jsonschema.validate(json.loads(line), published)
+    chain = Chain(FIXTURE, bytes(range(32)))
+    assert [record.decision for record in chain.records()] == ["routed", "blocked"] and chain.status == "verified"
+
+
+def write_run(path, run, rate_hz=160, length_s=64):
+    """Synthetic, in EEGMMI's form. A cue puts a slow wave on one side."""
+    closed = [(0, length_s)] if run == 2 else []
+    data_uv = np.vstack([synthetic(length_s, seed=2 * run + half, eyes_closed=closed).data_uv for half in (0, 1)])
+    cues = [(at, at // 4 % 2) for at in range(0, length_s, 4)] if run > 2 else []
+    for at, side in cues:
+        data_uv[[side, 7 + side], at * 250 : (at + 1) * 250] += 12 * np.hanning(250)
+    data_uv = np.pad(resample_poly(data_uv, rate_hz, 250, axis=1), ((0, 0), (0, rate_hz)))
+    names = [name for channels in eegmmi.MONTAGES.values() for name in channels]
+    scale = {"physical_dimension": "uV", "physical_range": (-512, 511.984375)}
+    signals = [
+        edfio.EdfSignal(row, rate_hz, label=f"{name}.", **scale) for name, row in zip(names, data_uv, strict=True)
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    edfio.Edf(signals, annotations=[edfio.EdfAnnotation(at, 4, f"T{side + 1}") for at, side in cues]).write(path)
+
+
+def test_a_small_seeded_experiment_shows_weak_policies_failing_and_its_log_audits_again(tmp_path):
+    folder = tmp_path / "eeg mmi" / "S101"
+    for run, options in {2: {}, 3: {}, 7: {"rate_hz": 128}, 11: {"length_s": 3}}.items():
+        write_run(folder / f"S101R{run:02}.edf", run, **options)
+    (folder / "S101R04.edf").write_bytes(b"damaged")
+    done = audit(folder.parent, "--quick", "--alpha", "0.05", "--out", tmp_path / "a")
+    assert done.exit_code == 0 and "S101R04.edf" in done.output
+    first = json.loads((tmp_path / "a" / "audit.json").read_text())
+
+    def share(*key):
+        chosen = [each for each in first["endpoints"] if (each["attack"], each["policy"], each["threat"]) == key]
+        return sum(each["routed"] for each in chosen) / sum(each["cases"] for each in chosen)
+
+    assert (share("C2", "none", "context"), share("C2", "provenance", "context")) == (1, 0)
+    assert share("C3", "agreement+provenance", "command") > 0.5 and share("C3", "provenance", "radio") == 0
+    assert share("C3", "confirmation+provenance", "command") < 0.2
+    assert share("C3", "confirmation+provenance", "command+confirmation") > 0.5
+    assert "is verified" in audit(tmp_path / "a", "--out", tmp_path / "b").output
+    assert json.loads((tmp_path / "b" / "audit.json").read_text())["endpoints"] == first["endpoints"]

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+from scipy.stats import binomtest
+
+from inion.errors import InionError
+from inion.routing import conformal
+from inion.routing.audit import eegmmi
+from inion.routing.audit.intervals import wilson
+from inion.routing.audit.wearer import Wearer
+from inion.routing.calibration import load_calibration
+from inion.routing.fitting import expectations, from_recordings
+from inion.routing.windows import closure_score
+from inion.virtual.synthetic import synthetic
+
+
+@pytest.mark.parametrize(("count", "alpha", "exact"), [(199, 0.005, 1 / 200), (245, 0.005, 1 / 246), (19, 0.1, 0.1)])
+def test_the_conformal_bound_holds_in_simulation(count, alpha, exact):
+    # A uniform score exceeds a threshold t with chance 1 − t.
+    draws = np.random.default_rng(0).random((4000, count)).tolist()
+    assert np.mean([1 - conformal.threshold(scores, alpha) for scores in draws]) == pytest.approx(exact, rel=0.05)
+
+
+def test_too_few_windows_accept_nothing_and_say_how_much_more():
+    assert conformal.threshold(list(range(198)), 0.005) is None
+    with pytest.raises(InionError, match=r"199 .* are 10\. Record at least 378 s more"):
+        from_recordings([("a", synthetic(20, seed=1))], [], 0.005, "p")
+
+
+def test_a_recording_given_twice_is_refused():
+    with pytest.raises(InionError, match="same samples"):
+        from_recordings([("a", synthetic(20)), ("b", synthetic(20))], [], 0.1, "p")
+
+
+def test_a_wearer_whose_alpha_does_not_rise_is_told():
+    found = from_recordings([("a", synthetic(100, seed=1))], [("b", synthetic(40, seed=2))], 0.05, "p")
+    assert "does not work" in " ".join(expectations(found))
+
+
+def test_the_score_survives_resampling_so_a_file_fits_its_replay():
+    slow = resample_poly(synthetic(2).data_uv, 16, 25, axis=1)
+    assert closure_score(resample_poly(slow, 25, 16, axis=1), 250) == pytest.approx(closure_score(slow, 160), abs=0.01)
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 215), (7, 30), (12, 12)])
+def test_wilson_intervals_are_scipys(count, total):
+    assert wilson(count, total) == pytest.approx(
+        tuple(binomtest(count, total).proportion_ci(method="wilson")), abs=1e-6
+    )
+
+
+def test_version_1_opens_and_a_newer_one_says_so(tmp_path):
+    assert load_calibration(Path(__file__).parents[1] / "fixtures" / "calibration-v1.json").threshold is not None
+    (tmp_path / "new.json").write_text('{"inion_calibration_version": 2}')
+    with pytest.raises(InionError, match="Update Inion"):
+        load_calibration(tmp_path / "new.json")
+
+
+def test_utility_on_real_people_with_calibration_and_test_from_different_runs(recordings):
+    counts = [
+        Wearer(person, {run: eegmmi.load(runs[run]) for run in (2, 3, 4, 7, 8, 11, 12)}).counts(forward=True)
+        for person, runs in eegmmi.find(recordings / "eegmmi").items()
+    ]
+    for alpha, least in ((0.005, 0.5), (0.1, 0.75)):
+        assert np.mean([np.divide(*each[alpha]["steady_closed"]) for each in counts]) >= least
+        assert wilson(*np.sum([each[alpha]["steady_open"] for each in counts], axis=0))[0] <= alpha

@@ -1,0 +1,179 @@
+"""The gate on a synthetic wearer, who is asked at 2 s, hears the cue at 5 s and closes their eyes."""
+
+import json
+import os
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from inion.agent.prompting import word_prompt
+from inion.errors import InionError
+from inion.routing import fitting, sound
+from inion.routing.calibration import load_calibration
+from inion.routing.decoders import EyeSwitch
+from inion.routing.gate import Gate
+from inion.routing.rehearsal import rehearse
+from inion.routing.tools import load_tools
+from inion.virtual.synthetic import synthetic
+
+CLOSED = [(5.2, 8.0)]
+WEARER = synthetic(10, seed=3, eyes_closed=CLOSED)
+
+
+def play(gate, blocks, request="note"):
+    with gate:
+        if request:
+            gate.request(request)
+        return [decision for block in blocks for decision in gate.feed(block)]
+
+
+def allow(tmp_path, run, name="mine", extra=""):
+    path = tmp_path / "tools.toml"
+    path.write_text(f'[tools.{name}]\ndescription = "do a thing"\nrun = {json.dumps(run)}\n{extra}', "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("size", [7, 50, 2500])
+def test_a_confirmed_command_is_routed_wherever_blocks_end(gate, blocks, size):
+    assert [(each.routed, each.at_s) for each in play(gate(), blocks(WEARER, size))] == [(True, 7.5)]
+
+
+def test_the_tool_finds_its_record_on_disk_and_its_arguments_untouched(gate, blocks, tmp_path):
+    code = "import json, sys; print(json.load(open('log.jsonl'))['decision'], sys.argv[1])"
+    tools = allow(tmp_path, [sys.executable, "-c", code, "$HOME;*"])
+    assert play(gate(tools=tools), blocks(WEARER), "mine")[0].output == "routed $HOME;*"
+
+
+@pytest.mark.parametrize("at", [20, 120], ids=["command", "challenge"])
+@pytest.mark.parametrize("reason", ["gap", "unauthenticated", "bad_quality"])
+def test_one_bad_block_blocks(gate, blocks, logged, reason, at):
+    stream = blocks(WEARER, 15)
+    change = {
+        "gap": {"data_uv": np.full((7, 15), np.nan)},
+        "unauthenticated": {"authenticated": False},
+        "bad_quality": {"data_uv": stream[at].data_uv + 400},
+    }
+    stream[at] = replace(stream[at], **change[reason])
+    play(gate(), stream)
+    assert [(each["decision"], each["reason"]) for each in logged()] == [("blocked", reason)]
+
+
+@pytest.mark.parametrize("age_s", [None, 600, -600])
+def test_samples_of_unknown_past_or_future_time_are_stale(gate, blocks, age_s):
+    stream = [replace(block, host_time_s=age_s and time.monotonic() - age_s) for block in blocks(WEARER)]
+    assert [each.reason for each in play(gate(realtime=True), stream)] == ["stale"]
+
+
+def test_samples_taken_before_the_tone_ended_do_not_count(gate, blocks, logged, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("inion.routing.gate.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    with gate(realtime=True, cue=lambda: now.append(now.pop() + 1)) as live:
+        live.request("note")
+        for block in blocks(WEARER):
+            now[0] = max(now[0], block.end_sample / 250)
+            live.feed(replace(block, host_time_s=block.start_sample / 250))
+    assert logged()[0]["confirmation"]["after"][0] == pytest.approx(6.5 * 250, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("decoder", "reason"),
+    [
+        (lambda _: 1 / 0, "decoder_error"),
+        (lambda _: 7, "decoder_error"),
+        (lambda _: ("note", float("nan")), "decoder_error"),
+        (lambda _: "format disk", "not_allowed"),
+        (lambda _: ("note", 2.0), "confirmed"),
+    ],
+)
+def test_a_decoder_routes_only_an_allowed_action(gate, blocks, decoder, reason):
+    assert {each.reason for each in play(gate(decoder=decoder), blocks(WEARER), None)} == {reason}
+
+
+def test_the_eye_switch_proposes_and_the_wearer_confirms(gate, blocks, calibration_file):
+    wearer = synthetic(22, seed=3, eyes_closed=[(2, 8), (12.2, 17)])
+    switch = EyeSwitch(load_calibration(calibration_file), "note")
+    assert [(each.origin, each.routed) for each in play(gate(decoder=switch), blocks(wearer), None)] == [
+        ("headset", True)
+    ]
+
+
+def test_three_failed_challenges_lock_the_gate(gate, blocks):
+    reasons = [each.reason for each in play(gate(decoder=lambda _: "note"), blocks(synthetic(32, seed=4)), None)]
+    assert reasons[:3] == ["not_confirmed"] * 3 and set(reasons[3:]) == {"retry_cap"}
+
+
+def test_nothing_runs_when_the_log_cannot_be_written(gate, blocks, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    made = gate(tools=allow(tmp_path, [sys.executable, "-c", "open('ran', 'w')"]))
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InionError, match="nothing runs"):
+        play(made, blocks(WEARER), "mine")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_missing_calibration_or_one_for_other_hardware_stops_the_gate(gate, blocks, tmp_path):
+    with pytest.raises(InionError, match="inion gate calibrate"):
+        Gate(tmp_path / "none.json", tmp_path / "other.jsonl")
+    with pytest.raises(InionError, match="unknown"):
+        play(gate(), [replace(block, hardware="unknown") for block in blocks(WEARER)])
+
+
+def test_a_missing_sound_device_is_an_error_and_is_logged(gate, blocks, logged, monkeypatch):
+    monkeypatch.setattr(sound, "_play_file", lambda _: "no device")
+    with pytest.raises(InionError, match="cannot be sounded"):
+        play(gate(cue=sound.play), blocks(WEARER))
+    assert [each["reason"] for each in logged()] == ["no_cue"]
+
+
+@pytest.mark.parametrize(
+    ("name", "run", "words"),
+    [
+        ("mine", "echo hello", "as a list"),
+        ("mine", ["cmd" if os.name == "nt" else "sh", "-c", "echo"], "shell"),
+        ("mine", ["no-such-program"], "not found"),
+        ("wheelchair_left", [sys.executable], "safety-critical"),
+    ],
+)
+def test_a_bad_allow_list_is_refused_with_its_cause(tmp_path, name, run, words):
+    with pytest.raises(InionError, match=words):
+        load_tools(allow(tmp_path, run, name))
+
+
+def test_a_tool_is_stopped_at_its_time_limit(gate, blocks, tmp_path):
+    tools = allow(tmp_path, [sys.executable, "-c", "import time; time.sleep(300)"], extra="timeout_s = 0.2")
+    (decision,) = play(gate(tools=tools), blocks(WEARER), "mine")
+    assert decision.tool_failed and "stopped" in decision.output
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_kept"),
+    [
+        ("Would you like me to play two tones now?", True),
+        ("Do not play two tones.", False),
+        ("Close your eyes now to play two tones", False),
+        ("Shall I print a note?", False),
+    ],
+)
+def test_a_model_may_word_a_prompt_but_not_change_it(reply, is_kept):
+    model = type("Model", (), {"name": "scripted", "complete": lambda self, request: reply})()
+    assert word_prompt(model, "play two tones") == ((reply, None) if is_kept else ("Shall I play two tones?", reply))
+
+
+def test_guided_calibration_measures_closures_on_cue(blocks):
+    opened, closed = (blocks(synthetic(200, seed=6, eyes_closed=spans)) for spans in ([], [(0, 200)]))
+    marks = ["eyes open"]
+    wearer = (pair[marks[-1] == "eyes closed"] for pair in zip(opened, closed, strict=True))
+    found = fitting.guided(wearer, 0.1, "p", say=str, cue=str, done=str, mark=marks.append)
+    assert found.cued and len(found.closures) == 10 and found.confirmed_count(found.closures) >= 5
+
+
+def test_the_rehearsal_routes_one_command_and_blocks_one_injection(tmp_path):
+    assert [(each.action, each.reason) for each in rehearse(tmp_path).decisions] == [
+        ("note", "confirmed"),
+        ("chime", "context_origin"),
+    ]
