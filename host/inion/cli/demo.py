@@ -11,6 +11,7 @@ from inion.output import unused
 from inion.recording.model import Marker
 from inion.report.notebook import findings, retention
 from inion.report.run import analyze
+from inion.routing.rehearsal import rehearse
 from inion.virtual.synthetic import synthetic
 
 _LENGTH_S = 150
@@ -41,7 +42,14 @@ def command(out: Path | None) -> None:
     for question in _QUESTIONS:
         _say(f"> {question}", "   ")
         _say(respond(question, result)[0].answer, "   ")
+
+    _step("4. Route")
+    rehearsal = rehearse(out / "gate")
+    _say(f'The operator proposes a harmless tool. Later a marker says: "{rehearsal.injected_text}"', "   ")
+    for decision in rehearsal.decisions:
+        _say(str(decision), "   ")
     click.echo(f"\nReport: {out / 'report' / 'report.html'}")
+    click.echo(f"The gate's log: {rehearsal.log}")
     click.echo(f"Watch it live: inion live --replay {out / 'session.inion'}")
 
 
