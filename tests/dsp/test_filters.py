@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from inion.dsp import butter_bandpass, notch, sosfiltfilt
+from inion.dsp import butter_bandpass, sosfiltfilt
 
 SOS = signal.butter(4, [1, 50], "bandpass", fs=250, output="sos")
 
@@ -20,10 +20,6 @@ def test_the_band_pass_has_scipys_response(order, band):
     found = butter_bandpass(order, *band)
     assert found.shape == expected.shape
     np.testing.assert_allclose(signal.sosfreqz(found, 4096)[1], signal.sosfreqz(expected, 4096)[1], rtol=0, atol=1e-9)
-
-
-def test_the_notch_is_scipys():
-    np.testing.assert_allclose(notch(60, 30, 250), [np.concatenate(signal.iirnotch(60, 30, 250))], rtol=1e-14)
 
 
 @pytest.mark.parametrize("order", [1, 4, 5, 10, 13])
@@ -64,7 +60,6 @@ def test_the_shortest_input_is_scipys():
     [
         lambda: butter_bandpass(4, 1, 125, 250),
         lambda: butter_bandpass(0, 1, 50, 250),
-        lambda: notch(60, 30, 100),
         lambda: sosfiltfilt(SOS * 2, noise(99)),
         lambda: sosfiltfilt(SOS, noise(99), out=np.empty(98)),
         lambda: sosfiltfilt(SOS, noise(99), out=np.empty(99, np.float32)),

@@ -41,16 +41,6 @@ def butter_bandpass(order: int, low_hz: float, high_hz: float, fs: float) -> Flo
     return sos
 
 
-def notch(freq_hz: float, q: float, fs: float) -> Floats:
-    """One section that removes `freq_hz`, and is 3 dB down over a width of `freq_hz / q`."""
-    if not 0 < freq_hz < positive(fs, "fs") / 2:
-        raise ValueError(f"a notch at {freq_hz:g} Hz must lie between 0 and {fs / 2:g} Hz")
-    angle = 2 * freq_hz / fs * math.pi
-    gain = 1 / (1 + math.tan(angle / positive(q, "q") / 2))
-    middle = -2 * gain * math.cos(angle)
-    return np.array([[gain, middle, gain, 1, middle, 2 * gain - 1]])
-
-
 def sosfiltfilt(sos: ArrayLike, x: ArrayLike, out: Floats | None = None) -> Floats:
     """Filter the last axis forward and backward, with SciPy's default odd padding. `out` may be `x`, or any view."""
     sections, signal = as_floats(sos, "sos"), as_floats(x)
