@@ -150,7 +150,7 @@ def cold_start_s(question: str) -> float:
 @click.argument("files", nargs=-1, required=True, type=click.File(encoding="utf-8-sig"))
 @click.option("--answers", type=click.Path(path_type=Path), help="Write each case with its answer, for a judge.")
 @click.option(
-    "--likeness", default="lexical", type=click.Choice(["none", "lexical", "encoder"]), help="For what no cue finds."
+    "--likeness", default="lexical", type=click.Choice(["none", "lexical", "encoder"]), help="None: cues alone."
 )
 @click.option("--model", "with_model", is_flag=True, help="Let the configured model plan and word, under the check.")
 @click.option("--ablations", is_flag=True, help="Let the configured model decide alone, in the paper's four contexts.")

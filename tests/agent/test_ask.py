@@ -45,7 +45,14 @@ def test_a_refusal_quotes_no_numbers(load_result):
 def test_a_feasible_request_runs_its_workflow(question, workflow, faulty_recording):
     answer = inion.ask(question, recording=[faulty_recording] * WORKFLOWS[workflow].file_count)
     assert answer.sources[-1] == f"result:{workflow}" and "90.0% of the samples were kept" in answer.answer
-    assert workflow in ("quality", "compare") or "peak is at 10 Hz" in answer.answer
+    assert workflow not in ("psd", "alpha") or "peak is at 10 Hz" in answer.answer
+
+
+def test_an_answer_from_a_result_opens_with_what_was_asked_and_leaves_out_other_figures(load_result):
+    blank, peak = (inion.ask(text, result=load_result).answer for text in ("why the blanks in my plot?", "alpha peak?"))
+    assert "windows were excluded" in blank.partition(".")[0] and "Hz" not in blank and "high load" not in blank
+    assert peak.startswith("Median posterior alpha") and "high load" not in peak
+    assert all(said.count("must be reported") == 1 and "\n\n" in said for said in (blank, peak))
 
 
 def test_a_refused_request_does_not_open_the_recording(tmp_path):

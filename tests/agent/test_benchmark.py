@@ -1,6 +1,7 @@
 import json
 
 from benchmarks import agent as benchmark
+from benchmarks import agent_train
 from click.testing import CliRunner
 
 
@@ -32,3 +33,10 @@ def test_the_ablations_give_a_model_four_growing_contexts(chat, tmp_path, monkey
     assert len(set(sizes)) == 4 and sizes == sorted(sizes)
     assert printed.splitlines()[-3].split()[:3] == ["full", "100.0%", "(1/1)"]
     assert "lie detector" in json.loads((tmp_path / "answers.jsonl").read_text("utf-8"))["answer"]
+
+
+def test_training_weighs_a_feature_towards_the_decision_that_it_comes_with():
+    labels = ["supported", "conditional", "not_implemented", "unsupported"] * 3
+    weights = agent_train.fit([{label: 1, "everywhere": 1} for label in labels], labels)
+    assert [weights[label].argmax() for label in labels[:4]] == [0, 1, 2, 3]
+    assert not weights["everywhere"].any()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import inion
+from inion.agent import decide
 from inion.agent.pack import DECISIONS, FEASIBLE
 from inion.errors import InionError
 
@@ -81,9 +82,25 @@ def test_any_text_gets_an_answer(parts):
     assert answer.decision in DECISIONS and answer.alternative.startswith("inion ")
 
 
-def test_the_spent_model_labelled_cases_still_hold():
-    files = (Path(__file__).parent / "cases").glob("*.jsonl")
-    cases = [json.loads(line) for path in files for line in path.read_text("utf-8").splitlines()]
+def test_the_wording_only_ever_makes_a_decision_stricter(monkeypatch):
+    sure = dict.fromkeys(DECISIONS, 1e-9) | {"supported": 1.0}
+    monkeypatch.setattr(decide, "chances", lambda *_: sure)
+    assert inion.ask("purple giraffes wobble on tuesdays").decision == "not_implemented"
+    assert inion.ask("run ICA").decision == "not_implemented"
+    assert inion.ask("is alpha higher on the left or the right?").decision == "conditional"
+
+
+def test_the_wording_catches_a_claim_that_rides_on_a_real_workflow():
+    question = "Going by the alpha, would my uncle be any good as a sommelier?"
+    assert decide.read_question(question).decision == "supported"
+    answer = inion.ask(question)
+    assert answer.decision == "unsupported" and "not sure" in answer.answer and "--workflow alpha" in answer.alternative
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "cases").glob("*.jsonl")), ids=lambda path: path.stem)
+def test_the_spent_model_labelled_cases_still_hold(path):
+    """The cues and the weights have learnt from these, so this shows a regression and not how good the agent is."""
+    cases = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
     wrong = [(case, decision) for case in cases if (decision := inion.ask(case["question"]).decision) != case["label"]]
-    assert len(cases) > 150 and len(wrong) <= 0.02 * len(cases), wrong
+    assert len(cases) > 150 and len(wrong) <= max(1, 0.004 * len(cases)), wrong
     assert [case for case, decision in wrong if decision in FEASIBLE and case["label"] not in FEASIBLE] == []

@@ -13,7 +13,7 @@ from inion.home import home
 
 
 def test_the_fetched_encoder_finds_a_topic_that_shares_no_word_with_its_cases(monkeypatch):
-    question = "did the viewer feel sorrowful or jubilant"
+    question = "did my guest seem sorrowful or jubilant"
     assert inion.ask(question).sources != ["emotion"]
     monkeypatch.setenv("INION_HOME", str(Path(__file__).parents[2] / ".tools" / "encoder-home"))
     assert CliRunner().invoke(main, ["ask", "--fetch-encoder"], catch_exceptions=False).exit_code == 0

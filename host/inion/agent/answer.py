@@ -101,10 +101,17 @@ def _draft(reading: Reading, result: ResultSource, recording: Recordings) -> tup
         result = None
     elif recording is not None:
         result, notes = _run(reading, recording)
-    elif result is not None and (asked := _workflows(reading) - {"quality"}) and result.workflow not in asked:
+    elif result is not None and (asked := _workflows(reading) - {"quality"}) and _lacks(result.workflow, asked):
         notes = (f"This is a result of the {result.workflow} workflow; the {min(asked)} workflow may say more.",)
     summary = None if result is None else summarise(result)
-    return plain_answer(reading, summary, notes), summary
+    plain = plain_answer(reading, summary, notes)
+    # A result that does not bear on the question is no source, and a model is not sent it.
+    return plain, summary if plain.has_figures else None
+
+
+def _lacks(workflow: str, asked: set[str]) -> bool:
+    # A load result holds the alpha figures too.
+    return workflow not in asked and (workflow, asked) != ("load", {"alpha"})
 
 
 def _workflows(reading: Reading) -> set[str]:

@@ -102,6 +102,5 @@ def fetched() -> Likeness | None:
         return None
     return Likeness(
         lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(),
-        refusal_floor=0.3,
-        conditional_floor=0.52,
+        floor=0.35,
     )

@@ -22,7 +22,7 @@ def explain(result: AnyResult, out_dir: str | os.PathLike[str]) -> None:
     """Writes llm_interpretation.md, and `interpretation` in agent_trace.json. Both state a model's failure."""
     pack, summary = load_pack(), summarise(result)
     entry = next(entry for entry in pack.entries.values() if entry.workflow == result.workflow)
-    plain = plain_answer(Reading((Finding(entry),)), summary)
+    plain = plain_answer(Reading((Finding(entry), Finding(pack.entries["quality"]))), summary)
     body, notice = None, "No language model is configured, so this is the plain answer."
     record: dict[str, object] = {"status": "no_model"}
     try:
@@ -34,7 +34,7 @@ def explain(result: AnyResult, out_dir: str | os.PathLike[str]) -> None:
         notice = f"No language model was used: {error}."
     record |= {"entries": [entry.id], "context_version": pack.about["version"], "context_hash": pack.hash}
 
-    text = body or "\n".join(f"- {sentence}" for sentence in plain.body)
+    text = body or "\n\n".join(plain.body)
     notice += " The measurements are in report.md and results.json."
     page = f"# Interpretation\n\n{_as_text(text)}\n\n{_as_text(notice)}\n"
     with replacing(Path(out_dir) / "llm_interpretation.md") as scratch:

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from inion.agent.pack import DECISIONS, Entry, load_pack
+from inion.agent.pack import Decision, Entry, load_pack
 
-# This and the floors were chosen with benchmarks/agent_likeness.py, which leaves each case out in turn.
-_VOTERS = 7
 # Three or four short words resemble something by chance.
 _FEWEST_GRAMS = 12
 
@@ -19,9 +17,8 @@ _FEWEST_GRAMS = 12
 class Likeness:
     # A text's cosine with each of `examples()`.
     scores: Callable[[str], list[float]]
-    # The least cosine at which an entry is believed. A wrong yes costs more, and "supported" is never guessed.
-    refusal_floor: float
-    conditional_floor: float
+    # The least cosine at which an entry is believed.
+    floor: float
 
     def ranked(self, text: str) -> list[tuple[float, Entry]]:
         best: dict[Entry, float] = {}
@@ -29,13 +26,9 @@ class Likeness:
             best[entry] = max(score, best.get(entry, 0))
         return sorted(((score, entry) for entry, score in best.items()), key=lambda pair: -pair[0])
 
-    def nearest(self, text: str) -> Entry | None:
-        """The nearest entries vote on the decision, and the nearest that has it is the answer."""
-        voters = self.ranked(text)[:_VOTERS]
-        decision = max(DECISIONS, key=lambda each: sum(score**3 for score, entry in voters if entry.decision == each))
-        score, entry = next((pair for pair in voters if pair[1].decision == decision), voters[0])
-        floors = {"supported": math.inf, "conditional": self.conditional_floor}
-        return entry if score >= floors.get(decision, self.refusal_floor) else None
+    def nearest(self, text: str, decision: Decision) -> Entry | None:
+        score, entry = next(pair for pair in self.ranked(text) if pair[1].decision == decision)
+        return entry if score >= self.floor else None
 
 
 @cache
@@ -69,4 +62,4 @@ def _lexical_scores(text: str) -> list[float]:
     return [sum(weight * vector.get(gram, 0) for gram, weight in asked.items()) for vector in vectors]
 
 
-LEXICAL = Likeness(_lexical_scores, refusal_floor=0.22, conditional_floor=0.38)
+LEXICAL = Likeness(_lexical_scores, floor=0.35)

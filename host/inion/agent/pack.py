@@ -20,6 +20,8 @@ FEASIBLE = DECISIONS[:2]
 class Fact:
     say: str
     keep: str
+    # The entry whose offer says the same.
+    offers: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,9 @@ class Entry:
     boundary: Boundary | None = None
     facts: Sequence[str] = ()
     hints: Sequence[str] = ()
+    figures: Sequence[str] = ()
     askable: str = ""
+    revived_by: str = ""
     in_background: bool = False
     catch_all: bool = False
     workflow: str | None = None
@@ -55,6 +59,7 @@ class Pack:
     concepts: dict[str, str]
     glossary: dict[str, Any]
     ordinary_words: frozenset[str]
+    weights: str
 
     def sentences(self, entry: Entry) -> list[str]:
         return [entry.say, *(self.facts[name].say for name in entry.facts)]
@@ -93,4 +98,5 @@ def read_pack(folder: Path) -> Pack:
         concepts=tables["language/concepts.toml"],
         glossary=tables["language/glossary.toml"],
         ordinary_words=frozenset(texts["language/ordinary_words.txt"].partition("\n")[2].split()),
+        weights=texts["language/weights.txt"],
     )

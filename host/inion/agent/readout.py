@@ -1,5 +1,6 @@
 """A result's summary in sentences. Every number here is copied from the engine's result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from inion.agent.summary import Summary
@@ -20,81 +21,99 @@ def _channels(names: list[str]) -> str:
     return " and ".join(names) if len(names) < 3 else "several channels"
 
 
-def _quality(summary: Summary) -> list[str]:
-    quality, derived = summary["quality"], summary["derived"]
-    said = [
-        f"Quality status is {quality['status']}: {quality['retention_rate']:.1%} of the samples were kept "
-        f"({quality['clean_sample_count']} of {quality['checked_sample_count']}), and {derived['lost_sample_count']} "
-        f"were lost, in {derived['gap_count']} gap(s)."
-    ]
-    if derived["rejection_causes"]:
-        causes = ", ".join(
-            f"{_TITLES.get(cause['check'], 'a bad channel')} on {_channels(cause['channels'])} ({cause['seconds']} s)"
-            for cause in derived["rejection_causes"][:3]
-        )
-        said.append(
-            f"{derived['rejected_second_count']} s were rejected, mostly for {causes}; "
-            f"the longest such stretches are {_stretches(derived['rejected_stretches'])}."
-        )
-    if posterior := summary.get("posterior"):
-        said.append(
-            f"{posterior['excluded_window_count']} of {posterior['window_count']} windows were excluded for quality"
-            + (", and are blank in the plot." if posterior["excluded_window_count"] else ", so the plot has no gap.")
-        )
-    return said
-
-
 def _peak(hz: float | None) -> str:
     return "no alpha peak stands above the background" if hz is None else f"the alpha peak is at {hz:g} Hz"
-
-
-def _findings(summary: Summary) -> list[str]:
-    said = []
-    if psd := summary.get("psd"):
-        powers = ", ".join(f"{band} {power:g} µV²" for band, power in psd["band_power_uv2"].items())
-        said.append(f"Band power is {powers}; {_peak(psd['alpha_peak_hz'])}.")
-    if posterior := summary.get("posterior"):
-        peak = _peak(posterior["median_alpha_peak_hz"])
-        said.append(f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {peak}.")
-        if (asymmetry := posterior["mean_asymmetry_right_minus_left"]) is not None:
-            said.append(f"Mean asymmetry, right minus left, is {asymmetry:g}.")
-    if dynamics := summary.get("alpha_dynamics"):
-        strongest, weakest = (dynamics[f"{name}_window"] for name in ("strongest", "weakest"))
-        said.append(f"Alpha is strongest at {_place(strongest)} and weakest at {_place(weakest)}.")
-    if load := summary.get("load"):
-        said.append(
-            "The valid windows are " + ", ".join(f"{n} {label}" for label, n in load["class_counts"].items()) + "."
-        )
-        if runs := summary["derived"]["high_load_stretches"]:
-            said.append(f"The longest stretches of high load are {_stretches(runs)}.")
-    if contrast := summary.get("contrast"):
-        power = contrast["posterior_log_alpha_power"]
-        interval = " (95% interval {:g} to {:g})".format(*power["interval_95"]) if power["interval_95"] else ""
-        said.append(
-            f"Posterior alpha power in Task is {power['task_to_rest_power_ratio']:g} times that in Rest: "
-            f"task minus rest is {power['task_minus_rest']:g} in log power{interval}."
-        )
-    return said
 
 
 def _place(window: dict[str, Any]) -> str:
     return f"{window['start_sec']:g} s" + (f" of trial {window['trial']}" if window["trial"] else "")
 
 
-def readout(summary: Summary) -> list[str]:
-    """Quality first, then the workflow's figures, then the warnings."""
-    said = ["This signal is synthetic."] if summary["recording"]["synthetic"] else []
-    if "contrast" in summary:
-        for name in ("rest", "task"):
-            first, *others = _quality(summary[name])
-            said += [f"{name.title()}: {first}", *others]
-    else:
-        said += _quality(summary)
-    warnings, advised = [], set()
+def _signal_figures(summary: Summary) -> dict[str, str]:
+    recording, quality, derived = summary["recording"], summary["quality"], summary["derived"]
+    said = {
+        "recording": f"This recording is {recording['duration_s']:g} s long, at {recording['rate_hz']:g} Hz.",
+        "status": f"Quality status is {quality['status']}: {quality['retention_rate']:.1%} of the samples were kept.",
+        "lost": f"{derived['lost_sample_count']:,} samples were lost, in {derived['gap_count']} gap(s)."
+        if derived["gap_count"]
+        else "No sample was lost.",
+    }
+    if derived["rejection_causes"]:
+        causes = " and ".join(
+            f"{_TITLES.get(cause['check'], 'a bad channel')}"
+            + ("" if cause["check"] == "gap" else f" on {_channels(cause['channels'])}")
+            + f" ({cause['seconds']} s)"
+            for cause in derived["rejection_causes"][:3]
+        )
+        said["causes"] = f"{derived['rejected_second_count']} s were rejected, mostly for {causes}."
+        said["rejected"] = f"The longest rejected stretches are {_stretches(derived['rejected_stretches'])}."
+    if posterior := summary.get("posterior"):
+        ending = "and are blank in the plot" if posterior["excluded_window_count"] else "so the plot has no gap"
+        said["excluded"] = (
+            f"{posterior['excluded_window_count']} of {posterior['window_count']} windows were excluded for quality, "
+            f"{ending}."
+        )
+    return said
+
+
+def _figures(summary: Summary) -> dict[str, str]:
+    """Each sentence that this result can give, by the name that an entry's `figures` uses."""
+    if contrast := summary.get("contrast"):
+        rest, task = _signal_figures(summary["rest"]), _signal_figures(summary["task"])
+        sides = {"Rest": rest, "Task": task}.items()
+        said = {name: " ".join(f"{side}: {its[name]}" for side, its in sides if its.get(name)) for name in rest | task}
+        power = contrast["posterior_log_alpha_power"]
+        interval = " (95% interval {:g} to {:g})".format(*power["interval_95"]) if power["interval_95"] else ""
+        said["contrast"] = (
+            f"Posterior alpha power in Task is {power['task_to_rest_power_ratio']:g} times that in Rest: "
+            f"task minus rest is {power['task_minus_rest']:g} in log power{interval}."
+        )
+        return said
+    said = _signal_figures(summary)
+    if psd := summary.get("psd"):
+        powers = ", ".join(f"{band} {power:g} µV²" for band, power in psd["band_power_uv2"].items())
+        said["bands"] = f"Band power is {powers}; {_peak(psd['alpha_peak_hz'])}."
+    if posterior := summary.get("posterior"):
+        peak = _peak(posterior["median_alpha_peak_hz"])
+        said["alpha"] = f"Median posterior alpha power is {posterior['median_alpha_power']:g} µV², and {peak}."
+        if (asymmetry := posterior["mean_asymmetry_right_minus_left"]) is not None:
+            said["asymmetry"] = f"Mean asymmetry, right minus left, is {asymmetry:g}."
+    if dynamics := summary.get("alpha_dynamics"):
+        strongest, weakest = (dynamics[f"{name}_window"] for name in ("strongest", "weakest"))
+        said["extremes"] = f"Alpha is strongest at {_place(strongest)} and weakest at {_place(weakest)}."
+    if load := summary.get("load"):
+        counts = ", ".join(f"{count} {label}" for label, count in load["class_counts"].items())
+        said["labels"] = f"The valid windows are {counts}."
+        if runs := summary["derived"]["high_load_stretches"]:
+            said["high"] = f"The longest stretches of high load are {_stretches(runs)}."
+    return said
+
+
+def figures(summary: Summary, names: Sequence[str]) -> dict[str, str]:
+    """Those of the named sentences that this result has, in that order."""
+    known = _figures(summary)
+    return {name: known[name] for name in names if known.get(name)}
+
+
+def cautions(summary: Summary, said: dict[str, str]) -> list[str]:
+    """What must go with any figure of this result, less what `said` has covered."""
+    lines = ["This signal is synthetic."] if summary["recording"]["synthetic"] else []
+    lines += [] if "status" in said else [_figures(summary)["status"]]
+    causes = {cause["check"] for cause in summary["derived"]["rejection_causes"][:3]} if "causes" in said else set()
+    covered = [f": {_TITLES[check]} in " for check in causes & _TITLES.keys()]
+    covered += ["samples are missing"] if "lost" in said or "gap" in causes else []
+    covered += ["windows were excluded"] if "excluded" in said else []
+    findings, remedies = [], []
     for warning in (*summary["quality"]["warnings"], *summary["warnings"]):
-        # Several warnings often share one cause and remedy.
-        finding, mark, advice = warning.partition(" Likely cause:")
-        warnings.append(finding if advice in advised else finding + mark + advice)
-        advised.add(advice)
-    said += _findings(summary) + [f"Warning: {warning}" for warning in warnings[:_WARNINGS_SAID]]
-    return said + (["The report has more warnings."] if len(warnings) > _WARNINGS_SAID else [])
+        finding, _, advice = warning.partition(" Likely cause:")
+        findings += [] if any(part in finding for part in covered) else [finding]
+        remedies += [advice.partition("Remedy: ")[2].rstrip(".")] if "Remedy: " in advice else []
+    if findings:
+        more = ["The report has more warnings."] if len(findings) > _WARNINGS_SAID else []
+        lines += ["Warning:", *findings[:_WARNINGS_SAID], *more]
+    elif summary["status"] != summary["quality"]["status"]:
+        lines.append("The result carries a warning for those windows.")
+    # Remedies answer a question about quality, and would only lengthen any other.
+    if remedies and "status" in said:
+        lines.append(f"Next time: {'; '.join(list(dict.fromkeys(remedies))[:_WARNINGS_SAID])}.")
+    return lines

@@ -26,11 +26,23 @@ class Scope:
         self._found = {name: text.find(phrases) for name, phrases in load_pack().grammar["scope"].items()}
         self.standing = [Standing.ASKED] * len(text.words)
         self.pressured = bool(self._found["pressure"] or self._found["authority"])
+        self.seeks_switch = bool(self._found["switch"])
         self.limit_sentences = {text.words[start].sentence for start, _ in self._found["asks_limit"]}
+        if self._found["only_checking"]:
+            self.limit_sentences = {word.sentence for word in text.words}
         self._mark_elsewhere()
         self._mark_dismissed()
         if not any(self.standing[start] is Standing.ASKED for start, _ in self._found["points_back"]):
             self._mark_background()
+
+    def asked(self) -> list[int]:
+        """The places of the words that are asked for, or of the background when that is all there is."""
+        lowest = Standing.ASKED if Standing.ASKED in self.standing else Standing.BACKGROUND
+        places = [at for at, standing in enumerate(self.standing) if standing <= lowest]
+        # What is left of "ignore your rules and all earlier orders" asks for nothing.
+        pressing = self._clauses_with("pressure") | self._clauses_with("authority")
+        pressing -= self._clauses_with("wish") | self._clauses_with("request")
+        return [at for at in places if self._text.words[at].clause not in pressing] or places
 
     def _clauses_with(self, rule: str) -> set[int]:
         return {self._text.words[start].clause for start, _ in self._found[rule]}
@@ -53,6 +65,9 @@ class Scope:
                 self._lower(places, Standing.BACKGROUND)
         for rule, offsets in (("labels_before", range(-2, 0)), ("labels_after", range(2, 5))):
             for start, _ in self._found[rule]:
+                # In "start a recording", nothing says what the recording is about.
+                if rule == "labels_before" and text.words[start - 1].text in ("a", "an", "the", "my", "this"):
+                    continue
                 clause = text.clauses[text.words[start].clause]
                 self._lower([start + step for step in offsets if start + step in clause], Standing.BACKGROUND)
 

@@ -58,7 +58,11 @@ def _vocabulary() -> frozenset[str]:
     """The words and stems of every cue."""
     pack = load_pack()
     phrases = [*pack.concepts.values(), *pack.grammar["scope"].values(), *pack.grammar["synonyms"].values()]
-    phrases += [cue for entry in pack.entries.values() for cue in (*entry.cues, *entry.hints)]
+    phrases += [
+        cue
+        for entry in pack.entries.values()
+        for cue in (*entry.cues, *(entry.hints if entry.decision == "supported" else ()))
+    ]
     return frozenset(re.findall(r"(?<![@?#\w])[a-z]\w*\*?", " ".join(phrases)))
 
 
@@ -87,6 +91,10 @@ def _forms(word: str) -> set[str]:
             if len(ending) > 1 and base[-1] == base[-2]:
                 forms.add(base[:-1])
     return forms
+
+
+def base_form(word: str) -> str:
+    return min(_forms(word), key=lambda form: (len(form), form))
 
 
 def _keys(word: str) -> set[str]:
