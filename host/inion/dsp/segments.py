@@ -14,7 +14,9 @@ from inion.dsp.native import Floats
 from inion.dsp.plans import plan_for
 
 _EDGES_HZ = (1.0, 4.0, 8.0, 13.0, 30.0, 45.0)
-BANDS_HZ = dict(zip(("delta", "theta", "alpha", "beta", "gamma"), pairwise(_EDGES_HZ), strict=True))
+BANDS_HZ: dict[str, tuple[float, float]] = dict(
+    zip(("delta", "theta", "alpha", "beta", "gamma"), pairwise(_EDGES_HZ), strict=True)
+)
 # A bin that lies on an edge must not cross it by rounding.
 _EDGE_SLACK_BINS = 1e-9
 _ALL_BINS = slice(None)
