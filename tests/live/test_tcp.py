@@ -85,3 +85,14 @@ def test_a_wrong_or_dead_address_is_a_clear_error():
         bound.bind(("127.0.0.1", 0))
         with pytest.raises(inion.InionError, match="Is NeuraDock's program running"):
             Tcp(f"127.0.0.1:{bound.getsockname()[1]}", patience_s=0).poll()
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 100])
+def test_rows_that_come_again_are_no_loss_and_a_row_that_lost_a_field_is_one(rows_at_once):
+    lines = [*ROWS[:20], *ROWS[16:18], *ROWS[20:30], ROWS[30].replace(",0.0,", ",", 1), *ROWS[31:40]]
+    rows, events = Rows(), []
+    for at in range(0, len(lines), rows_at_once):
+        events += rows.feed("\n".join([*lines[at : at + rows_at_once], ""]).encode(), 0.0)
+    expected = DATA[:, :200].copy()
+    expected[:, 150:155] = np.nan
+    np.testing.assert_array_equal(signal_of(events), expected)

@@ -1,5 +1,6 @@
 """NeuraDock's TCP stream as events: bytes go in, samples and counted gaps come out. No I/O."""
 
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ class Rows:
     def __init__(self) -> None:
         self.malformed = self.repeated = 0
         self._rest = b""
-        self._samples: int | None = None
+        self._widths: Counter[int] = Counter()
         # The last good row's (clock, counter), and when it arrived.
         self._stamp: Floats | None = None
         self._arrived_s = 0.0
@@ -36,11 +37,12 @@ class Rows:
             self._rest, self.malformed = b"", self.malformed + 1
         values, counts = parse_rows(lines, separator=",", decimal=".", columns=_COLUMNS)
         counts[~np.isfinite(values).any(axis=1) & (self._stamp is None)] = 0  # A header.
-        self._samples = self._samples or max(filter(None, map(row_samples, counts.tolist())), default=None)
-        samples = self._samples or 5
+        self._widths.update(count for count in counts.tolist() if row_samples(count))
+        width = max(self._widths, key=lambda count: (self._widths[count], count), default=_COLUMNS)
+        samples = row_samples(width) or 5
         # The store holds counts, which cannot say "not a number".
         values[:, 2:][np.isnan(values[:, 2:])] = np.inf
-        whole, signal_uv = split_rows(values, counts, samples)
+        whole, signal_uv = split_rows(values, counts, width)
         bad = np.cumsum(~whole & (counts > 0))
         self.malformed += int(bad[-1]) if len(bad) else 0
         skipped = np.diff(bad[whole], prepend=-self._skipped, append=bad[-1:].sum())
@@ -54,8 +56,9 @@ class Rows:
         row_s = samples / HEADSET_RATE_HZ
         self._counted |= bool(np.ptp(stamps[:, 1]) or (self._stamp is not None and self._stamp[1] != stamps[0, 1]))
         if self._stamp is None:  # As if the row before the first had come.
-            self._stamp, skipped[0], self._reconnected = stamps[0] - [row_s, self._counted], 0, False
-        clock_s, counter = np.vstack([self._stamp, stamps]).T
+            self._stamp = np.asarray(stamps[0] - [row_s, self._counted])
+            skipped[0], self._reconnected = 0, False
+        clock_s, counter = np.insert(stamps, 0, self._stamp, axis=0).T
         new = ~repeated_rows(clock_s, counter, row_s, self._counted)
         self.repeated += int((~new).sum())
         clock_s, counter, rows_uv = clock_s[new], counter[new], rows_uv[new[1:]]
@@ -71,7 +74,7 @@ class Rows:
         events: list[Event] = []
         if self._position and at_s - self._arrived_s - (missing.sum() + len(rows_uv)) * row_s > _PAUSE_S:
             events.append(Missing(0, estimated=True))  # No sample is lost, but the fit of the clock no longer holds.
-        self._stamp, self._arrived_s, self._reconnected = stamps[-1], at_s, False
+        self._stamp, self._arrived_s, self._reconnected = np.array([clock_s[-1], counter[-1]]), at_s, False
 
         counts = np.clip(np.rint(rows_uv / uv_per_count()), -(2**23), 2**23 - 1).astype(np.int32)
         edges = sorted({0, *np.flatnonzero(missing).tolist(), len(counts)})

@@ -10,7 +10,7 @@ from inion import __version__
 from inion.errors import InionError
 from inion.output import refuse_existing, replacing
 from inion.recording.annotations import annotations
-from inion.recording.edf_write import label, write_bdf
+from inion.recording.edf_write import at_writable_rate, label, write_bdf
 from inion.recording.model import Recording
 from inion.recording.sites import printable
 from inion.recording.spreadsheet import as_text
@@ -25,11 +25,12 @@ EEG is not anonymous: share these files only with the participants' consent.
 def write_bids(
     recording: Recording, root: Path, *, subject: str, task: str, mains_hz: int | None, overwrite: bool
 ) -> list[str]:
+    subject, task = subject.removeprefix("sub-"), task.removeprefix("task-")
     for name, value in (("subject", subject), ("task", task)):
         if not re.fullmatch(r"[A-Za-z0-9]+", value):
             raise InionError(f"A BIDS {name} is letters and digits only, and {value!r} is not.")
     description = root / "dataset_description.json"
-    if root.exists() and not description.exists() and any(root.iterdir()):
+    if root.exists() and not description.exists() and (root.is_file() or any(root.glob("[!.]*"))):
         raise InionError(f"{root} holds other files and is not a BIDS data set. Choose a new folder.", "exists")
     folder, stem = root / f"sub-{subject}" / "eeg", f"sub-{subject}_task-{task}"
     data_path = folder / f"{stem}_eeg.bdf"
@@ -39,8 +40,9 @@ def write_bids(
         generated_by = [{"Name": "Inion", "Version": __version__}]
         _json(description, {"Name": "Inion recordings", "BIDSVersion": "1.10.0", "GeneratedBy": generated_by})
         (root / "README").write_text(_README, encoding="utf-8")
+    recording, notes = at_writable_rate(recording)
     with replacing(data_path) as scratch:
-        notes = write_bdf(recording, scratch)
+        notes += write_bdf(recording, scratch)
     _json(
         folder / f"{stem}_eeg.json",
         {

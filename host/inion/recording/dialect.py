@@ -2,17 +2,22 @@
 
 import codecs
 import csv
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
+from inion.recording.model import Floats
 
 _HEAD_BYTES = 1 << 16
 # In order of preference, for a file that reads equally well in two ways.
 _CANDIDATES = [(separator, decimal) for separator in ",;\t| " for decimal in ".," if separator != decimal]
+# A spreadsheet that has a decimal comma, and separates by commas too, puts such numbers in quotes.
+_QUOTED_DECIMAL = re.compile(rb'"([-+]?[\d:]+),(\d+(?:[eE][-+]?\d+)?)"')
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,18 @@ class Dialect:
     preamble: list[list[str]]
     # The usual number of fields in a row of numbers.
     width: int
+    # The second field of the first such rows, which tells NeuraDock text from other tables.
+    second_column: Floats
 
     @property
     def csv_options(self) -> dict:
         return {"delimiter": self.separator, "skipinitialspace": True}
+
+
+def parse(text: bytes, separator: str, decimal: str, columns: int) -> tuple[Floats, NDArray[np.int32]]:
+    if separator == decimal:
+        text, decimal = _QUOTED_DECIMAL.sub(rb"\1.\2", text), "."
+    return parse_rows(text, separator=separator, decimal=decimal, columns=columns)
 
 
 def sniff(path: Path) -> Dialect:
@@ -35,7 +48,8 @@ def sniff(path: Path) -> Dialect:
         head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
     if b"\0" in head:
         raise InionError("it is not UTF-8 text. If it was saved as UTF-16 or as a workbook, save it as CSV UTF-8.")
-    tables = {pair: parse_rows(head, separator=pair[0], decimal=pair[1], columns=64) for pair in _CANDIDATES}
+    candidates = [*_CANDIDATES, (",", ",")] if b',"' in head else _CANDIDATES
+    tables = {pair: parse(head, *pair, columns=64) for pair in candidates}
     separator, decimal = max(tables, key=lambda pair: np.isfinite(tables[pair][0]).sum())
     values, counts = tables[separator, decimal]
     numbers = np.isfinite(values).sum(axis=1)
@@ -45,9 +59,6 @@ def sniff(path: Path) -> Dialect:
     # A title may hold a number, but not as many as a row does.
     is_row = numbers > usual_numbers / 2
     first = int(is_row.argmax())
-    # A table may open inside a gap, where a row holds its time and nothing else.
-    while first and numbers[first - 1] and not np.isinf(values[first - 1]).any():
-        first -= 1
     lines = [line.decode("utf-8", errors="replace") for line in head.splitlines()[:first]]
     preamble = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
-    return Dialect(separator, decimal, preamble, int(np.bincount(counts[is_row]).argmax()))
+    return Dialect(separator, decimal, preamble, int(np.bincount(counts[is_row]).argmax()), values[is_row, 1])

@@ -1,6 +1,5 @@
 """EDF, EDF+, BDF and BDF+, read with edfio. Only the EEG signals at one rate are kept."""
 
-import re
 import warnings
 from collections import Counter
 from dataclasses import replace
@@ -12,17 +11,18 @@ import numpy as np
 
 from inion.errors import InionError
 from inion.recording.annotations import ESTIMATED_GAP, GAP, PADDING
+from inion.recording.edf_events import File, read_annotations, read_triggers
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Hardware, Marker, Recording
 from inion.recording.sites import channel_names, is_other_signal, printable, site, uv_per_unit
 from inion.recording.spans import between, gaps_between_rows
 
-File = edfio.Edf | edfio.Bdf
 Signal = edfio.EdfSignal | edfio.BdfSignal
 
 EQUIPMENT: dict[str, Hardware] = {"Inion": "inion", "NeuraDock": "neuradock"}
 SYNTHETIC = "synthetic"
-_RECORD_ONSET = re.compile(rb"[+-]\d+(?:\.\d*)?")
+# A header should be ASCII. These are the other bytes that writers put for the micro of µV, read as Latin-1.
+_MICRO_VOLTS = ("\xc2\xb5V", "\xce\xbcV", "\x83\xcaV", "\xe6V")
 # edfio parses a field when it is asked for, and lets the built-in error out.
 _MALFORMED = (ValueError, ArithmeticError, LookupError, UnboundLocalError, StopIteration)
 
@@ -60,7 +60,17 @@ def _convert(edf: File, levels: int) -> Recording:
     present = edf.num_data_records * record_samples
     if present <= 0:
         raise InionError("it holds no whole data record. Was it copied whole?")
-    gaps = _discontinuities(edf, record_samples, rate_hz)
+    onsets_s, markers, unread = read_annotations(edf)
+    notes += unread
+    if edf.reserved.startswith(("EDF+D", "BDF+D")):
+        gaps = _discontinuities(onsets_s, record_samples, rate_hz)
+    else:
+        gaps, stated_s, onsets_s = (), onsets_s, np.arange(len(onsets_s)) * record_samples / rate_hz
+        if (np.abs(stated_s - onsets_s) > edf.data_record_duration / 2).any():
+            notes.append("It is marked as continuous and was read so, but the onsets of its data records jump.")
+    if triggers := read_triggers(edf, onsets_s):
+        markers = sorted(markers + triggers, key=lambda marker: marker.onset_s)
+        notes.append(f"{len(triggers):,} trigger(s) in the Status signal became markers.")
     missing = sum(gap.sample_count for gap in gaps)
     check_size(len(signals), present, missing)
 
@@ -77,11 +87,10 @@ def _convert(edf: File, levels: int) -> Recording:
         steps.append(abs(step))
         rails.append(tuple(sorted((count - zero) * step for count in signal.digital_range)))
 
-    markers = [Marker(note.onset, note.text, note.duration or 0.0) for note in edf.annotations]
     data_uv, marked_gaps, markers = _take_out_filler(data_uv, markers, rate_hz)
     return Recording(
         data_uv,
-        channel_names(signal.label for signal in signals),
+        channel_names(_label(signal) for signal in signals),
         rate_hz,
         tuple(sorted((*gaps, *marked_gaps), key=lambda gap: gap.start_sample)),
         markers=tuple(markers),
@@ -94,23 +103,33 @@ def _convert(edf: File, levels: int) -> Recording:
     )
 
 
+def _label(signal: Signal) -> str:
+    """Some writers pad with zeros, not spaces."""
+    return printable(signal.label).strip()
+
+
+def _unit(signal: Signal) -> str:
+    unit = signal.physical_dimension.strip("\0 ")
+    return "uV" if unit in _MICRO_VOLTS else unit
+
+
 def _eeg_signals(edf: File) -> tuple[list[Signal], list[str]]:
     eeg: list[Signal] = [
         signal
         for signal in edf.signals
         if not is_other_signal(signal.label)
-        and (uv_per_unit(signal.physical_dimension) or (site(signal.label) and not signal.physical_dimension))
+        and (uv_per_unit(_unit(signal)) or (site(_label(signal)) and not _unit(signal)))
     ]
     if not eeg:
         found = ", ".join(f"{signal.label!r} in {signal.physical_dimension!r}" for signal in edf.signals[:10])
         raise InionError(f"it has no EEG signal in V, mV, uV or nV. It has: {found}.")
-    rates = Counter(signal.sampling_frequency for signal in [s for s in eeg if site(s.label)] or eeg)
+    rates = Counter(signal.sampling_frequency for signal in [s for s in eeg if site(_label(s))] or eeg)
     rate_hz = max(rates, key=lambda rate: (rates[rate], rate))
     kept = [signal for signal in eeg if signal.sampling_frequency == rate_hz]
     notes = []
-    if others := [f"{printable(s.label)} ({s.sampling_frequency:g} Hz)" for s in edf.signals if s not in kept]:
-        notes.append(f"Signals that are not EEG at {rate_hz:g} Hz were left out: {', '.join(others)}.")
-    if not all(signal.physical_dimension for signal in kept):
+    if others := [f"{_label(s)} ({s.sampling_frequency:g} Hz, {_unit(s)!r})" for s in edf.signals if s not in kept]:
+        notes.append(f"Signals that are not EEG in volts at {rate_hz:g} Hz were left out: {', '.join(others)}.")
+    if not all(map(_unit, kept)):
         notes.append("Signals that name no unit were read as microvolts.")
     return kept, notes
 
@@ -120,7 +139,7 @@ def _calibration(signal: Signal, exact_counts: bool) -> tuple[float, float]:
     (low, high), (low_count, high_count) = signal.physical_range, signal.digital_range
     if low == high or low_count == high_count or not np.isfinite(high - low):
         raise InionError(f"signal {signal.label!r} has an empty physical or digital range, so it has no scale.")
-    scale = uv_per_unit(signal.physical_dimension) or 1.0
+    scale = uv_per_unit(_unit(signal)) or 1.0
     if exact_counts and low == -high and low_count == -(2**23):
         # The converter's upper rail, one count short of the lower, does not fit in the header's eight characters.
         return scale * low / low_count, 0.0
@@ -128,21 +147,19 @@ def _calibration(signal: Signal, exact_counts: bool) -> tuple[float, float]:
     return scale * step, low_count - low / step
 
 
-def _discontinuities(edf: File, record_samples: int, rate_hz: float) -> tuple[Gap, ...]:
-    if not edf.reserved.endswith("+D"):
-        return ()
-    # edfio says only whether the records are continuous; their onsets open each record of its first annotation signal.
-    records = edf._timekeeping_signal.digital.reshape(edf.num_data_records, -1)
-    onsets = [_RECORD_ONSET.match(record.tobytes()) for record in records]
-    if None in onsets:
-        raise InionError(f"data record {onsets.index(None) + 1} of this discontinuous file has no onset.")
-    starts = np.array([float(onset[0]) for onset in onsets if onset])
-    after = np.diff(np.rint((starts - starts[0]) * rate_hz)) - record_samples
-    if (after < 0).any():
-        raise InionError(f"data record {(after < 0).argmax() + 2} starts before the one before it ends.")
-    check_size(1, len(records) * record_samples, after.sum())
-    missing = np.zeros(len(records) * record_samples - 1, np.int64)
-    missing[record_samples - 1 :: record_samples] = after
+def _discontinuities(onsets_s: Floats, record_samples: int, rate_hz: float) -> tuple[Gap, ...]:
+    if np.isnan(onsets_s).any():
+        raise InionError(f"data record {np.isnan(onsets_s).argmax() + 1} of this discontinuous file has no onset.")
+    late = np.diff(onsets_s) * rate_hz - record_samples
+    if (late <= -1).any():
+        raise InionError(f"data record {(late <= -1).argmax() + 2} starts before the one before it ends.")
+    present = len(onsets_s) * record_samples
+    check_size(1, present, late.sum())
+    # Onsets from a real clock stray by part of a sample, which is no gap. Each stretch starts at its own onset.
+    firsts = np.flatnonzero(late > 0.5) + 1
+    missing_before = np.maximum.accumulate(np.append(0, np.rint(onsets_s[firsts] * rate_hz) - firsts * record_samples))
+    missing = np.zeros(present - 1, np.int64)
+    missing[firsts * record_samples - 1] = np.diff(missing_before)
     return gaps_between_rows(missing, 1)
 
 
@@ -165,5 +182,5 @@ def _take_out_filler(data_uv: Floats, markers: list[Marker], rate_hz: float) -> 
 def _started_at(edf: File) -> datetime | None:
     try:
         return edf.startdatetime
-    except ValueError:  # Anonymised, or not a date.
+    except _MALFORMED:  # Anonymised, or not a date.
         return None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from inion.recording.model import Floats, Marker, Recording
 from inion.recording.origin import is_whole
 
 _MAX_RECORD_S = 60
+# The share by which a written rate may be off: less than any amplifier's crystal.
+_CLOSE_ENOUGH = 1e-5
 # These end an annotation or its parts.
 _RESERVED = re.compile(r"[\x00\x14\x15\r\n]")
 # The highest count of a 24-bit converter whose value fits a header field exactly: 164062.5 µV at gain 24.
@@ -33,12 +36,35 @@ def label(channel: str) -> str:
     return channel.encode("ascii", "replace").decode()[:16]
 
 
+def _record(rate_hz: float) -> tuple[int, float]:
+    """The samples in a data record, and its length in seconds, which must fit eight characters."""
+    rate = Fraction(rate_hz).limit_denominator(_MAX_RECORD_S)
+    if math.isclose(rate, rate_hz, rel_tol=1e-8):
+        return rate.numerator, rate.denominator
+    # In 32nds of a second the sums of lengths are exact, as strict readers want each record's onset to be.
+    lengths_s = np.arange(32, 32 * _MAX_RECORD_S) / 32
+    errors = np.abs(np.rint(lengths_s * rate_hz) / lengths_s / rate_hz - 1)
+    # The shortest that is exact, or else close enough, or else the closest.
+    best_s = float(lengths_s[np.maximum(errors, 1e-8 if errors.min() < 1e-8 else _CLOSE_ENOUGH).argmin()])
+    return round(best_s * rate_hz), best_s
+
+
+def at_writable_rate(recording: Recording) -> tuple[Recording, list[str]]:
+    """The recording at the nearest rate that a header can state, with its markers on the same samples."""
+    record_samples, record_s = _record(recording.rate_hz)
+    if math.isclose(rate_hz := record_samples / record_s, recording.rate_hz, rel_tol=1e-8):
+        return recording, []
+    stretch = recording.rate_hz / rate_hz
+    markers = tuple(Marker(m.onset_s * stretch, m.text, m.duration_s * stretch) for m in recording.markers)
+    remark = f"The rate of {recording.rate_hz:.9g} Hz was written as {rate_hz:.9g} Hz, the nearest that fits."
+    return replace(recording, rate_hz=rate_hz, markers=markers), [remark]
+
+
 def _write(recording: Recording, path: Path, file_class: type, signal_class: type, bits: int) -> list[str]:
-    rate = Fraction(recording.rate_hz).limit_denominator(_MAX_RECORD_S)
-    if not math.isclose(rate, recording.rate_hz, rel_tol=1e-8):
-        raise InionError(f"EDF and BDF cannot hold a rate of {recording.rate_hz:g} Hz. Export CSV or NPZ.")
+    recording, remarks = at_writable_rate(recording)
+    record_samples, record_s = _record(recording.rate_hz)
     length = recording.data_uv.shape[1]
-    padding = -length % rate.numerator
+    padding = -length % record_samples
     signals, worst_uv = [], 0.0
     for at, (name, row) in enumerate(zip(recording.channels, recording.data_uv, strict=True)):
         filled = np.nan_to_num(np.pad(row, (0, padding)), copy=False, posinf=0.0, neginf=0.0)
@@ -50,7 +76,7 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
         signals.append(
             signal_class.from_digital(
                 counts.astype(np.int32 if bits == 24 else np.int16),
-                float(rate),
+                record_samples / record_s,
                 label=label(name),
                 physical_dimension="uV",
                 physical_range=(low, high),
@@ -69,11 +95,12 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
             additional=[SYNTHETIC] if recording.synthetic else [],
         ),
         starttime=started_at and started_at.time().replace(microsecond=0),
-        data_record_duration=rate.denominator,
+        data_record_duration=record_s,
         annotations=[edfio.EdfAnnotation(n.onset_s, n.duration_s or None, _RESERVED.sub(" ", n.text)) for n in notes],
     ).write(path)
 
-    remarks = [f"Samples were rounded to {bits} bits, by at most {worst_uv:.2g} µV."] if worst_uv else []
+    if worst_uv:
+        remarks.append(f"Samples were rounded to {bits} bits, by at most {worst_uv:.2g} µV.")
     in_gaps = len(recording.channels) * (length - recording.sample_count)
     if lone := recording.data_uv.size - int(np.isfinite(recording.data_uv).sum()) - in_gaps:
         remarks.append(f"{lone} missing value(s) outside gaps were written as zero. CSV and NPZ keep them missing.")

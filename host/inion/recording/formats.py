@@ -70,14 +70,16 @@ def _read(path: Path, rate_hz: float | None) -> Recording:
 
 
 def _read_text(path: Path, rate_hz: float | None) -> Recording:
-    from inion.recording import dialect, neuradock, sites, table
+    from inion.recording import columns, dialect, neuradock, sites
 
     found = dialect.sniff(path)
-    header = table.find_header(found)
+    header = columns.find_header(found)
     names_sites = header is not None and any(sites.site(name) for name in header.names)
-    if header is None or (not names_sites and neuradock.row_samples(found.width) and path.suffix.lower() == ".txt"):
+    if header is None or (not names_sites and path.suffix.lower() == ".txt" and neuradock.is_neuradock(found)):
         return neuradock.read_neuradock(path, found)
-    return table.read_table(path, found, header, rate_hz)
+    from inion.recording.table import read_table
+
+    return read_table(path, found, header, rate_hz)
 
 
 def write(recording: Recording, path: Path, *, overwrite: bool = False) -> list[str]:

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.dsp import parse_rows
 from inion.errors import InionError
-from inion.recording.dialect import Dialect
+from inion.recording.dialect import Dialect, parse
 from inion.recording.limits import check_size
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Floats, Recording
 from inion.recording.origin import from_headset
@@ -23,17 +22,29 @@ _CHUNK_BYTES = 1 << 20
 # Ten times the clock's jitter.
 _CLOCK_JUMP_S = 0.5
 _MAX_MALFORMED_SHARE = 0.2
+# A counter moves on by a few packets at a time, and a packet that comes twice or late is only a few behind.
+_FEW_PACKETS = 16
 
 
 def row_samples(width: int) -> int | None:
     return next((samples for samples, widths in LAYOUTS.items() if width in widths), None)
 
 
-def split_rows(values: Floats, counts: NDArray[np.int32], samples: int) -> tuple[NDArray[np.bool_], Floats]:
-    """Which parsed lines are whole rows, and their signal as samples × channels."""
-    widths = LAYOUTS[samples]
+def is_neuradock(dialect: Dialect) -> bool:
+    """Whether the rows have one of its widths, and a second column that counts packets or is constant."""
+    steps = np.diff(dialect.second_column[np.isfinite(dialect.second_column)]) % COUNTER_WRAP
+    counting = int(np.count_nonzero((steps == np.rint(steps)) & (steps <= _FEW_PACKETS)))
+    return row_samples(dialect.width) is not None and 2 * counting >= len(steps) - 1
+
+
+def split_rows(values: Floats, counts: NDArray[np.int32], width: int) -> tuple[NDArray[np.bool_], Floats]:
+    """Which parsed lines are whole rows, and their signal as samples × channels. `width` is that of most rows."""
+    samples = row_samples(width) or 5
+    widths, counter = LAYOUTS[samples], values[:, 1]
     signal = values[:, 2 : 2 + 8 * samples].reshape(-1, samples, 8)[:, :, :7]
-    whole = (counts >= widths.start) & (counts < widths.stop) & np.isfinite(values[:, 1])
+    # A row that has lost a field is still wide enough, but its channels have moved.
+    whole = (counts == width) | (counts == widths[0]) | (counts == widths[-1])
+    whole &= np.isfinite(counter) & (counter == np.rint(counter))
     if np.isinf(values).any():
         whole &= ~np.isinf(signal).any(axis=(1, 2))
     return whole, (signal if whole.all() else signal[whole]).reshape(-1, 7)
@@ -41,19 +52,18 @@ def split_rows(values: Floats, counts: NDArray[np.int32], samples: int) -> tuple
 
 def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     samples = row_samples(dialect.width)
-    if samples is None:
+    if samples is None or not is_neuradock(dialect):
         raise InionError(
-            f"line {len(dialect.preamble) + 1}: found {dialect.width} columns and no header that names channels. "
-            "NeuraDock text has 10, 42 or 47 columns; any other table needs a header row such as time_s,O1,O2."
+            f"line {len(dialect.preamble) + 1}: found {dialect.width} columns and no header that names each. "
+            "NeuraDock text has 10, 42 or 47 columns, and the second counts packets upwards. Any other table needs a "
+            "column for each channel, under a header row such as time_s,O1,O2."
         )
     pile, stamps, lines, malformed = Pile(7), [], [], []
     line_count = row_count = 0
     for chunk in _chunks(path):
-        values, counts = parse_rows(
-            chunk, separator=dialect.separator, decimal=dialect.decimal, columns=2 + 8 * samples
-        )
+        values, counts = parse(chunk, dialect.separator, dialect.decimal, 2 + 8 * samples)
         counts[: max(0, len(dialect.preamble) - line_count)] = 0
-        whole, signal = split_rows(values, counts, samples)
+        whole, signal = split_rows(values, counts, dialect.width)
         pile.add(signal.T)
         stamps.append(values[whole, :2])
         lines.append(line_count + 1 + np.flatnonzero(whole))
@@ -65,21 +75,26 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         raise InionError("it has no whole row of samples.")
 
     clock_s, counter = np.concatenate(stamps).T
-    skipped = np.diff(np.searchsorted([line for line, _ in malformed], np.concatenate(lines)))
-    notes = []
+    row_lines = np.concatenate(lines)
+    skipped = np.diff(np.searchsorted([line for line, _ in malformed], row_lines))
+    notes = _clock_notes(clock_s, row_lines)
     if malformed:
         notes.append(f"Left out {len(malformed)} malformed row(s). The first is {_fault(malformed[0], dialect)}.")
-    if not np.isfinite(clock_s).all():
-        notes.append("The clock column is unreadable, so a loss of 256 packets or more would be counted short.")
     row_s = samples / HEADSET_RATE_HZ
     # Generated files hold a constant in place of the counter.
     counted = int(np.count_nonzero(np.diff(counter))) > (len(counter) - 1) / 2
     repeated = repeated_rows(clock_s, counter, row_s, counted)
     if repeated.any():
-        notes.append(f"Left out {repeated.sum()} row(s) that repeat the packet before them.")
+        notes.append(f"Left out {repeated.sum()} row(s) whose packet is repeated or out of order.")
         clock_s, counter, skipped = clock_s[~repeated], counter[~repeated], skipped[~repeated[1:]]
-    missing, estimated = missing_rows(clock_s, counter, skipped, row_s, counted)
+    try:
+        missing, estimated = missing_rows(clock_s, counter, skipped, row_s, counted)
+    except InionError as error:
+        line = row_lines[~repeated][np.nanargmax(_elapsed_s(clock_s)) + 1]
+        raise InionError(f"line {line}: {error}", error.reason) from error
     gaps = gaps_between_rows(missing, samples, estimated)
+    if unsure := sum(gap.estimated for gap in gaps):
+        notes.append(f"The length of {unsure} gap(s) is an estimate: the counter and the clock do not both give it.")
     recording = Recording(
         pile.lay_out(gaps, np.repeat(~repeated, samples) if repeated.any() else None),
         HEADSET_CHANNELS,
@@ -89,6 +104,22 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         malformed_row_share=len(malformed) / (row_count + len(malformed)),
     )
     return from_headset(recording, "neuradock")
+
+
+def _clock_notes(clock_s: Floats, lines: NDArray[np.intp]) -> list[str]:
+    notes = []
+    if len(back := np.flatnonzero(_elapsed_s(clock_s) < -_CLOCK_JUMP_S)):
+        if len(back) > 2 + len(clock_s) / 100:
+            raise InionError(
+                f"line {lines[back[0] + 1]}: the clock goes back, and does so often. Were the rows sorted?"
+            )
+        notes.append(f"The clock goes back at line {lines[back[0] + 1]}. If two recordings were joined, part them.")
+    if len(unread := np.flatnonzero(~np.isfinite(clock_s))):
+        notes.append(
+            f"The clock is unreadable in {len(unread):,} row(s) from line {lines[unread[0]]}, so a loss of 256 packets "
+            "or more would be counted short there."
+        )
+    return notes
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
@@ -108,20 +139,31 @@ def _chunks(path: Path) -> Iterator[bytes]:
 
 def _fault(row: tuple[int, int], dialect: Dialect) -> str:
     line, count = row
-    if row_samples(count) == row_samples(dialect.width):
-        return f"line {line}: a field is not a number"
+    if count == dialect.width:
+        return f"line {line}: a field is not a number, or the counter is not whole"
     return f"line {line}: expected {dialect.width} columns, found {count}"
 
 
 def repeated_rows(clock_s: Floats, counter: Floats, row_s: float, counted: bool) -> NDArray[np.bool_]:
-    """Rows with the counter of the row before, and no time between them for it to have wrapped."""
-    return np.append(False, counted & (np.diff(counter) == 0) & (_elapsed_s(clock_s) < row_s * COUNTER_WRAP / 2))
+    """Rows whose counter has passed already, or fits neither neighbour, with no time for it to have wrapped."""
+    out = np.zeros(len(counter), bool)
+    if not counted:
+        return out
+    steps, elapsed_s, soon_s = np.diff(counter) % COUNTER_WRAP, _elapsed_s(clock_s), row_s * COUNTER_WRAP / 2
+    out[1:] = (steps == 0) & ~(elapsed_s >= soon_s)
+    for row in np.flatnonzero((steps[:-1] > 2) & (steps[:-1] + steps[1:] == COUNTER_WRAP + 2)):
+        out[row + 1] = elapsed_s[row] + elapsed_s[row + 1] < soon_s
+    for newest in np.flatnonzero((steps >= COUNTER_WRAP - _FEW_PACKETS) & (elapsed_s < soon_s)):
+        if not out[newest]:
+            following = slice(newest + 1, newest + 2 + _FEW_PACKETS)
+            behind = (counter[newest] - counter[following]) % COUNTER_WRAP <= _FEW_PACKETS
+            out[following] |= np.logical_and.accumulate(behind & (elapsed_s[newest:][: len(behind)] < soon_s))
+    return out
 
 
 def _elapsed_s(clock_s: Floats) -> Floats:
-    if not np.isfinite(clock_s).all():
-        return np.zeros(len(clock_s) - 1)
-    elapsed_s = np.diff(clock_s)
+    """NaN beside a clock that is unreadable."""
+    elapsed_s = np.diff(np.where(np.isfinite(clock_s), clock_s, np.nan))
     return np.where(elapsed_s < -DAY_S / 2, elapsed_s + DAY_S, elapsed_s)
 
 
@@ -130,8 +172,9 @@ def missing_rows(
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Rows lost after each row: by the counter, and by the clock for the number of times that it wrapped."""
     missing = ((np.diff(counter) - 1) % COUNTER_WRAP if counted else skipped).astype(np.int64)
-    estimated = np.zeros(len(missing), bool)
-    late_s = _elapsed_s(clock_s) - (missing + 1) * row_s
+    late_s = np.nan_to_num(_elapsed_s(clock_s) - (missing + 1) * row_s)
+    # The counter has lost more than the clock had time for, as when it starts afresh.
+    estimated = (missing > 0) & (late_s < -_CLOCK_JUMP_S)
     jumps = np.flatnonzero(late_s > _CLOCK_JUMP_S)
     if len(jumps) > 1 + len(missing) / 10:  # Not a clock in seconds.
         return missing, estimated
@@ -163,6 +206,10 @@ def write_neuradock(recording: Recording, path: Path) -> list[str]:
                 clock = f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}.{ms:03}"
                 file.write(f"{clock},{index % COUNTER_WRAP}.0,{','.join(map(repr, values))},0.0\n")
     notes = ["NeuraDock text has no place for markers, so they were left out."] if recording.markers else []
+    if np.isnan(recording.data_uv[np.ix_(rows, [0, -1])]).all(axis=0).any():
+        notes.append(
+            "NeuraDock text cannot start or end in a gap, so that was left out. Time starts at the first sample."
+        )
     if len(recording.channels) > len(rows):
         notes.append("NeuraDock text holds the headset's seven channels, so the others were left out.")
     return notes

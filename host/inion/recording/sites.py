@@ -10,7 +10,11 @@ _ROWS |= {"A": "A", "M": "M"}
 _SITE = re.compile(r"([A-Z]{1,2})(Z|10|[1-9])")
 _EEG_PREFIX = re.compile(r"^(?:EEG|RAW)[\s_:.-]*(?=[A-Z])", re.IGNORECASE)
 _COMMON_REFERENCE = re.compile(r"\s*[-_:/]\s*(?:REF\d?|LE|AVG|AV|AR|CAR|[AM][12]|A1A2)$", re.IGNORECASE)
-_OTHER_SIGNAL = re.compile(r"EOG|EMG|ECG|EKG|RESP|STATUS|TRIG|STIM|PLETH|PHOTIC|ACC|GYRO|^(?:AUX|DC|MISC)", re.I)
+_OTHER_SIGNAL = re.compile(
+    r"EOG|EMG|ECG|EKG|RESP|STATUS|TRIG|STIM|PLETH|PHOTIC|ACC|GYRO|GSR|S[PA]O2|BATTERY|\b(?:CHIN\d?|[LR]OC)\b"
+    r"|^(?:AUX|DC|MISC|OTHER|ANALOG|DIGITAL)",
+    re.IGNORECASE,
+)
 
 # Keyed by the case-folded spelling, in which the micro sign is a Greek mu.
 _UV_PER_UNIT = {"nv": 1e-3, "uv": 1.0, "μv": 1.0, "microvolt": 1.0, "mv": 1e3, "millivolt": 1e3, "v": 1e6, "volt": 1e6}

@@ -3,129 +3,113 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice, repeat
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
+from inion.recording.columns import Columns, is_missing
 from inion.recording.dialect import Dialect
-from inion.recording.limits import check_rate, check_size
-from inion.recording.model import Floats, Gap, Marker, Recording
+from inion.recording.model import Floats, Marker, Recording
 from inion.recording.origin import assumed_rate, convert_if_volts, identify
-from inion.recording.sites import channel_names, is_other_signal, printable, site, uv_per_unit
+from inion.recording.row_times import Counts, Timing, counted_missing, seconds, timing
+from inion.recording.sites import channel_names, uv_per_unit
 from inion.recording.spans import Pile, gaps_between_rows, gaps_in
 from inion.recording.spreadsheet import as_text, from_text
 
-_TITLE = re.compile(r"(.*?)\s*(?:[(\[](.*)[)\]]|[_ /]([nuµμm]?v|ms|s|sec))?", re.IGNORECASE | re.DOTALL)
-_ROLES = {
-    "time": re.compile(r"t|times?|time ?stamps?|sec(?:ond)?s?|elapsed"),
-    "marker": re.compile(r"(?:marker|event|annotation|label|note|comment)s?"),
-    "onset": re.compile(r"marker_onset"),
-    "duration": re.compile(r"marker_duration"),
-    "index": re.compile(r"|#|n|id|index|row|unnamed.*|samples?.*|counter|packet.*|date"),
-}
-_SECONDS_PER_UNIT = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
+Row = tuple[int, list[str]]
+
 _BATCH_ROWS = 5000
+# The numbers that are read from a row, before its channels.
+_ROLES = ("time", "index", "onset", "duration")
+_TIME, _INDEX, _ONSET, _DURATION, _SIGNAL = range(5)
+_NO_EVENT = re.compile(r"0(?:[.,]0*)?|false", re.IGNORECASE)
 
 
-@dataclass
-class _Columns:
-    """What each column of the header is for."""
-
-    line: int
-    names: list[str]
-    units: list[str]
-    roles: dict[str, int] = field(default_factory=dict)
-    channels: list[int] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-
-
-def find_header(dialect: Dialect) -> _Columns | None:
-    """The line above the numbers that names the most sites, or else the last that is wide enough."""
-    found = []
-    for line, cells in enumerate(dialect.preamble, 1):
-        if sum(bool(cell.strip()) for cell in cells) < max(1, dialect.width - 1) or "HEADER_DEF" in cells[0].upper():
-            continue
-        titles = [_TITLE.fullmatch(from_text(cell).strip().lstrip("#% ")) for cell in cells]
-        columns = _Columns(line, [t[1] for t in titles if t], [t[2] or t[3] or "" for t in titles if t])
-        below = [cell.strip(" ()[]") for cell in next(iter(dialect.preamble[line:]), [])]
-        if any(map(uv_per_unit, below)):  # The units have a row of their own.
-            columns.units = [
-                unit or other for unit, other in zip(columns.units, chain(below, repeat("")), strict=False)
-            ]
-        others = []
-        for at, name in enumerate(columns.names):
-            role = next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name.lower())), None)
-            if role is None:
-                others.append(at)
-            else:
-                columns.roles.setdefault(role, at)
-        sites = [at for at in others if site(columns.names[at])]
-        columns.channels = sites or [at for at in others if not is_other_signal(columns.names[at])]
-        columns.left_out = [printable(columns.names[at]) for at in others if at not in columns.channels]
-        if columns.channels:
-            found.append((len(sites), line, columns))
-    return max(found, key=lambda entry: entry[:2])[2] if found else None
-
-
-def read_table(path: Path, dialect: Dialect, columns: _Columns, rate_hz: float | None) -> Recording:
+def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | None) -> Recording:
     channels = channel_names(columns.names[at] for at in columns.channels)
     scale = np.array([[_scale(columns, at)] for at in columns.channels])
     notes = [f"Columns that are not EEG were left out: {', '.join(columns.left_out)}."] if columns.left_out else []
-    timing = [columns.roles.get(role, -1) for role in ("time", "onset", "duration")]
     marker_at = columns.roles.get("marker", -1)
-    pile, times, lines, marked = Pile(len(channels)), [], [], []
+    pile, stamps, lines, marked = Pile(len(channels)), [], [], []
     rows = _rows(path, dialect, columns, notes)
     while batch := list(islice(rows, _BATCH_ROWS)):
-        values = _numbers(batch, [*timing, *columns.channels], dialect)
-        if (text := np.argwhere(np.isinf(values[:, 3:]))).size:
-            (line, cells), at = batch[text[0, 0]], columns.channels[text[0, 1]]
-            raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.")
-        # A row with a marker's onset and nothing else only lists that marker.
-        is_sample = np.isfinite(values[:, 3:]).sum(axis=1) + ~np.isnan(values[:, 0]) > 0
+        values = _numbers(batch, columns, dialect)
+        is_sample = np.isfinite(values[:, _SIGNAL:]).any(axis=1) | ~np.isnan(values[:, _TIME])
+        if "time" not in columns.roles:  # A row with a marker's onset and nothing else only lists that marker.
+            is_sample |= np.isnan(values[:, _ONSET])
         places = pile.length + np.cumsum(is_sample) - is_sample
-        marked += [
-            (int(places[at]), from_text(cells[marker_at]), *values[at, 1:3])
-            for at, (_, cells) in enumerate(batch)
-            if cells[marker_at].strip() not in ("", "0", "0.0") or np.isfinite(values[at, 1])
-        ]
-        pile.add(values[is_sample, 3:].T * scale)
-        times.append(values[is_sample, 0])
+        for at, (_, cells) in enumerate(batch if marker_at >= 0 else ()):
+            text = cells[marker_at]
+            if np.isfinite(values[at, _ONSET]) or not (is_missing(text) or _NO_EVENT.fullmatch(text.strip())):
+                marked.append((int(places[at]), from_text(text), *values[at, _ONSET:_SIGNAL]))
+        pile.add(values[is_sample, _SIGNAL:].T * scale)
+        stamps.append(values[is_sample, :_ONSET])
         lines.append(np.array([line for line, _ in batch])[is_sample])
     if not pile.length:
         raise InionError("it has no whole row of samples.")
 
-    missing = np.zeros(pile.length - 1, np.int64)
-    if timing[0] >= 0:
+    found = _timing(np.concatenate(stamps), np.concatenate(lines), columns, channels, rate_hz)
+    notes += found.notes
+    jumps = gaps_between_rows(found.missing, 1, found.estimated)
+    data_uv = pile.lay_out(jumps)
+    if not any(columns.units[at] for at in columns.channels):
+        notes += convert_if_volts(data_uv)
+    estimated = {jump.start_sample for jump in jumps if jump.estimated}
+    gaps = tuple(replace(gap, estimated=gap.start_sample in estimated) for gap in gaps_in(data_uv))
+    markers = _markers(marked, np.append(0, np.cumsum(found.missing + 1)), found.rate_hz)
+    recording = Recording(data_uv, channels, found.rate_hz, gaps, markers=markers, notes=tuple(notes))
+    if not recording.sample_count:
+        raise InionError("its channels hold no value.")
+    return identify(recording)
+
+
+def _timing(
+    stamps: Floats, lines: Counts, columns: Columns, channels: tuple[str, ...], rate_hz: float | None
+) -> Timing:
+    counted, notes = counted_missing(stamps[:, _INDEX]), []
+    if "time" in columns.roles:
         try:
-            rate_hz, missing = _timing(np.concatenate(times), np.concatenate(lines), columns.units[timing[0]], rate_hz)
+            return timing(stamps[:, _TIME], lines, columns.units[columns.roles["time"]], rate_hz, counted)
         except InionError as error:
             if rate_hz is None or error.reason == "too_large":
                 raise
-            notes.append(f"The time column was not usable, so the rows were taken as even, at {rate_hz:g} Hz.")
-    elif rate_hz is None:
+            why = str(error).partition(". ")[0]
+            notes.append(f"The times were not used ({why}), so the rows were taken as even, at {rate_hz:g} Hz.")
+    elif counted is None and (stamps[:, _INDEX] != np.rint(stamps[:, _INDEX])).any():
+        with suppress(InionError):  # pandas writes an index of times with no heading.
+            return timing(stamps[:, _INDEX], lines, "", rate_hz, None)
+    if rate_hz is None:
         rate_hz, note = assumed_rate(channels)
         notes.append(note)
-    data_uv = pile.lay_out(gaps_between_rows(missing, 1))
-    if not any(columns.units[at] for at in columns.channels):
-        notes += convert_if_volts(data_uv)
-    sample_of_row = np.append(0, np.cumsum(missing + 1))
-    markers = tuple(
-        Marker(
-            float(onset_s if np.isfinite(onset_s) else sample_of_row[min(row, pile.length - 1)] / rate_hz),
-            text,
-            float(duration_s) if np.isfinite(duration_s) else 0.0,
-        )
-        for row, text, onset_s, duration_s in marked
-    )
-    gaps: tuple[Gap, ...] = gaps_in(data_uv)
-    return identify(Recording(data_uv, channels, rate_hz, gaps, markers=markers, notes=tuple(notes)))
+    missing = np.zeros(len(stamps) - 1, np.int64) if counted is None else counted
+    if missing.any():
+        notes.append("Jumps in the index column were taken as gaps.")
+    return Timing(rate_hz, missing, np.zeros(len(missing), bool), notes)
 
 
-def _scale(columns: _Columns, at: int) -> float:
+def _markers(marked: list[tuple[int, str, float, float]], sample_of_row: Counts, rate_hz: float) -> tuple[Marker, ...]:
+    """A label that is repeated row after row is one marker, which lasts."""
+    markers: list[Marker] = []
+    previous = None
+    for row, text, onset_s, duration_s in marked:
+        row_s = int(sample_of_row[min(row, len(sample_of_row) - 1)]) / rate_hz
+        timed = np.isfinite(onset_s)
+        if not timed and previous == (row - 1, text):
+            markers[-1] = replace(markers[-1], duration_s=round(row_s + 1 / rate_hz - markers[-1].onset_s, 9))
+        else:
+            markers.append(
+                Marker(float(onset_s) if timed else row_s, text, float(duration_s if 0 < duration_s < np.inf else 0))
+            )
+        previous = None if timed else (row, text)
+    return tuple(markers)
+
+
+def _scale(columns: Columns, at: int) -> float:
     scale = uv_per_unit(columns.units[at] or "uV")
     if scale is None:
         raise InionError(
@@ -135,31 +119,58 @@ def _scale(columns: _Columns, at: int) -> float:
     return scale
 
 
-def _rows(path: Path, dialect: Dialect, columns: _Columns, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, dialect: Dialect, columns: Columns, notes: list[str]) -> Iterator[Row]:
     """Each row with its line number, padded so that every column exists and the last cell is empty."""
     needed, width = max(columns.channels) + 1, len(columns.names)
     cut_row = _cut_inside_last_number(path, dialect) if needed == width else None
+    # With no time or index, an empty row of full width is all that is left of a missing sample.
+    untimed = not columns.roles.keys() & {"time", "index"}
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        skipped = sum(1 for _ in islice(file, len(dialect.preamble)))
-        reader = csv.reader(file, **dialect.csv_options)
-        short = None
+        reader = csv.reader(islice(file, columns.line, None), **dialect.csv_options)
+        short, started, empty_rows, empty_count = None, False, 0, 0
         try:
             for cells in reader:
+                line = columns.line + reader.line_num
                 if not any(cells):
+                    empty_rows += untimed and started and len(cells) >= width
+                    continue
+                # Between the header and the first whole row lie units, titles, and the rows of an opening gap.
+                if line <= len(dialect.preamble) and not _is_sparse_row(cells, columns, dialect):
                     continue
                 if short:
                     raise InionError(f"{short}.")
-                line = skipped + reader.line_num
                 if len(cells) < needed or any(cells[width:]):
-                    short = f"line {line}: expected {width} columns, found {len(cells)}"
+                    short = (
+                        f"line {line}: expected {width} columns, found {len(cells)} (the header is line {columns.line})"
+                    )
                 elif cells == cut_row:
                     short = f"line {line}: its last number stops short"
                 else:
+                    for _ in range(empty_rows):
+                        yield line, [""] * (width + 1)
+                    started, empty_rows, empty_count = True, 0, empty_count + empty_rows
                     yield line, cells + [""] * (width + 1 - len(cells))
         except csv.Error as error:
-            raise InionError(f"line {skipped + reader.line_num}: {error}.") from error
+            raise InionError(f"line {columns.line + reader.line_num}: {error}.") from error
+    if empty_count:
+        notes.append(f"With no time column, {empty_count:,} row(s) of empty cells were taken as missing samples.")
     if short:
-        notes.append(f"The last row is incomplete and was left out ({short}).")
+        notes.append(f"The last row is incomplete and was left out: {short}.")
+
+
+def _is_sparse_row(cells: list[str], columns: Columns, dialect: Dialect) -> bool:
+    """Whether this is a row of samples, though it has few numbers."""
+    if not max(columns.channels) < len(cells) <= len(columns.names):
+        return False
+    try:
+        values = _numbers([(0, cells + [""] * len(columns.names))], columns, dialect)[0]
+    except InionError:
+        return False
+    return bool(
+        np.isfinite(values[_TIME])
+        if "time" in columns.roles
+        else any(cells[at] for at in columns.channels) or np.isfinite(values[_INDEX])
+    )
 
 
 def _cut_inside_last_number(path: Path, dialect: Dialect) -> list[str] | None:
@@ -172,40 +183,22 @@ def _cut_inside_last_number(path: Path, dialect: Dialect) -> list[str] | None:
     return last if len(before) > 20 and tail[-1] not in "\r\n" and len(last[-1]) < shortest else None
 
 
-def _numbers(batch: list[tuple[int, list[str]]], wanted: list[int], dialect: Dialect) -> Floats:
+def _numbers(batch: list[Row], columns: Columns, dialect: Dialect) -> Floats:
+    wanted = [*(columns.roles.get(role, -1) for role in _ROLES), *columns.channels]
     text = "".join("|".join([cells[at] for at in wanted]) + "\n" for _, cells in batch)
     values, counts = parse_rows(text.encode(), separator="|", decimal=dialect.decimal, columns=len(wanted))
     if len(values) != len(batch) or counts.max() > len(wanted):
         line = next(line for line, cells in batch if any(set(cells[at]) & set("|\r\n") for at in wanted))
         raise InionError(f"line {line}: a cell that should be a number holds text. Is a quote left open?")
+    for row, column in np.argwhere(np.isinf(values)).tolist():
+        (line, cells), at = batch[row], wanted[column]
+        if is_missing(cells[at]):
+            values[row, column] = np.nan
+        elif column in (_TIME, _INDEX):
+            values[row, column] = seconds(cells[at])
+        elif column >= _SIGNAL:
+            raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.")
     return values
-
-
-def _timing(times: Floats, lines: np.ndarray, unit: str, rate_hz: float | None) -> tuple[float, np.ndarray]:
-    """The rate, and the number of samples missing after each row."""
-    advice = "Pass --rate-hz to take the rows as evenly spaced."
-    if unit.lower() not in _SECONDS_PER_UNIT:
-        raise InionError(f"the time column's unit {unit!r} is not s or ms. {advice}")
-    if not np.isfinite(times).all():
-        raise InionError(f"line {lines[np.isfinite(times).argmin()]}: the time is not seconds or HH:MM:SS. {advice}")
-    steps = np.diff(times) * _SECONDS_PER_UNIT[unit.lower()]
-    if not len(steps) or (usual := np.median(steps)) <= 0:
-        raise InionError(f"its times do not advance from row to row. {advice}")
-    if not unit and usual >= 0.5:
-        raise InionError(f"its times step by {usual:g} and name no unit. Head the column time_ms. Or: {advice}")
-    steps[steps < -43_200] += 86_400  # A clock passing midnight.
-    single = steps[(steps > 0) & (steps < 1.5 * usual)]
-    fitted_hz = 1 / single.mean()
-    # Printed times are rounded: a whole rate is taken if it misplaces no sample by more than half a step.
-    whole_hz = round(fitted_hz)
-    rate_hz = rate_hz or float(whole_hz if abs(whole_hz - fitted_hz) * single.sum() < 0.5 else round(fitted_hz, 6))
-    check_rate(rate_hz)
-    samples = steps * rate_hz
-    uneven = (samples < 0.5) | (np.abs(samples - np.rint(samples)) > 0.35)
-    if uneven.any() or abs(rate_hz / fitted_hz - 1) > 0.05:
-        raise InionError(f"line {lines[uneven.argmax() + 1]}: the times are not evenly spaced. {advice}")
-    check_size(1, len(times), samples.sum() - len(samples))
-    return float(rate_hz), np.rint(samples).astype(np.int64) - 1
 
 
 def write_table(recording: Recording, path: Path) -> list[str]:
