@@ -181,3 +181,13 @@ def test_a_token_is_asked_of_everyone_and_a_flood_is_slowed(tmp_path, desktop, m
 def test_a_port_in_use_is_a_clear_error(idle, desktop):
     result = CliRunner().invoke(main, ["live", "--tcp", desktop.address, "--port", str(idle.base_url.port)])
     assert result.exit_code == 1 and "--port" in result.output
+
+
+def test_the_verdict_says_when_the_stream_stopped_before_the_recording(tmp_path, desktop):
+    with live(tmp_path, "--tcp", desktop.address, "--record", "a.inion") as client:
+        desktop.send(ROWS[:100])
+        status_when(client, lambda s: (s["stream"]["samples_received"], s["stream"]["status"]) == (500, "stalled"))
+        client.post("/api/recording/stop")
+        report = client.post("/api/report").json()
+    assert report["quality_status"] == "warning"
+    assert "stream stopped" in report["summary"][0]

@@ -1,6 +1,7 @@
 """Real liblsl at both ends, confined to this machine."""
 
 import secrets
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -8,7 +9,7 @@ from tests.live.rig import Desktop, live, status_when, until
 from tests.signals import headset, neuradock_rows, steady_uv
 
 import inion
-from inion.live.lsl import _pylsl
+from inion.live.lsl import MarkerInlet, _pylsl
 
 
 def test_an_inlet_gets_the_samples_unchanged_and_markers_pass_both_ways(tmp_path, monkeypatch):
@@ -41,3 +42,19 @@ def test_an_inlet_gets_the_samples_unchanged_and_markers_pass_both_ways(tmp_path
     assert (np.diff(stamps) > 0).all()
     assert echoed == ["<b>go</b>"] and abs(echoed_s - (stamps[-1] - 1.0)) < 0.05
     assert [marker.text for marker in inion.read(tmp_path / "a.inion").markers] == echoed
+
+
+def test_markers_are_not_lost_when_their_sender_exits_while_one_is_being_stored(monkeypatch):
+    monkeypatch.delenv("LSLAPICFG", raising=False)
+    pylsl, name = _pylsl(), secrets.token_hex(4)
+    cues = pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
+    pulled, stored, disk_free = [], [], threading.Event()
+    monkeypatch.setattr("inion.live.lsl._lsl_ahead_s", lambda: pulled.append(1) or 0.0)
+    with MarkerInlet(name, lambda text, _: disk_free.wait(60) and stored.append(text), print):
+        until(cues.have_consumers)
+        for number in range(20):
+            cues.push_sample([str(number)])
+        until(lambda: len(pulled) == 20, 30)
+        del cues
+        disk_free.set()
+    assert stored == list(map(str, range(20)))

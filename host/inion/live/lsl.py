@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, Self
 
@@ -105,12 +106,21 @@ class MarkerInlet:
     def _read(self, inlet: Any) -> None:
         inlet.open_stream(2.0)
         self._tell(f"Taking markers from the LSL stream {self._name!r}.")
-        while True:
-            try:
-                sample, stamp_s = inlet.pull_sample(0.1)
+        # liblsl discards what is still unread when the sender exits, so reading never waits for a marker to be stored.
+        with ThreadPoolExecutor(1, "inion-lsl-store") as storing:
+            while True:
+                try:
+                    sample, stamp_s = inlet.pull_sample(0.1)
+                except UnicodeDecodeError as error:
+                    self._tell(f"An LSL marker was refused: {error}")
+                    continue
                 if sample is not None:
-                    self._mark(",".join(map(str, sample)), stamp_s - _lsl_ahead_s())
+                    storing.submit(self._store, ",".join(map(str, sample)), stamp_s - _lsl_ahead_s())
                 elif self._stopping.is_set():
                     return
-            except (InionError, UnicodeDecodeError) as error:
-                self._tell(f"An LSL marker was refused: {error}")
+
+    def _store(self, text: str, at_s: float) -> None:
+        try:
+            self._mark(text, at_s)
+        except InionError as error:
+            self._tell(f"An LSL marker was refused: {error}")

@@ -1,6 +1,5 @@
 """HTTP around the API: parsing, errors, the page's files, and running until Ctrl-C."""
 
-import os
 import socket
 from collections.abc import Collection
 from importlib.resources import files
@@ -99,7 +98,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        why = (error.strerror or str(error)).partition(" (while")[0]
         raise InionError(f"Cannot listen on {host} port {port}: {why}. Choose another with --port.", "port") from error
     # Events are small, and must not wait to fill a packet.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -41,6 +41,7 @@ class Session:
         self._newest_s = 0.0
         self._last_file = stream.health.recording
         self._reported: tuple[Path, contract.Report] | None = None
+        self._stopped_early: list[str] = []
         self._reporting = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="inion-live", daemon=True)
@@ -82,10 +83,14 @@ class Session:
     def start_recording(self) -> contract.Recorder:
         path = unused(self._folder, f"session-{datetime.now():%Y%m%d-%H%M%S}", ".inion")
         self.stream.start_recording(path)
-        self._last_file, self.failure = path, None
+        self._last_file, self.failure, self._stopped_early = path, None, []
         return self.recorder()
 
     def stop_recording(self) -> contract.Recorder:
+        if (health := self.stream.health).recording:
+            # The file ends with its last sample, so nothing in it shows that the session went on.
+            early = "The stream stopped before you did: nothing after its last sample is in the file."
+            self._stopped_early = [early] if health.state == "stalled" else []
         self.stream.stop_recording()
         return self.recorder()
 
@@ -117,8 +122,10 @@ class Session:
                     if error.reason not in ("no_signal", "too_short"):
                         raise
                     result, notes = analyze(path, "quality", out=folder), ["Too little is clean to estimate alpha."]
-                summary = [*retention(result), *findings(result), *notes, *result.quality.warnings]
-                report = contract.Report(quality_status=result.quality.status, summary=summary, folder=folder.name)
+                warnings = [*self._stopped_early, *result.quality.warnings]
+                summary = [*warnings, *retention(result), *findings(result), *notes]
+                status = "warning" if self._stopped_early else result.quality.status
+                report = contract.Report(quality_status=status, summary=summary, folder=folder.name)
                 self._reported, self.report_folder = (path, report), folder
             return self._reported[1]
 
