@@ -4,6 +4,7 @@ from scipy import signal
 from tests.signals import headset, steady_uv, tone
 
 import inion
+from inion.analysis.bands import alpha_peak
 from inion.analysis.options import parse_trials
 from inion.recording.model import HEADSET_CHANNELS, Recording
 
@@ -126,3 +127,15 @@ def test_a_montage_without_the_sites_is_told_which():
     assert inion.analyze(recording, "psd").psd.segment_count == 9
     with pytest.raises(inion.InionError, match="lacks PO3, PO4, Oz"):
         inion.analyze(recording, "alpha")
+
+
+@pytest.mark.parametrize(("peak_hz", "found_hz"), [(6.5, None), (8, 8), (12.5, 12.5), (14.5, None)])
+def test_the_shoulder_of_a_peak_outside_alpha_is_no_alpha_peak(peak_hz, found_hz):
+    psd = inion.analyze(headset(steady_uv(120, alpha=8, peak_hz=peak_hz)), "psd").psd
+    assert psd.alpha_peak_hz == (found_hz and pytest.approx(found_hz, abs=0.5))
+
+
+def test_the_edge_of_a_broad_beta_peak_is_no_alpha_peak():
+    freqs_hz = np.arange(0, 45, 0.25)
+    psd = 10 / np.maximum(freqs_hz, 1) + 3 * np.exp(-0.5 * (freqs_hz - 13.75) ** 2)
+    assert np.isnan(alpha_peak(freqs_hz, psd, 100))

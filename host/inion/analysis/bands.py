@@ -33,18 +33,23 @@ def gamma_quantile(shape: float, z: float) -> float:
 
 
 def alpha_peak(freqs_hz: Floats, psd: Floats, independent_segments: float) -> Floats:
-    """The 8-13 Hz bin that stands highest above the 1/f background, or NaN where noise alone could put it there."""
+    """The 8-13 Hz bin that stands highest above the 1/f background, or NaN where noise alone could put it there.
+
+    The shoulder of a theta or beta peak, still rising at the band's edge, is no alpha peak.
+    """
     low_hz, high_hz = BANDS_HZ["alpha"]
-    alpha = within(freqs_hz, low_hz, high_hz)
+    first, last = np.flatnonzero(within(freqs_hz, low_hz, high_hz))[[0, -1]]
+    near = slice(first - 1, last + 2)
     flanks = within(freqs_hz, *BACKGROUND_HZ) & ~within(freqs_hz, low_hz - 0.99, high_hz + 0.99)
     centre = np.log(freqs_hz[flanks]).mean()
-    x_flanks, x_alpha = np.log(freqs_hz[flanks]) - centre, np.log(freqs_hz[alpha]) - centre
+    x_flanks, x_near = np.log(freqs_hz[flanks]) - centre, np.log(freqs_hz[near]) - centre
     around = np.maximum(psd[..., flanks], np.finfo(float).tiny)
     slope = (np.log(around) * x_flanks).sum(axis=-1, keepdims=True) / (x_flanks**2).sum()
     level = (around * np.exp(-slope * x_flanks)).mean(axis=-1, keepdims=True)
-    ratio = psd[..., alpha] / (level * np.exp(slope * x_alpha))
+    lift = psd[..., near] / (level * np.exp(slope * x_near))
+    ratio = lift[..., 1:-1] * (lift[..., 1:-1] >= np.maximum(lift[..., :-2], lift[..., 2:]))
     threshold = max(_LEAST_PEAK_RATIO, gamma_quantile(max(1.0, independent_segments), _PEAK_Z))
-    return np.where(ratio.max(axis=-1) > threshold, freqs_hz[alpha][ratio.argmax(axis=-1)], np.nan)
+    return np.where(ratio.max(axis=-1) > threshold, freqs_hz[first + ratio.argmax(axis=-1)], np.nan)
 
 
 def number(value: float | Floats) -> float | None:
