@@ -138,3 +138,18 @@ def test_the_first_results_schema_still_opens_and_a_newer_one_is_named(tmp_path)
     (tmp_path / "results.json").write_text('{"schema_version": 2}')
     with pytest.raises(inion.InionError, match="newer Inion"):
         load_result(tmp_path)
+
+
+def test_a_file_that_another_program_holds_open_costs_no_part_of_the_earlier_result(tmp_path, monkeypatch):
+    inion.analyze(session(), out=tmp_path, figures=False)
+    before, move = {path.name: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
+
+    def as_on_windows(path, target):
+        if path == tmp_path / "report.html":
+            raise PermissionError(errno.EACCES, "The file is being used by another process")
+        return move(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.raises(inion.InionError, match="another process"):
+        inion.analyze(session(1), out=tmp_path, figures=False, overwrite=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -28,7 +28,9 @@ _MOST_ROWS = 50
 
 
 def _figure(value: float | None, spec: str = ".3g", unit: str = "") -> str:
-    return "not measured" if value is None else f"{value:{spec}}{unit}"
+    if value is None:
+        return "not measured"
+    return f"{value:{',.0f' if spec == '.3g' and abs(value) >= 999.5 else spec}}{unit}"
 
 
 def _shortened(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Block]:
@@ -60,7 +62,7 @@ def retention(result: AnyResult) -> list[str]:
 def _posterior_finding(posterior: Posterior) -> str:
     peak_hz = posterior.median_alpha_peak_hz
     peak = "no alpha peak stands out" if peak_hz is None else f"the median peak is at {peak_hz:.2f} Hz"
-    return f"Median posterior alpha power is {posterior.median_alpha_power:.3g} µV², and {peak}."
+    return f"Median posterior alpha power is {_figure(posterior.median_alpha_power)} µV², and {peak}."
 
 
 def findings(result: AnyResult) -> list[str]:
@@ -77,7 +79,7 @@ def findings(result: AnyResult) -> list[str]:
         psd = result.psd
         band = max(psd.band_power_uv2, key=lambda name: psd.band_power_uv2[name])
         peak = "No alpha peak stands out." if psd.alpha_peak_hz is None else f"Alpha peaks at {psd.alpha_peak_hz:g} Hz."
-        return [f"Of {psd.total_power_uv2:.3g} µV² from 1 to 45 Hz, the {band} band holds most. {peak}"]
+        return [f"Of {_figure(psd.total_power_uv2)} µV² from 1 to 45 Hz, the {band} band holds most. {peak}"]
     if isinstance(result, WindowedResult):
         found, spread = [_posterior_finding(result.posterior)], result.posterior.spread
         if spread and not spread.exceeds_noise:

@@ -2,9 +2,11 @@
 
 import json
 import os
-import tempfile
+import secrets
+import shutil
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -107,18 +109,29 @@ def _write(out: Path, result: AnyResult, screened: list[Screened], trace: dict[s
         "results.json": result.model_dump_json(indent=1) + "\n",
     }
     files |= {name: text.encode("utf-8") for name, text in texts.items()}
+    # Not tempfile's: on Windows, files made in its private folders stay unreadable to others once they are moved out.
+    scratch = out / f".{secrets.token_hex(4)}"
     try:
-        out.mkdir(parents=True, exist_ok=True)
+        scratch.mkdir(parents=True)
         # Nothing of an earlier result is touched until all of this one is on the disk.
-        with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
-            staged = {name: Path(scratch, Path(name).name) for name in ("clean_eeg_data.npz", *files)}
-            write_clean_data(staged["clean_eeg_data.npz"], screened)
-            for name, content in files.items():
-                staged[name].write_bytes(content)
-            for name in (*reversed(ARTIFACTS), *_FIGURES):
-                (out / name).unlink(missing_ok=True)
-            for name, path in staged.items():
-                (out / name).parent.mkdir(exist_ok=True)
-                path.replace(out / name)
+        staged = {name: scratch / Path(name).name for name in ("clean_eeg_data.npz", *files)}
+        write_clean_data(staged["clean_eeg_data.npz"], screened)
+        for name, content in files.items():
+            staged[name].write_bytes(content)
+        _set_aside(out, scratch)
+        for name, path in staged.items():
+            (out / name).parent.mkdir(exist_ok=True)
+            path.replace(out / name)
     except OSError as error:
         raise InionError(f"{out} could not be written: {error.strerror or error}.", "cannot_write") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _set_aside(out: Path, scratch: Path) -> None:
+    """All of an earlier result, or none of it: Windows will not move a file that another program has open."""
+    with ExitStack() as undo:
+        for name in (*reversed(ARTIFACTS), *_FIGURES):
+            if (out / name).is_file():
+                undo.callback((out / name).replace(scratch / f"old-{Path(name).name}").replace, out / name)
+        undo.pop_all()

@@ -20,7 +20,8 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, YELLOW = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442",
 )  # fmt: skip
 REJECTED = "#F3D9C6"
-_CHECK_COLOURS = ("#555555", "#AAAAAA", "#000000", VERMILION, BLUE, SKY, YELLOW, PURPLE, ORANGE, GREEN)
+# Green reads as "good", so it goes to the rarest fault.
+_CHECK_COLOURS = ("#555555", "#AAAAAA", "#000000", VERMILION, SKY, GREEN, YELLOW, PURPLE, ORANGE, BLUE)
 WIDTH_IN = 10
 # More columns than a figure has pixels.
 _COLUMNS = 2000
