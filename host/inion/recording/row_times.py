@@ -171,7 +171,7 @@ def _jittered(steps_s: Floats, counted: Counts | None) -> Timing | None:
             unexplained_s = late_s[first : stop + 1] - np.append(0, np.cumsum(lost[first:stop])) * period_s
             before, after = np.split(unexplained_s, [at + 1 - first])
             lasts = after.min() > np.median(before) + wait_s / 2
-            shift_s = min(np.median(after[:_NEAR_ROWS]) - np.median(before), steps_s[at] + wait_s)
+            shift_s = float(min(np.median(after[:_NEAR_ROWS]) - np.median(before), steps_s[at] + wait_s))
             lost[at] = max(0, round(shift_s / period_s)) if lasts else 0
         period_s, late_s = _fit(times_s, places, np.append(0, np.cumsum(lost > 0)), period_s, wait_s)
         if period_s <= 0:
