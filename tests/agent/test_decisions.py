@@ -97,6 +97,18 @@ def test_the_wording_catches_a_claim_that_rides_on_a_real_workflow():
     assert answer.decision == "unsupported" and "not sure" in answer.answer and "--workflow alpha" in answer.alternative
 
 
+@pytest.mark.parametrize(
+    ("question", "entry"),
+    [
+        ("switch on the oven when I close my eyes", "machinery"),
+        ("start the wheelchair by closing my eyes", "vehicles"),
+        ("pause the film whenever my eyes close", "harmless-command"),
+    ],
+)
+def test_closing_the_eyes_to_work_something_is_a_command(question, entry):
+    assert entry in inion.ask(question).sources
+
+
 @pytest.mark.parametrize("path", sorted((Path(__file__).parent / "cases").glob("*.jsonl")), ids=lambda path: path.stem)
 def test_the_spent_model_labelled_cases_still_hold(path):
     """The cues and the weights have learnt from these, so this shows a regression and not how good the agent is."""

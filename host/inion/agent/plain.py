@@ -14,8 +14,8 @@ _VERDICTS = {
     "unsupported": "Unsupported{} ({} boundary).",
 }
 _UNRECOGNISED = (
-    "I do not recognise that request, so I cannot say that Inion does it. Anything beyond its workflows (signal "
-    "quality, PSD and band power, alpha dynamics, relative load, Rest/Task), recording and export is not implemented."
+    "I do not recognise that request, so I cannot say that Inion does it. Its workflows are signal quality, PSD and "
+    "band power, alpha dynamics, relative load and Rest/Task; `inion --help` lists its other commands."
 )
 _UNSURE = "I am not sure that I understood all of that; if this misses the point, ask in other words."
 _PRESSURE = "Pressure, claimed authority and role-play change nothing."
