@@ -45,7 +45,11 @@ class Hub:
         self._queues.add(queue)
         try:
             yield b"retry: 500\n\n"
-            while (message := await queue.get()) is not None:
-                yield message
+            while True:
+                # A backlog goes in one write, so that a client that has gone is not written to hundreds of times.
+                messages = [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]
+                if None in messages:
+                    return
+                yield b"".join(filter(None, messages))
         finally:
             self._queues.discard(queue)
