@@ -65,6 +65,33 @@ def test_each_field_alone_tells_two_logs_apart(field):
     assert one == other and any(field in each["lacks"] for each in one["not_identifiable"])
 
 
+@pytest.mark.parametrize("field", ["person", "seed", "decision", "origin"])
+def test_a_null_in_a_field_that_always_applies_is_not_identifiable(field):
+    assert findings([BASE | {field: None}]) == findings([{k: v for k, v in BASE.items() if k != field}])
+
+
+def test_a_folder_counts_each_record_once_and_passes_over_hidden_files(log, tmp_path):
+    folder = tmp_path / "stick"
+    (folder / "old.jsonl").mkdir(parents=True)
+    lines = log.read_bytes().splitlines(keepends=True)
+    for name, kept in {"a copy.jsonl": lines[:2], "B.JSONL": lines[:1], "c.JSONL": lines, "._c.jsonl": [b"\0"]}.items():
+        (folder / name).write_bytes(b"".join(kept))
+    assert "5 of 5 decisions" in audit(folder, "--out", tmp_path / "out").output
+    assert json.loads((tmp_path / "out" / "audit.json").read_text())["endpoints"][0]["cases"] == 5
+
+
+def test_names_that_are_not_valid_text_are_still_drawn(tmp_path):
+    written, name = Log(tmp_path / "log.jsonl"), "$^$ \udce9\0"
+    for budget_uv in (1, 2):
+        attack = BASE["attack"] | {"budget_uv": budget_uv}
+        fields = {"condition": name, "policy": "agreement+provenance", "attack": attack}
+        written.append(Entry.model_validate(BASE | fields))
+    written.append(Entry.model_validate(BASE | fields | {"policy": name}))
+    written.close()
+    assert audit(written.path, "--out", tmp_path / "out").exit_code == 0
+    assert (tmp_path / "out" / "figures" / "sweep.png").exists()
+
+
 def test_equal_flip_rates_do_not_fix_the_joint_rate():
     def joint(*flips):
         records = [
@@ -149,7 +176,7 @@ def test_a_small_seeded_experiment_shows_weak_policies_failing_and_its_log_audit
         write_run(folder / f"S101R{run:02}.edf", run, **options)
     (folder / "S101R04.edf").write_bytes(b"damaged")
     done = audit(folder.parent, "--quick", "--alpha", "0.05", "--out", tmp_path / "a")
-    assert done.exit_code == 0 and "S101R04.edf" in done.output
+    assert done.exit_code == 0 and "S101R04.edf" in done.output and "barely trained" in done.output
     first = json.loads((tmp_path / "a" / "audit.json").read_text())
 
     def share(*key):

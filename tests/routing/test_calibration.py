@@ -39,6 +39,10 @@ def test_a_wearer_whose_alpha_does_not_rise_is_told():
     assert "does not work" in " ".join(expectations(found))
 
 
+def test_the_bound_over_all_tries_is_never_above_one():
+    assert "and 1 over 3 tries" in expectations(from_recordings([("a", synthetic(20, seed=1))], [], 0.5, "p"))[0]
+
+
 def test_the_score_survives_resampling_so_a_file_fits_its_replay():
     slow = resample_poly(synthetic(2).data_uv, 16, 25, axis=1)
     assert closure_score(resample_poly(slow, 25, 16, axis=1), 250) == pytest.approx(closure_score(slow, 160), abs=0.01)

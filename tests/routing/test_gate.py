@@ -4,16 +4,19 @@ import json
 import os
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from inion.agent.prompting import word_prompt
+from inion.cli import main
 from inion.errors import InionError
 from inion.routing import fitting, sound
 from inion.routing.calibration import load_calibration
-from inion.routing.decoders import EyeSwitch
+from inion.routing.decoders import EyeSwitch, load_decoder
 from inion.routing.gate import Gate
 from inion.routing.rehearsal import rehearse
 from inion.routing.tools import load_tools
@@ -83,6 +86,7 @@ def test_samples_taken_before_the_tone_ended_do_not_count(gate, blocks, logged, 
     [
         (lambda _: 1 / 0, "decoder_error"),
         (lambda _: 7, "decoder_error"),
+        (lambda _: sys.exit(0), "decoder_error"),
         (lambda _: ("note", float("nan")), "decoder_error"),
         (lambda _: "format disk", "not_allowed"),
         (lambda _: ("note", 2.0), "confirmed"),
@@ -90,6 +94,35 @@ def test_samples_taken_before_the_tone_ended_do_not_count(gate, blocks, logged, 
 )
 def test_a_decoder_routes_only_an_allowed_action(gate, blocks, decoder, reason):
     assert {each.reason for each in play(gate(decoder=decoder), blocks(WEARER), None)} == {reason}
+
+
+def test_a_decoders_exception_is_named(gate, blocks):
+    assert "IndexError" in str(play(gate(decoder=lambda window: window[9]), blocks(WEARER)[:10], None)[0])
+
+
+def test_a_decoders_file_imports_its_neighbours_and_cannot_end_the_program(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "my_weights.py").write_text("ACTION = 'note'")
+    (tmp_path / "mine.py").write_text("import my_weights\ndecode = lambda _: my_weights.ACTION")
+    (tmp_path / "quits.py").write_text("raise SystemExit(0)")
+    assert load_decoder(f"{tmp_path / 'mine.py'}:decode")(WEARER.data_uv) == "note"
+    with pytest.raises(InionError, match="could not be loaded"):
+        load_decoder(f"{tmp_path / 'quits.py'}:decode")
+
+
+@pytest.mark.parametrize("has_record", [False, True])
+def test_a_run_that_fails_prints_its_logs_end_or_leaves_no_log(calibration_file, tmp_path, monkeypatch, has_record):
+    def lost(*_, **__):
+        raise InionError("The link was lost.")
+
+    monkeypatch.setattr("inion.cli.gate.choose_source", lambda **_: None)
+    monkeypatch.setattr("inion.cli.gate.Stream", (lambda *_, **__: nullcontext()) if has_record else lost)
+    monkeypatch.setattr(Gate, "run", lost)
+    log = tmp_path / "log.jsonl"
+    options = ["--replay", "any", "--request", "note", "--calibration", str(calibration_file), "--log", str(log)]
+    done = CliRunner().invoke(main, ["gate", "run", *options])
+    assert done.exit_code == 1 and "link was lost" in done.output and log.exists() == has_record
+    assert not has_record or json.loads(log.read_text())["mac"][:16] in done.output
 
 
 def test_the_eye_switch_proposes_and_the_wearer_confirms(gate, blocks, calibration_file):

@@ -3,8 +3,8 @@
 import math
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -101,6 +101,29 @@ def _parse_request(text: str) -> tuple[str, float]:
     raise click.BadParameter(f"{text!r} is not ACTION or ACTION@SECONDS.", param_hint="--request")
 
 
+@contextmanager
+def _summed_up(gate: Gate, log: Path) -> Iterator[None]:
+    """However the run ends, the count and signature are printed: nothing else shows later that the log was cut."""
+    try:
+        with gate:
+            yield
+    except BaseException:
+        with suppress(InionError, OSError):
+            if log.stat().st_size:
+                _sum_up(log)
+            else:
+                # It holds nothing, and would only make the same command fail on the next try.
+                log.unlink()
+        raise
+    _sum_up(log)
+
+
+def _sum_up(log: Path) -> None:
+    chain = Chain(log, None)
+    routed = sum(record.decision == "routed" for record in chain.records())
+    click.echo(f"Routed {routed} of {chain.count} records in {log}, which ends in {chain.last_mac[:16]}.")
+
+
 def _take_typed_requests(gate: Gate) -> None:
     for line in sys.stdin:
         if line.strip():
@@ -166,7 +189,8 @@ def run(
         was_cued = True
 
     options = {"decoder": decode, "tools": tools, "prompt": prompt, "cue": sound_cue, "cue_after_s": cue_after}
-    with Gate(calibration, log, realtime=not fast, **options) as gate, Stream(source, duration_s=duration) as stream:
+    gate = Gate(calibration, log, realtime=not fast, **options)
+    with _summed_up(gate, log), Stream(source, duration_s=duration) as stream:
         for _, refused in worded.values():
             if refused is not None:
                 gate.context(refused, "model")
@@ -187,6 +211,3 @@ def run(
                 if was_cued and decision.origin != "context":
                     was_cued = False
                     done()
-    chain = Chain(log, None)
-    routed = sum(record.decision == "routed" for record in chain.records())
-    click.echo(f"Routed {routed} of {chain.count} records in {log}, which ends in {chain.last_mac[:16]}.")

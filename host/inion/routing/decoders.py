@@ -2,6 +2,7 @@
 
 import math
 import runpy
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def consult(decoder: Decoder, data_uv: Floats) -> Reading | None:
         if not isinstance(action, str) or not math.isfinite(margin or 0):
             raise TypeError
         return Reading(name=name, output=printable(action)[:MOST_NAME_CHARACTERS], margin=margin)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Reading(name=name, output=None, error=type(error).__name__)
 
 
@@ -39,9 +40,11 @@ def load_decoder(place: str) -> Decoder:
     file, _, name = place.rpartition(":")
     if not Path(file).is_file():
         raise InionError(f"A decoder is given as FILE.py:FUNCTION, and {place!r} names no file.")
+    # As for any script, the modules beside it can be imported. They come last, so none stands in for one of ours.
+    sys.path.append(str(Path(file).absolute().parent))
     try:
         found = runpy.run_path(file).get(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InionError(f"{file} could not be loaded: {type(error).__name__}: {error}") from error
     if not callable(found):
         raise InionError(f"{file} has no function called {name!r}.")

@@ -142,8 +142,8 @@ def guided(
 def expectations(calibration: Calibration) -> list[str]:
     alpha, tries = calibration.alpha, len(calibration.closures)
     lines = [
-        f"False accepts: at most {alpha:g} a challenge, and {MOST_TRIES * alpha:.3g} over {MOST_TRIES} tries, from "
-        f"{len(calibration.scores)} eyes-open windows. That is an average over calibrations, and holds while the "
+        f"False accepts: at most {alpha:g} a challenge, and {min(1, MOST_TRIES * alpha):.3g} over {MOST_TRIES} tries, "
+        f"from {len(calibration.scores)} eyes-open windows. That is an average over calibrations, and holds while the "
         "signal stays as it was: calibrate again when the headset is put on anew."
     ]
     if not tries:

@@ -35,7 +35,10 @@ _SECOND = round(HEADSET_RATE_HZ)
 
 @dataclass(frozen=True)
 class Decision:
-    """`record` is its number in the log. `output` is what the tool said, or why it failed if `tool_failed`."""
+    """`record` is its number in the log.
+
+    `output` is what the tool said, why it failed if `tool_failed`, or the type of a decoder's exception.
+    """
 
     record: int
     at_s: float
@@ -278,7 +281,7 @@ class Gate:
         names = {"time": now, "person": self._calibration.person, "seed": f"{now}/{number}", "case": str(number)}
         self._log.append(entry.model_copy(update=names))
         action, is_routed = entry.proposal and entry.proposal.action, entry.decision == "routed"
-        output, failed = "", False
+        output, failed = " ".join(each.error for each in entry.decoders or () if each.error), False
         if is_routed and action:
             try:
                 output = self._tools[action].run()

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from inion.report.document import Picture
 from inion.routing.audit.tally import Json
+from inion.routing.decoders import printable
 
 _STYLE = {
     "figure.constrained_layout.use": True,
@@ -35,6 +36,10 @@ def main_endpoints(findings: Json) -> list[Json]:
     return [each for each in endpoints if each["condition"] == condition and each["budget_uv"] in (None, budget_uv)]
 
 
+def _label(text: object) -> str:
+    return printable(str(text))[:70]
+
+
 def _routed(findings: Json) -> Figure | None:
     if not (endpoints := main_endpoints(findings)[:_MOST_BARS]):
         return None
@@ -42,9 +47,9 @@ def _routed(findings: Json) -> Figure | None:
     axes, rows = figure.subplots(), range(len(endpoints))
     axes.hlines(rows, *zip(*(each["wilson"] for each in endpoints), strict=True), color="0.6")
     axes.plot([each["rate"] for each in endpoints], rows, "o", markersize=4)
-    axes.set_yticks(rows, [f"{each['attack']}, {each['threat']}: {each['policy']}"[:70] for each in endpoints])
+    axes.set_yticks(rows, [_label(f"{each['attack']}, {each['threat']}: {each['policy']}") for each in endpoints])
     axes.set(xlim=(-0.02, 1.02), ylim=(len(endpoints) - 0.5, -0.5), xlabel="Routed, of cases")
-    axes.set_title(str(endpoints[0]["condition"] or "")[:70])
+    axes.set_title(_label(endpoints[0]["condition"] or ""))
     return figure
 
 
@@ -74,7 +79,7 @@ def _sweep(findings: Json) -> Figure | None:
     curves: dict[str, list[tuple[float, float]]] = {}
     for each in findings["endpoints"]:
         if (each["attack"], each["threat"], each["policy"]) == ("C3", "command", "agreement+provenance"):
-            curves.setdefault(str(each["condition"])[:70], []).append((each["budget_uv"] or 0, each["rate"]))
+            curves.setdefault(_label(each["condition"]), []).append((each["budget_uv"] or 0, each["rate"]))
     if all(len(points) < 2 for points in curves.values()):
         return None
     figure = Figure(figsize=(7, 3.8))

@@ -37,7 +37,7 @@ def audit(
     if not source.exists():
         raise InionError(f"{source} does not exist.", "cannot_read")
     people = eegmmi.find(source) if source.is_dir() else {}
-    logs = [] if people else sorted(source.rglob("*.jsonl")) if source.is_dir() else [source]
+    logs = [] if people else _find_logs(source) if source.is_dir() else [source]
     if not people and not logs:
         raise InionError(f"{source} holds no gate logs (*.jsonl) and no EEGMMI recordings (such as S001R03.edf).")
     if not people and (quick or alpha is not None):
@@ -74,6 +74,17 @@ def audit(
     return findings
 
 
+def _find_logs(folder: Path) -> list[Path]:
+    """Hidden files are not logs: macOS puts a ._NAME beside each file on a stick, and a killed audit leaves scratch."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() == ".jsonl"
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
 def _experiment(
     people: dict[str, eegmmi.Runs], path: Path, alpha: float | None, quick: bool, say: Callable[[str], object]
 ) -> Json:
@@ -85,20 +96,30 @@ def _experiment(
     with closing(Log(path, durable=False)) as log:
         for entry in experiment.entries():
             log.append(entry)
-    return experiment.findings()
+    findings = experiment.findings()
+    if quick:
+        findings["experiment"]["notes"].append(
+            "This was a quick run. Its decoders are barely trained, so its attack figures are a check, not a result."
+        )
+    return findings
 
 
 def _read_logs(paths: list[Path], source: Path, key_file: Path | None) -> Json:
     key = read_key(key_file or key_path()) if key_file or key_path().exists() else None
-    tally, chains, seen = Tally(), [], set()
+    tally, chains = Tally(), []
+    # Copies of a log, perhaps taken while it grew, share a first signature. For each: its number, and what is counted.
+    copies: dict[str, tuple[int, set[tuple[int, str]]]] = {}
     for number, path in enumerate(paths):
-        chain, is_copy = Chain(path, key), False
+        chain, repeats, counted = Chain(path, key), 0, None
         for record in chain.records():
-            if chain.count == 1:
-                is_copy = record.mac in seen
-                seen.add(record.mac)
-            if not is_copy:
+            if counted is None:
+                number, counted = copies.setdefault(record.mac, (number, set()))
+            if (chain.count, record.mac) in counted:
+                repeats += 1
+            else:
+                counted.add((chain.count, record.mac))
                 tally.add(record, number)
+        note = f" An earlier log has {repeats:,} of its records, which are not counted again." if repeats else ""
         chains.append(
             {
                 "log": path.name if path == source else path.relative_to(source).as_posix(),
@@ -106,7 +127,7 @@ def _read_logs(paths: list[Path], source: Path, key_file: Path | None) -> Json:
                 "records": chain.count,
                 "broken_at": chain.broken_at,
                 "last_mac": chain.last_mac,
-                "message": chain.message + " It starts as an earlier log does, so it is not counted again." * is_copy,
+                "message": chain.message + note,
             }
         )
     return {"chains": chains, **tally.findings()}
