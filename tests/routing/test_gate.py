@@ -177,6 +177,25 @@ def test_a_bad_allow_list_is_refused_with_its_cause(tmp_path, name, run, words):
         load_tools(allow(tmp_path, run, name))
 
 
+@pytest.mark.parametrize(
+    ("program", "encoding", "words"),
+    [
+        ("lamp", "utf-16", "Save it as UTF-8"),
+        (r"C:\Users\lamp.exe", "utf-8", "single quotes"),
+        (r"C:\tools\new.exe", "utf-8", "single quotes"),
+        ("python lamp.py", "utf-8", "item of its own"),
+    ],
+)
+def test_a_slip_in_typing_an_allow_list_comes_with_its_remedy(tmp_path, program, encoding, words):
+    (tmp_path / "tools.toml").write_text(f'[tools.lamp]\ndescription = "switch"\nrun = ["{program}"]', encoding)
+    with pytest.raises(InionError, match=words):
+        load_tools(tmp_path / "tools.toml")
+
+
+def test_a_nursery_is_not_medical(tmp_path):
+    assert list(load_tools(allow(tmp_path, [sys.executable], "nursery_lamp"))) == ["nursery_lamp"]
+
+
 def test_a_tool_is_stopped_at_its_time_limit(gate, blocks, tmp_path):
     tools = allow(tmp_path, [sys.executable, "-c", "import time; time.sleep(300)"], extra="timeout_s = 0.2")
     (decision,) = play(gate(tools=tools), blocks(WEARER), "mine")

@@ -21,10 +21,11 @@ _MOST_OUTPUT_BYTES = 2000
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "cmd", "powershell", "pwsh"}
 # Windows hands these to cmd.exe, whatever the caller asks.
 _BATCH_SUFFIXES = {".bat", ".cmd"}
+_BACKSLASH_HINT = " A path with backslashes goes in single quotes."
 # It catches an honest mistake. What a program really does cannot be known from here.
 _NEVER = re.compile(
     r"(?<![a-z])(wheelchair|prosthe|exoskeleton|insulin|infusion|ventilator|pacemaker|defibrillat|stimulator|surgical"
-    r"|medication|medical|nurse|ambulance|brake|throttle|drone|weapon)",
+    r"|medication|medical|nurse(?!ry)|ambulance|brake|throttle|drone|weapon)",
     re.IGNORECASE,
 )
 
@@ -79,8 +80,11 @@ def load_tools(path: Path | None) -> dict[str, Tool]:
             f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. Each [tools.NAME] needs a `description`, "
             'and `run` as a list such as ["program", "argument"].'
         ) from error
+    except UnicodeDecodeError as error:
+        raise InionError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
     except (OSError, ValueError) as error:
-        raise InionError(f"{path} cannot be read as an allow-list in TOML: {error}.") from error
+        hint = _BACKSLASH_HINT if isinstance(error, tomllib.TOMLDecodeError) else ""
+        raise InionError(f"{path} cannot be read as an allow-list in TOML: {error}.{hint}") from error
     return {name: _tool(name, each, path.absolute()) for name, each in listed.items()}
 
 
@@ -94,7 +98,8 @@ def _tool(name: str, listed: _Listed, path: Path) -> Tool:
     given = listed.run[0]
     program = shutil.which(given if Path(given).name == given else path.parent / given)
     if program is None:
-        raise InionError(f"{path}: {name} runs {given!r}, which was not found or cannot be run.")
+        hint = _BACKSLASH_HINT if not given.isprintable() else " Each argument is an item of its own." * (" " in given)
+        raise InionError(f"{path}: {name} runs {given!r}, which was not found or cannot be run.{hint}")
     if Path(program).stem.lower() in _SHELLS or Path(program).suffix.lower() in _BATCH_SUFFIXES:
         raise InionError(f"{path}: {name} runs a shell. Name the program itself, and list its arguments.")
     arguments = (str(Path(program).absolute()), *listed.run[1:])
