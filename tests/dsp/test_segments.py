@@ -97,3 +97,15 @@ def test_a_step_between_samples_does_not_drift():
 def test_band_settings_that_cannot_work_are_refused_by_name(x, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         band_powers(x, **{"fs": 250} | options)
+
+
+@pytest.mark.parametrize("fs", [98, 103, 250])
+def test_a_step_of_one_sample_is_taken_at_any_rate(fs):
+    start_s = band_powers(np.zeros(4 * fs + 5), fs, step_s=1 / fs).start_s
+    np.testing.assert_array_equal(start_s, np.arange(6) / fs)
+
+
+@pytest.mark.parametrize("name", ["window_s", "step_s"])
+def test_a_length_that_overflows_is_refused_by_name(name):
+    with pytest.raises(ValueError, match=name):
+        band_powers(np.zeros(2000), 250, **{name: 1e308})

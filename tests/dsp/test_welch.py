@@ -126,3 +126,18 @@ def test_what_it_does_not_take_is_refused_by_name(name, value):
 def test_complex_input_is_refused_by_name():
     with pytest.raises(TypeError, match="complex"):
         welch(noise(500) * 1j)
+
+
+@pytest.mark.parametrize("window", [("general_cosine", [0.5, 0.3, 0.2]), ("gaussian", np.array(7.0))])
+def test_a_window_parameter_can_be_a_list_or_an_array(window):
+    assert_as_scipy(noise(2, 600), window=window)
+
+
+def test_a_named_window_with_no_finite_weights_is_refused():
+    with pytest.raises(ValueError, match="finite"):
+        welch(noise(600), window=("kaiser", np.nan))
+
+
+def test_a_median_of_more_spectra_than_any_memory_holds_is_refused():
+    with pytest.raises(MemoryError):
+        welch(np.broadcast_to(1.0, 10**17), average="median")

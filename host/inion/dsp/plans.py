@@ -19,12 +19,18 @@ _COSINE_WINDOWS = {"boxcar": (1.0,), "hamming": (0.54, -0.46), "blackman": (0.42
 
 
 def _named_window(name: Any, length: int) -> Floats:
-    if name in _COSINE_WINDOWS and length > 1:
+    if isinstance(name, str) and name in _COSINE_WINDOWS and length > 1:
         angles = np.arange(length) * (2 * np.pi / length)
         return np.sum([weight * np.cos(k * angles) for k, weight in enumerate(_COSINE_WINDOWS[name])], axis=0)
     from scipy.signal import get_window
 
-    return np.ascontiguousarray(get_window(name, length), dtype=np.float64)
+    return _finite(np.ascontiguousarray(get_window(name, length), dtype=np.float64))
+
+
+def _finite(weights: Floats) -> Floats:
+    if not np.isfinite(weights).all():
+        raise ValueError("window must hold finite weights")
+    return weights
 
 
 def _new_plan(window: str | tuple | bytes, length: int, nfft: int) -> Plan:
@@ -46,7 +52,5 @@ def plan_for(window: Any, length: int, nfft: int) -> Plan:
         weights = _named_window(window, length) if isinstance(window, tuple) else as_floats(window, "window")
         if weights.shape != (length,):
             raise ValueError(f"window must be one row of nperseg={length} weights, but has shape {weights.shape}")
-        if not np.isfinite(weights).all():
-            raise ValueError("window must hold finite weights")
-        window = weights.tobytes()
+        window = _finite(weights).tobytes()
     return (_cached_plan if nfft <= _MAX_CACHED_NFFT else _new_plan)(window, length, nfft)

@@ -51,10 +51,11 @@ def band_powers(x: ArrayLike, fs: float, *, window_s: float = 4, step_s: float =
     last, so the five add up to the power from 1 to 45 Hz. A window that holds a NaN gives NaN.
     """
     signal, fs = as_floats(x), positive(fs, "fs")
-    length, hop = round(positive(window_s, "window_s") * fs), positive(step_s, "step_s") * fs
+    length = round(positive(positive(window_s, "window_s") * fs, "window_s * fs"))
+    hop = positive(positive(step_s, "step_s") * fs, "step_s * fs")
     if fs < 2 * _EDGES_HZ[-1]:
         raise ValueError(f"fs={fs:g} cannot show the bands up to {_EDGES_HZ[-1]:g} Hz")
-    if hop < 1:
+    if hop < 1 and not math.isclose(hop, 1):  # 1 / fs * fs can round to just under 1
         raise ValueError(f"step_s={step_s:g} is less than one sample")
     edges = [math.ceil(edge_hz * length / fs - _EDGE_SLACK_BINS) for edge_hz in _EDGES_HZ[:-1]]
     edges.append(math.floor(_EDGES_HZ[-1] * length / fs + _EDGE_SLACK_BINS) + 1)

@@ -96,6 +96,7 @@ def _lengths(
 
 def _median_spectrum(plan: native.Plan, rows: Floats, starts: range, detrend: int, scale: float) -> Floats:
     count, bins = len(starts), plan.nfft // 2 + 1
+    np.empty((count, bins))  # spectra that cannot fit raise here, and not after minutes in the sum below
     # The median of `count` exponential values falls short of their mean by this factor (Allen et al. 2012, FINDCHIRP).
     bias = 1 + math.fsum(1 / (even + 1) - 1 / even for even in range(2, count, 2))
     out = np.empty((len(rows), bins))
