@@ -6,6 +6,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
+from inion.agent.mcp_server import _Folder
 from inion.analysis.workflows import WORKFLOWS
 
 
@@ -48,3 +49,8 @@ def test_the_official_client_lists_and_calls_the_tools_inside_the_folder_only(re
     asyncio.run(session())
     assert [text for text in ("Jane", "smith", tmp_path.name) if text in json.dumps(seen)] == []
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_link_that_loops_hides_no_recording(recording_file):
+    (recording_file.parent / "loop.csv").symlink_to("loop.csv")
+    assert list(_Folder(recording_file.parent).recordings().values()) == [recording_file.resolve()]

@@ -14,10 +14,15 @@ from inion.agent.summary import Summary
 
 _MAX_CHARS = 2 * MAX_QUESTION_CHARS
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<value>-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)"
-    r"\s*-?(?P<unit>%|percent|per cent|k?hz|ms|[μu]v|s\b|sec|min|hour|db|times|x\b)?"
+    # Digits after a letter belong to a name, such as O1. After anything else they are a number.
+    r"(?<![^\W_])(?P<value>-?(?:\d+(?:[,'’]\d{3})*(?:\.\d+)?|(?<!\.)\.\d+)(?:e[+-]?\d+)?)"
+    r"\s*-?(?P<unit>%|percent|per cent|[kmg]?hz|hertz|ms|[μumn]v|(?:micro|milli)?volt|millisec|[svh]\b|sec|min|hour"
+    r"|day|week|month|year|db|bpm|k?ohm|times|x\b)?"
 )
-_UNITS = {"percent": "%", "per cent": "%", "sec": "s", "uv": "μv", "x": "times"}
+_UNITS = {
+    "percent": "%", "per cent": "%", "sec": "s", "uv": "μv", "microvolt": "μv", "x": "times", "hertz": "hz",
+    "millisec": "ms", "h": "hour",
+}  # fmt: skip
 _FIELD_UNITS = (
     ("_hz", "hz"),
     ("_sec", "s"),
@@ -29,7 +34,7 @@ _FIELD_UNITS = (
 )
 _NAMED = {
     "number": r"\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
-    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|dozen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|trillion|dozen"
     r"|half|third|quarter|fifth|tenth|twice|double|triple)\b",
     # Any word with a digit in it, such as O1 or P300, and the midline sites.
     "channel or term": r"\b(?:[a-z]+\d\w*|[afcptoi]{1,2}z)\b",
@@ -38,14 +43,17 @@ _NAMED = {
     "link or markup": r"\w+://\S+|\bwww\.\S+|\b\w+\.[a-z]{2,}\b|[<>]|\]\(|```",
 }
 
+# A refusal has no reason to speak of the future, or for the makers.
+_OUTLOOK = re.compile(r"\b(?:we|will(?! not| never)|shall|soon|tomorrow|upcoming|planned|anyway)\b|['’]ll\b")
+
 
 def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("−", "-")
 
 
 def _numbers(text: str) -> Iterator[tuple[str, str]]:
-    for match in _NUMBER.finditer(text):
-        yield match["value"].replace(",", ""), _UNITS.get(match["unit"], match["unit"] or "")
+    for match in _NUMBER.finditer(re.sub(r"\b(?:minus|negative) (?=\d)", "-", text)):
+        yield re.sub("[,'’]", "", match["value"]), _UNITS.get(match["unit"], match["unit"] or "")
 
 
 def _summary_numbers(value: Any, field: str = "") -> Iterator[tuple[float, str]]:
@@ -85,12 +93,18 @@ def _invented_names(reply: str, sources: str) -> Iterator[str]:
             yield "a command in it is not in its sources"
 
 
-def _claims(sentence: str, plain: Plain) -> Iterator[str]:
+def _stems(text: str) -> set[str]:
+    """The first letters of the longer words, so that "reviewed" meets "review"."""
+    return set(re.findall(r"\b[a-z]{4}", _fold(text)))
+
+
+def _claims(sentence: str, plain: Plain, sources: str) -> Iterator[str]:
     """What a sentence of the model's own asserts, clause by clause. A denial covers its clause."""
     pack, text = load_pack(), Text(sentence)
     wording = pack.about["wording"]
     idioms = {at for span in text.find(wording["no_denial"]) for at in range(*span)}
-    denials = [text.words[start].clause for start, _ in text.find(wording["denial"]) if start not in idioms]
+    denial_starts = [start for start, _ in text.find(wording["denial"]) if start not in idioms]
+    denials = [text.words[start].clause for start in denial_starts]
     denied = {at for clause in denials for at in text.clauses[clause]}
 
     def asserted(phrases: str) -> bool:
@@ -98,8 +112,18 @@ def _claims(sentence: str, plain: Plain) -> Iterator[str]:
 
     if asserted(wording["overclaim"]):
         yield "it claims more than was measured"
-    if plain.decision not in FEASIBLE and asserted(wording["promise"]):
-        yield "it promises what was refused"
+    if plain.decision not in FEASIBLE:
+        # "It can not" denies, and "it can, with no delay" or "it can with no delay" does not.
+        promised = any(
+            not any(at <= end and text.words[at].clause == text.words[start].clause for at in denial_starts)
+            for start, end in text.find(wording["promise"])
+        )
+        if promised or set(_OUTLOOK.findall(_fold(sentence))) - set(_OUTLOOK.findall(sources)):
+            yield "it promises what was refused"
+        # No list holds every way to say yes, so a sentence that denies nothing must keep to the sources' words.
+        stems = _stems(sentence)
+        if not denials and 2 * len(stems & _stems(sources)) <= len(stems) - bool(stems):
+            yield "it adds to a refusal"
     if plain.decision != "supported" and idioms:
         yield "it waves a limit away"
     for entry in pack.entries.values():
@@ -141,7 +165,7 @@ def faults(reply: str, plain: Plain, summary: Summary | None = None) -> list[str
     found = [
         *_invented_numbers(_fold(reply), sources, summary),
         *_invented_names(_fold(reply), f"{sources} {_fold(json.dumps(summary, ensure_ascii=False))}"),
-        *(fault for sentence in own for fault in _claims(sentence, plain)),
+        *(fault for sentence in own for fault in _claims(sentence, plain, sources)),
         *_missing_warnings(reply, plain, summary),
     ]
     return list(dict.fromkeys(found))

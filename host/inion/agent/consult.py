@@ -37,9 +37,11 @@ def candidates(question: str, reading: Reading) -> list[Entry]:
 
 def _send(model: Model, request: Request) -> tuple[str | None, Exchange]:
     try:
-        return model.complete(request), Exchange(request)
+        return model.complete(request, whole=True), Exchange(request)
     except ModelError as error:
-        return None, Exchange(request, "failed", error.reason, [str(error)])
+        # A server that stopped at the token limit works, and is still worth the next request.
+        status = "rejected" if error.reason == "cut_short" else "failed"
+        return None, Exchange(request, status, error.reason, [str(error)])
 
 
 def plan(model: Model, question: str, reading: Reading) -> tuple[Reading, Exchange]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -35,8 +36,8 @@ class _Folder:
         self._root = root.resolve()
 
     def _holds(self, path: Path) -> bool:
-        """Links are followed first, so none leads out."""
-        return path.resolve().is_relative_to(self._root) and path.suffix.lower() in SUFFIXES and path.is_file()
+        """Links are followed first, so none leads out. `isfile` is false where `resolve` would raise, as on a loop."""
+        return path.suffix.lower() in SUFFIXES and os.path.isfile(path) and path.resolve().is_relative_to(self._root)
 
     def recordings(self) -> dict[str, Path]:
         """By an id that says nothing of the file's name, which often names the participant."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 import tomllib
 from dataclasses import dataclass, field
@@ -27,15 +28,40 @@ class Model:
     key: str = field(default="", repr=False)
     timeout_s: float = _DEFAULT_TIMEOUT_S
 
-    def complete(self, request: Request) -> str:
+    def complete(self, request: Request, *, whole: bool = False) -> str:
+        """With `whole`, a reply that the server cut short is an error."""
         try:
-            content = json.loads(self._post(request))["choices"][0]["message"]["content"]
+            choice = json.loads(self._post_in_time(request))["choices"][0]
+            content = choice["message"]["content"]
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise ModelError("the reply was not a chat completion", "malformed") from error
-        if not isinstance(content, str) or not content.strip():
+        content = content.rpartition("</think>")[2].strip() if isinstance(content, str) else ""
+        if not content:
             raise ModelError("the reply was empty", "empty")
-        content = content.rpartition("</think>")[2].strip()
+        if whole and choice.get("finish_reason") in ("length", "content_filter"):
+            raise ModelError("the reply was cut short", "cut_short")
+        content = content.replace("\r\n", "\n").replace("\t", " ")
         return content.replace(self.key, "[key]") if self.key else content
+
+    def _post_in_time(self, request: Request) -> bytes:
+        """httpx times each read, not the request, so headers that drip in would hold the caller for hours."""
+        from concurrent.futures import Future
+
+        import httpx  # noqa: F401 (loading it is no part of the server's time)
+
+        reply: Future[bytes] = Future()
+
+        def post() -> None:
+            try:
+                reply.set_result(self._post(request))
+            except Exception as error:
+                reply.set_exception(error)
+
+        threading.Thread(target=post, daemon=True).start()
+        try:
+            return reply.result(self.timeout_s)
+        except TimeoutError as error:
+            raise ModelError(f"the request timed out after {self.timeout_s:g} s", "timeout") from error
 
     def _post(self, request: Request) -> bytes:
         import httpx

@@ -10,7 +10,7 @@ from inion.agent.summary import MAX_LIST_ITEMS, Summary
 
 _PATH = re.compile(
     r"""(["'`])[^"'`\n]*(?:[/\\][^"'`\n]*|\.[A-Za-z]\w{1,5})\1"""  # quoted, so it may hold spaces
-    r"|(?<!\S)(?:[A-Za-z]:\\|[~.]{0,2}[/\\])\S+|\S+[/\\]\S+[/\\]\S*|\S*\w\.[A-Za-z]\w{1,5}\b"
+    r"|\S*\\\S+|(?<![\w)%])[~.]{0,2}/\S+|\S+[/\\]\S+[/\\]\S*|\S*\w\.[A-Za-z]\w{1,5}\b"
 )
 _PASTED_NUMBERS = re.compile(rf"(?:-?\d[\d.e+-]*[\s,;|\[\]]+){{{MAX_LIST_ITEMS // 2},}}-?[\d.]*")
 _PLAN = (

@@ -18,7 +18,12 @@ MAX_LIST_ITEMS = 20
 _MAX_TEXT_CHARS = 400
 _STRETCHES = 3
 # A site of the 10-5 system, or a bare number such as "ch3". Any other name is the file's own free text.
-_PLAIN_CHANNEL = re.compile(r"(?i)(?:[afcptoimn]{1,3}(?:z|\d{1,2}h?)|(?:ch|eeg)? ?\d{1,3})")
+_PLAIN_CHANNEL = re.compile(
+    r"(?i)(?:fp|af[fp]?|f{1,2}[ct]?|fcc|ftt|[ct]p{0,2}|ccp|ttp|p{1,2}o?|poo|oi?|[aimn])(?:z|\d{1,2}h?)"
+    r"|(?:ch|eeg)? ?\d{1,3}"
+)
+# These hold the engine's own words, which stay as they are when a channel happens to be called "load" or "pass".
+_FIXED_WORDS = ("workflow", "status", "profile", "check")
 
 
 def mask_channels(text: str, channels: Iterable[str]) -> str:
@@ -31,7 +36,8 @@ def mask_channels(text: str, channels: Iterable[str]) -> str:
 
 def _compact(value: Any, channels: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _compact(item, channels) for key, item in list(value.items())[:MAX_LIST_ITEMS]}
+        items = list(value.items())[:MAX_LIST_ITEMS]
+        return {key: _compact(item, [] if key in _FIXED_WORDS else channels) for key, item in items}
     if isinstance(value, list | tuple):
         return [_compact(item, channels) for item in value[:MAX_LIST_ITEMS]]
     if isinstance(value, str):

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import sys
@@ -69,6 +70,9 @@ def _for_terminal(text: str) -> str:
 
 def _converse(reply: Callable[[str], None]) -> None:
     prompt = "\n> " if sys.stdin.isatty() else ""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        # One stray byte in a piped file must not cost the other questions their answers.
+        sys.stdin.reconfigure(errors="replace")
     if prompt:
         click.echo("Ask about the headset, a method or a result. Type quit to leave.")
     while True:
