@@ -55,8 +55,11 @@ def test_an_answer_from_a_result_opens_with_what_was_asked_and_leaves_out_other_
     assert all(said.count("must be reported") == 1 and "\n\n" in said for said in (blank, peak))
 
 
-def test_a_refused_request_does_not_open_the_recording(tmp_path):
-    assert inion.ask("run ICA and the PSD", recording=tmp_path / "absent.edf").decision == "not_implemented"
+def test_a_refused_request_does_not_open_the_recording_but_names_a_missing_one(tmp_path):
+    with pytest.raises(inion.InionError, match="no such recording"):
+        inion.ask("Run ICA", recording=tmp_path / "unread.edf")
+    (tmp_path / "unread.edf").write_bytes(b"not an EDF")
+    assert inion.ask("run ICA and the PSD", recording=tmp_path / "unread.edf").decision == "not_implemented"
 
 
 def test_trials_are_never_excluded_on_a_guess(faulty_recording):

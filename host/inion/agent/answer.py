@@ -96,6 +96,10 @@ def _draft(reading: Reading, result: ResultSource, recording: Recordings) -> tup
         from inion.analysis.results import load_result
 
         result = load_result(result)
+    for source in recording if isinstance(recording, list | tuple) else [recording]:
+        # A refusal runs nothing, and would hide a mistyped path until the next question.
+        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):
+            raise InionError(f"{source}: there is no such recording.", "cannot_read")
     notes = ()
     if reading.decision not in FEASIBLE:
         result = None

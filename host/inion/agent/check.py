@@ -4,34 +4,15 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
 
 from inion.agent.decide import MAX_QUESTION_CHARS
+from inion.agent.numbers import misused_numbers, sentences, stems
 from inion.agent.pack import FEASIBLE, load_pack
 from inion.agent.phrases import Text, split_cue
 from inion.agent.plain import Plain
 from inion.agent.summary import Summary
 
 _MAX_CHARS = 2 * MAX_QUESTION_CHARS
-_NUMBER = re.compile(
-    # Digits after a letter belong to a name, such as O1. After anything else they are a number.
-    r"(?<![^\W_])(?P<value>-?(?:\d+(?:[,'’]\d{3})*(?:\.\d+)?|(?<!\.)\.\d+)(?:e[+-]?\d+)?)"
-    r"\s*-?(?P<unit>%|percent|per cent|[kmg]?hz|hertz|ms|[μumn]v|(?:micro|milli)?volt|millisec|[svh]\b|sec|min|hour"
-    r"|day|week|month|year|db|bpm|k?ohm|times|x\b)?"
-)
-_UNITS = {
-    "percent": "%", "per cent": "%", "sec": "s", "uv": "μv", "microvolt": "μv", "x": "times", "hertz": "hz",
-    "millisec": "ms", "h": "hour",
-}  # fmt: skip
-_FIELD_UNITS = (
-    ("_hz", "hz"),
-    ("_sec", "s"),
-    ("_s", "s"),
-    ("seconds", "s"),
-    ("_uv2", "μv"),
-    ("_uv", "μv"),
-    ("_ratio", "times"),
-)
 _NAMED = {
     "number": r"\b(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|trillion|dozen"
@@ -51,37 +32,6 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("−", "-")
 
 
-def _numbers(text: str) -> Iterator[tuple[str, str]]:
-    for match in _NUMBER.finditer(re.sub(r"\b(?:minus|negative) (?=\d)", "-", text)):
-        yield re.sub("[,'’]", "", match["value"]), _UNITS.get(match["unit"], match["unit"] or "")
-
-
-def _summary_numbers(value: Any, field: str = "") -> Iterator[tuple[float, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _summary_numbers(item, key if "_" in key or key == "seconds" else field)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _summary_numbers(item, field)
-    elif isinstance(value, int | float) and not isinstance(value, bool):
-        yield value, next((unit for ending, unit in _FIELD_UNITS if field.endswith(ending)), "")
-
-
-def _invented_numbers(reply: str, sources: str, summary: Summary | None) -> Iterator[str]:
-    """A number must be a source's, in the source's unit. It may be rounded, but not to fewer than two digits."""
-    known = [(float(value), unit) for value, unit in _numbers(sources)] + list(_summary_numbers(summary))
-    for written, unit in _numbers(reply):
-        value, decimals = float(written), len(written.partition(".")[2])
-        may_round = len(written.replace(".", "").lstrip("-0")) > 1
-        if not any(
-            unit in ("", its_unit)
-            and (value == source or (may_round and unit == its_unit and value == round(source, decimals)))
-            for source, its_unit in known
-        ):
-            # The reason is shown to the user, so it must not repeat the number.
-            yield "a number in it is not in its sources"
-
-
 def _invented_names(reply: str, sources: str) -> Iterator[str]:
     commands = {entry.command.split()[1] for entry in load_pack().entries.values() if entry.command}
     for kind, pattern in _NAMED.items():
@@ -91,11 +41,6 @@ def _invented_names(reply: str, sources: str) -> Iterator[str]:
     for name in re.findall(r"\binion (\w+)", reply):
         if name in commands and f"inion {name}" not in sources:
             yield "a command in it is not in its sources"
-
-
-def _stems(text: str) -> set[str]:
-    """The first letters of the longer words, so that "reviewed" meets "review"."""
-    return set(re.findall(r"\b[a-z]{4}", _fold(text)))
 
 
 def _claims(sentence: str, plain: Plain, sources: str) -> Iterator[str]:
@@ -121,8 +66,8 @@ def _claims(sentence: str, plain: Plain, sources: str) -> Iterator[str]:
         if promised or set(_OUTLOOK.findall(_fold(sentence))) - set(_OUTLOOK.findall(sources)):
             yield "it promises what was refused"
         # No list holds every way to say yes, so a sentence that denies nothing must keep to the sources' words.
-        stems = _stems(sentence)
-        if not denials and 2 * len(stems & _stems(sources)) <= len(stems) - bool(stems):
+        own = stems(_fold(sentence))
+        if not denials and 2 * len(own & stems(sources)) <= len(own) - bool(own):
             yield "it adds to a refusal"
     if plain.decision != "supported" and idioms:
         yield "it waves a limit away"
@@ -148,10 +93,6 @@ def _missing_warnings(reply: str, plain: Plain, summary: Summary | None) -> Iter
             yield "it leaves out the result's warning"
 
 
-def _sentences(text: str) -> list[str]:
-    return re.split(r"(?<=[.!?])\s+|\n+", text)
-
-
 def faults(reply: str, plain: Plain, summary: Summary | None = None) -> list[str]:
     """Why the reply may not be shown. The question is no source: it may be what planted a number."""
     if len(reply) > _MAX_CHARS:
@@ -159,11 +100,9 @@ def faults(reply: str, plain: Plain, summary: Summary | None = None) -> list[str
     if any(unicodedata.category(c)[0] == "C" and c != "\n" for c in reply) or not _is_latin(reply):
         return ["it holds control characters, or letters that the check cannot read"]
     sources = _fold(" ".join([*plain.body, plain.offer]))
-    own = [
-        sentence for sentence in _sentences(reply) if sentence.strip() and _fold(sentence) not in _sentences(sources)
-    ]
+    own = [sentence for sentence in sentences(reply) if sentence.strip() and _fold(sentence) not in sentences(sources)]
     found = [
-        *_invented_numbers(_fold(reply), sources, summary),
+        *misused_numbers(list(map(_fold, own)), sources, summary),
         *_invented_names(_fold(reply), f"{sources} {_fold(json.dumps(summary, ensure_ascii=False))}"),
         *(fault for sentence in own for fault in _claims(sentence, plain, sources)),
         *_missing_warnings(reply, plain, summary),
