@@ -161,7 +161,7 @@ def test_a_fast_replay_records_with_no_reader_and_marks_where_the_reader_is(tmp_
 
 def test_a_replay_in_real_time_gives_no_sample_before_it_was_taken():
     with inion.stream(replay=synthetic(1)) as stream:
-        times_s = [(block.host_time_s + (block.data_uv.shape[1] - 1) / 250, time.monotonic()) for block in stream]
+        times_s = [(block.host_time_s + (block.data_uv.shape[1] - 1) / 250, time.perf_counter()) for block in stream]
     assert all(taken_s <= read_s + 0.02 for taken_s, read_s in times_s) and times_s[-1][0] - times_s[0][0] > 0.7
 
 

@@ -1,14 +1,13 @@
 """A real headset over Bluetooth Low Energy, through bleak."""
 
 import asyncio
-import time
 from contextlib import suppress
 
 from bleak import BleakClient
 from bleak.backends.device import BLEDevice
 
 from inion.errors import InionError
-from inion.link import adapter, wire
+from inion.link import adapter, host_clock, wire
 from inion.link.keys import load_key
 from inion.link.receiver import Receiver
 from inion.link.selftest import refuse_dead_headset
@@ -48,7 +47,7 @@ class Ble:
         return self.receiver.link
 
     def now_s(self) -> float:
-        return time.monotonic()
+        return host_clock.now_s()
 
     def poll(self) -> list[Event]:
         self._runner.get_loop().run_until_complete(self._wait())
@@ -82,7 +81,7 @@ class Ble:
             self._task.result()
 
     async def _stay_connected(self) -> None:
-        give_up_s = time.monotonic() + self._find_within_s
+        give_up_s = host_clock.now_s() + self._find_within_s
         while True:
             try:
                 if (device := await adapter.find(self._name, min(_SCAN_S, self._find_within_s))) is None:
@@ -104,7 +103,7 @@ class Ble:
                     "the headset in this computer's Bluetooth settings, so that it pairs afresh.",
                     "link",
                 )
-            passing = trouble.reason in ("not_found", "link") and time.monotonic() < give_up_s
+            passing = trouble.reason in ("not_found", "link") and host_clock.now_s() < give_up_s
             if self.receiver.status is None and not passing:
                 raise trouble
             if self.receiver.status is not None or trouble.reason != "not_found":
@@ -121,9 +120,9 @@ class Ble:
             await client.connect()
             async with asyncio.timeout(patience_s):
                 await client.start_notify(wire.DATA_UUID, self._on_notify)
-            receiver.connect(time.monotonic())
-            while client.is_connected and receiver.silent_for_s(time.monotonic()) < patience_s:
-                for command in receiver.commands(time.monotonic()):
+            receiver.connect(host_clock.now_s())
+            while client.is_connected and receiver.silent_for_s(host_clock.now_s()) < patience_s:
+                for command in receiver.commands(host_clock.now_s()):
                     # Only HELLO, which macOS must see refused, asks for a response. A headset that is catching up has
                     # no buffer to send one in, and would refuse the write. A lost command is sent again anyway.
                     async with asyncio.timeout(patience_s):
@@ -137,7 +136,7 @@ class Ble:
 
     def _on_notify(self, _: object, packet: bytearray) -> None:
         try:
-            if self.receiver.receive(bytes(packet), time.monotonic()):
+            if self.receiver.receive(bytes(packet), host_clock.now_s()):
                 self._news.set()
         except InionError as error:
             self._failure = error

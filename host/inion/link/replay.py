@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from inion.link import wire
+from inion.link import host_clock, wire
 from inion.link.bench import ON_THIS_PYTHON, Bench, BenchEvent
 from inion.link.faults import Air, Faults
 from inion.link.playlist import Playlist
@@ -44,8 +44,8 @@ class Replay:
         self._command = command
         self.receiver = Receiver(self._key, from_boot=True)
         self._bench: Bench | None = None
-        # `time.monotonic()` at the start of virtual time.
-        self._origin_s = time.monotonic()
+        # `time.perf_counter()` at the start of virtual time.
+        self._origin_s = host_clock.now_s()
         self._advertising = self._connected = False
         self._position = 0
         self._markers = sorted(self._playlist.markers, key=lambda marker: marker.onset_s)[::-1]
@@ -55,7 +55,7 @@ class Replay:
         return self.receiver.link
 
     def now_s(self) -> float:
-        return self._origin_s + self._bench.time_s if self.fast and self._bench else time.monotonic()
+        return self._origin_s + self._bench.time_s if self.fast and self._bench else host_clock.now_s()
 
     def poll(self) -> list[Event] | None:
         left = self._playlist.length - self._position
@@ -64,7 +64,7 @@ class Replay:
         bench = self._bench or self._start()
         events = bench.step()
         if not self.fast:
-            time.sleep(max(0.0, self._origin_s + bench.time_s - time.monotonic()))
+            time.sleep(max(0.0, self._origin_s + bench.time_s - host_clock.now_s()))
         for event in events:
             self._hear(event)
         refuse_dead_headset(self.receiver.info)
@@ -86,7 +86,7 @@ class Replay:
         # The first step is the boot, and ends as the headset starts to sample and advertise.
         for event in bench.step():
             self._hear(event)
-        self._origin_s = time.monotonic()
+        self._origin_s = host_clock.now_s()
         self._answer(bench)
         return bench
 

@@ -77,7 +77,7 @@ class Source(Protocol):
     def link(self) -> LinkState: ...
 
     def now_s(self) -> float:
-        """The clock of `Arrived.at_s`: `time.monotonic()`, unless the source is fast."""
+        """The clock of `Arrived.at_s`: `time.perf_counter()`, unless the source is fast."""
         ...
 
     def poll(self) -> list[Event] | None:

@@ -188,14 +188,14 @@ class Stream:
             return tuple(sorted(self._markers.placed.values(), key=lambda marker: marker.onset_s))
 
     def mark(self, text: str, at_s: float | None = None) -> Marker:
-        """Mark an event that happened at `at_s` on `time.monotonic()`, or now.
+        """Mark an event that happened at `at_s` on `time.perf_counter()`, or now.
 
         In a fast replay, now is the end of the last Block read. The onset may move a little in the next half minute.
         """
         if not isinstance(text, str) or len(text) > _MOST_MARKER_CHARACTERS:
             raise InionError(f"A marker must be text of at most {_MOST_MARKER_CHARACTERS:,} characters.")
         if at_s is not None and not -math.inf < at_s < self._source.now_s() + 3600:
-            raise InionError(f"A marker's time must be on time.monotonic(), and {at_s} is not.")
+            raise InionError(f"A marker's time must be on time.perf_counter(), and {at_s} is not.")
         now_s = self._source.now_s()  # before waiting for the lock
         text = text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
         with self._changed:

@@ -5,6 +5,7 @@ import time
 from urllib.parse import urlsplit
 
 from inion.errors import InionError
+from inion.link import host_clock
 from inion.link.source import Event, LinkState
 from inion.link.tcp_rows import Rows
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ
@@ -50,7 +51,7 @@ class Tcp:
         )
 
     def now_s(self) -> float:
-        return time.monotonic()
+        return host_clock.now_s()
 
     def poll(self) -> list[Event] | None:
         try:

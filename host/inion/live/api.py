@@ -1,7 +1,6 @@
 """The table of routes, what each does, and the OpenAPI document that is made from the table."""
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from inion.errors import InionError
+from inion.link import host_clock
 from inion.live import contract
 from inion.live.session import Session
 from inion.live.tracker import Tracker
@@ -50,10 +50,11 @@ class Api:
 
     def mark(self, body: contract.NewMarker) -> contract.Marker:
         """Place a marker on the sample clock."""
-        age_s = 0.0 if body.at_unix_s is None else time.time() - body.at_unix_s
-        if not -60 < age_s < _OLDEST_MARKER_S:
+        now_s = host_clock.now_s()
+        at_s = now_s if body.at_unix_s is None else body.at_unix_s - host_clock.unix_ahead_s()
+        if not -60 < now_s - at_s < _OLDEST_MARKER_S:
             raise InionError("at_unix_s is not a recent time in seconds since 1970, as time.time() gives.")
-        return self.session.mark(body.text, time.monotonic() - age_s)
+        return self.session.mark(body.text, at_s)
 
     def start_recording(self) -> contract.Recorder:
         """Start a new .inion file."""

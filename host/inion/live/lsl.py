@@ -3,7 +3,6 @@
 import os
 import secrets
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from inion.errors import InionError
+from inion.link import host_clock
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Block
 
 EEG_NAME, MARKERS_NAME = "Inion", "Inion markers"
@@ -39,8 +39,8 @@ def _pylsl() -> Any:
 
 
 def _lsl_ahead_s() -> float:
-    """LSL's clock less time.monotonic(). Of three tries, the one least disturbed."""
-    tries = [(time.monotonic(), _pylsl().local_clock(), time.monotonic()) for _ in range(3)]
+    """LSL's clock less time.perf_counter(). Of three tries, the one least disturbed."""
+    tries = [(host_clock.now_s(), _pylsl().local_clock(), host_clock.now_s()) for _ in range(3)]
     before_s, lsl_s, after_s = min(tries, key=lambda times: times[2] - times[0])
     return lsl_s - (before_s + after_s) / 2
 
@@ -60,7 +60,7 @@ class Outlets:
         self._last_s = 0.0
 
     def push_block(self, block: Block) -> None:
-        first_s = (block.host_time_s or time.monotonic()) + _lsl_ahead_s()
+        first_s = (block.host_time_s or host_clock.now_s()) + _lsl_ahead_s()
         period_s = 1 / (self._measured_rate_hz() or block.rate_hz)
         steps = np.arange(block.data_uv.shape[1])
         # The fit moves as it learns, but time must never run backwards.
@@ -74,7 +74,7 @@ class Outlets:
 
 
 class MarkerInlet:
-    """Waits for the stream of this name, and passes on each marker with its time on time.monotonic()."""
+    """Waits for the stream of this name, and passes on each marker with its time on time.perf_counter()."""
 
     def __init__(self, name: str, mark: Callable[[str, float], object], tell: Callable[[str], None]) -> None:
         if name == MARKERS_NAME:

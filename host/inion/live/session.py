@@ -1,7 +1,6 @@
 """One live session: a thread that reads the stream and feeds the tracker, the push clients and LSL."""
 
 import threading
-import time
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from inion.errors import InionError
+from inion.link import host_clock
 from inion.link.stream import Stream
 from inion.live import contract
 from inion.live.push import Hub
@@ -31,7 +31,7 @@ class Session:
     def __init__(self, stream: Stream, folder: Path) -> None:
         self.stream = stream
         self.hub = Hub()
-        # Called with each block, and with each marker's text and time on time.monotonic().
+        # Called with each block, and with each marker's text and time on time.perf_counter().
         self.block_sinks: list[Callable[[Block], None]] = []
         self.marker_sinks: list[Callable[[str, float], None]] = []
         self.failure: Exception | None = None
@@ -57,7 +57,7 @@ class Session:
     def status(self) -> contract.Status:
         health = self.stream.health
         stale = _STALE.get(health.state)
-        if not stale and time.monotonic() - self._newest_s > _LATE_S:
+        if not stale and host_clock.now_s() - self._newest_s > _LATE_S:
             stale = "the samples are arriving late"
         link = contract.Link(
             connected=health.state == "streaming",
@@ -95,7 +95,7 @@ class Session:
         return self.recorder()
 
     def mark(self, text: str, at_s: float | None = None) -> contract.Marker:
-        at_s = time.monotonic() if at_s is None else at_s
+        at_s = host_clock.now_s() if at_s is None else at_s
         placed = self.stream.mark(text, at_s)
         marker = contract.Marker(
             text=placed.text, time_sec=placed.onset_s, recorded=self.stream.health.recording is not None
@@ -139,9 +139,9 @@ class Session:
                     self._stopping.wait(_STATUS_EVERY_S / 2)
             except InionError as error:  # The page shows it, and the session goes on.
                 self.failure = error
-            if time.monotonic() - published_s >= _STATUS_EVERY_S and len(self.hub):
+            if host_clock.now_s() - published_s >= _STATUS_EVERY_S and len(self.hub):
                 self.hub.publish("status", self.status(), exclude={"history"})
-                published_s = time.monotonic()
+                published_s = host_clock.now_s()
 
     def _take(self, block: Block) -> None:
         if len(self.hub):
@@ -149,10 +149,10 @@ class Session:
                 start_sample=block.start_sample,
                 data_uv=np.where(np.isnan(block.data_uv), np.array(None), block.data_uv).tolist(),
                 flags=block.flags.tolist(),
-                taken_unix_s=block.host_time_s and block.host_time_s + time.time() - time.monotonic(),
+                taken_unix_s=block.host_time_s and block.host_time_s + host_clock.unix_ahead_s(),
             )
             self.hub.publish("samples", samples)
         for sink in self.block_sinks:
             sink(block)
         self._tracker.push(block)
-        self._newest_s = (block.host_time_s or time.monotonic()) + block.data_uv.shape[1] / block.rate_hz
+        self._newest_s = (block.host_time_s or host_clock.now_s()) + block.data_uv.shape[1] / block.rate_hz
