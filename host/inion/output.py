@@ -29,7 +29,10 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
-        raise InionError(f"{path} could not be written: {error.strerror or error}.", "cannot_write") from error
+        # Windows says only "Access is denied" of a file that a spreadsheet or a viewer has open.
+        held = isinstance(error, PermissionError) and error.filename2 is not None
+        hint = " If another program has it open, close that and try again." * held
+        raise InionError(f"{path} could not be written: {error.strerror or error}.{hint}", "cannot_write") from error
     finally:
         if scratch.exists():
             scratch.unlink()

@@ -40,7 +40,7 @@ def assert_is_the_start_of_the_source(path):
 
 
 def test_it_says_what_it_wrote_and_overwrites_only_when_asked(source, tmp_path):
-    out = tmp_path / "脑 电?#%20.inion"
+    out = tmp_path / f"脑 电{'' if sys.platform == 'win32' else '?'}#%20.inion"
     assert "500 samples over 2.0 s" in record(out, "--replay", source, "--fast", "--duration", 2).output
     refused = record(out, "--replay", source, "--fast")
     assert refused.exit_code == 1 and "already exists" in refused.output and inion.read(out).sample_count == 500

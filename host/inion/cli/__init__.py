@@ -1,9 +1,15 @@
 """The `inion` command. Each subcommand is the `command` of the module of its name, imported only when it runs."""
 
+import codecs
+import glob
 import io
 import os
+import signal
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -26,8 +32,47 @@ COMMANDS = {
     "mcp": "Offer the workflows to your own assistant.",
 }
 
+# Redirected on Windows, output has a code page that lacks some of these signs, and most scripts.
+_SPELLED = {"−": "-", "–": "-", "—": "-", "’": "'", "α": "alpha", "µ": "u", "μ": "u", "Ω": "ohm", "²": "^2", "×": "x"}
+
+
+def _spell(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(str.maketrans(_SPELLED))
+    return text.encode("ascii", "backslashreplace").decode("ascii"), error.end
+
+
+def _expand_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Windows's shells leave * and ? to the program. Click would also expand [ ], $ and %, which names may hold."""
+    expanded = []
+    for argument in arguments:
+        if argument.startswith(("~/", "~\\")):
+            argument = os.path.expanduser(argument)
+        matches = glob.glob(argument.replace("[", "[[]"), recursive=True) if {"*", "?"} & set(argument) else []
+        expanded += sorted(matches) or [argument]
+    return expanded
+
+
+@contextmanager
+def stopped_as_by_ctrl_c() -> Iterator[None]:
+    """For service managers and `timeout`, and on Windows for Ctrl-Break, which is how a script stops its child."""
+    with ExitStack() as stack:
+        for name in ("SIGTERM", "SIGBREAK"):
+            if number := getattr(signal, name, None):
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
 
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
+        codecs.register_error("inion-spell", _spell)
+        for output in (sys.stdout, sys.stderr):
+            if isinstance(output, io.TextIOWrapper):
+                output.reconfigure(errors="inion-spell")
+        if args is None and sys.platform == "win32":
+            args = _expand_wildcards(sys.argv[1:])
+        return super().main(args, *others, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -41,9 +86,6 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
-        # Redirected on Windows, output has a code page that lacks most scripts.
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except InionError as error:

@@ -58,8 +58,6 @@ def command(
 
 
 def _for_terminal(text: str) -> str:
-    # A Windows pipe's code page has no "−", and the question's own words may come back in any script.
-    text = text.encode(sys.stdout.encoding or "utf-8", "replace").decode(sys.stdout.encoding or "utf-8")
     if not sys.stdout.isatty():
         return text
     width = min(shutil.get_terminal_size().columns, 100)
@@ -72,7 +70,7 @@ def _converse(reply: Callable[[str], None]) -> None:
     prompt = "\n> " if sys.stdin.isatty() else ""
     if isinstance(sys.stdin, io.TextIOWrapper):
         # One stray byte in a piped file must not cost the other questions their answers.
-        sys.stdin.reconfigure(errors="replace")
+        sys.stdin.reconfigure(encoding=None if prompt else "utf-8-sig", errors="replace")
     if prompt:
         click.echo("Ask about the headset, a method or a result. Type quit to leave.")
     while True:

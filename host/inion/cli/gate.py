@@ -11,6 +11,7 @@ import click
 
 from inion.agent.model import configured_model
 from inion.agent.prompting import word_prompt
+from inion.cli import stopped_as_by_ctrl_c
 from inion.errors import InionError
 from inion.home import home
 from inion.link.stream import Stream, choose_source
@@ -190,7 +191,7 @@ def run(
 
     options = {"decoder": decode, "tools": tools, "prompt": prompt, "cue": sound_cue, "cue_after_s": cue_after}
     gate = Gate(calibration, log, realtime=not fast, **options)
-    with _summed_up(gate, log), Stream(source, duration_s=duration) as stream:
+    with stopped_as_by_ctrl_c(), _summed_up(gate, log), Stream(source, duration_s=duration) as stream:
         for _, refused in worded.values():
             if refused is not None:
                 gate.context(refused, "model")

@@ -1,6 +1,5 @@
 import math
 import os
-import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -8,6 +7,7 @@ from urllib.parse import quote
 import click
 
 from inion.analysis.montage import POSITIONS
+from inion.cli import stopped_as_by_ctrl_c
 from inion.errors import InionError
 from inion.link.stream import Stream, choose_source
 from inion.link.tcp import Tcp
@@ -64,7 +64,7 @@ def command(
         synthetic=bool(source.header and source.header.synthetic),
     )
     with ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        stack.enter_context(stopped_as_by_ctrl_c())
         listener = stack.enter_context(listen(host, port))
         stream = stack.enter_context(Stream(source, record=record))
         session = Session(stream, record.parent if record else Path())

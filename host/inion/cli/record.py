@@ -1,6 +1,5 @@
 """`inion record`."""
 
-import signal
 import time
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from inion.cli import stopped_as_by_ctrl_c
 from inion.errors import InionError
 from inion.link.stream import Health, Stream, choose_source
 from inion.recording.model import HEADSET_RATE_HZ, Block, Flag, Gap
@@ -50,21 +50,16 @@ def command(
         source = Replay(replay, fast=fast, faults=Faults(board=dict(read_board(board)), battery_v=3.9))
     else:
         source = choose_source(device=device, replay=replay, tcp=tcp, fast=fast)
-    # A service manager or `timeout` stops a recording as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     gaps: list[Gap] = []
-    try:
-        with Stream(source, duration_s=duration, record=out, overwrite=overwrite) as stream:
-            try:
-                _watch(stream, gaps)
-            except KeyboardInterrupt:
-                if stream.health.state == "stalled":
-                    click.echo("The source was silent when you stopped, so the file ends before that.", err=True)
-                stream.close()
-                for block in stream:
-                    _note_gap(block, gaps)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with stopped_as_by_ctrl_c(), Stream(source, duration_s=duration, record=out, overwrite=overwrite) as stream:
+        try:
+            _watch(stream, gaps)
+        except KeyboardInterrupt:
+            if stream.health.state == "stalled":
+                click.echo("The source was silent when you stopped, so the file ends before that.", err=True)
+            stream.close()
+            for block in stream:
+                _note_gap(block, gaps)
     if source.header is None or not (stream.health.received_samples or gaps):
         raise InionError("No samples arrived, so nothing was written.", "no_samples")
     click.echo("\n".join([_summary(out, stream.health, gaps), *source.header.notes]))

@@ -1,5 +1,6 @@
 """HTTP around the API: parsing, errors, the page's files, and running until Ctrl-C."""
 
+import asyncio
 import socket
 from collections.abc import Collection
 from importlib.resources import files
@@ -113,6 +114,11 @@ class Server(uvicorn.Server):
             )
         )
         self._hub = hub
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        # Windows's default loop stops listening for good if a client gives up just as it is being accepted.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(self.serve(sockets))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Event streams never end by themselves, and a stalled client never takes what was written to it.

@@ -9,6 +9,8 @@ from inion.recording.formats import SUFFIXES
 MARKER = "study.json"
 # Far above any study, and far below a whole disk named by mistake.
 MAX_RECORDINGS = 100_000
+# Windows hides these at the top of a drive. The first holds deleted recordings.
+_SYSTEM = {"$recycle.bin", "system volume information"}
 
 
 def find_recordings(folder: Path, out: Path) -> list[str]:
@@ -24,7 +26,7 @@ def find_recordings(folder: Path, out: Path) -> list[str]:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name.lower() not in _SYSTEM)
         for name in files:
             if Path(name).suffix.lower() in suffixes and not name.startswith(".") and name != "clean_eeg_data.npz":
                 found.append(Path(place, name))

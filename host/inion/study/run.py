@@ -95,7 +95,7 @@ def _claim(out: Path, overwrite: bool) -> None:
         for name in (SUMMARY, RESULTS, MARKER):
             refuse_existing(out / name, overwrite)
         with replacing(out / MARKER) as scratch:
-            scratch.write_text(json.dumps({"study_version": STUDY_VERSION}) + "\n", encoding="utf-8")
+            scratch.write_bytes(json.dumps({"study_version": STUDY_VERSION}).encode() + b"\n")
     else:
         if newer:
             raise InionError(f"{out} holds a study from a newer Inion. Upgrade, or name another folder.")
