@@ -1,12 +1,13 @@
 """How often each profile catches a fault put into one second of PO3, and how often it rejects clean signal.
 
-python benchmarks/perturbation.py [RECORDING...]
+python benchmarks/perturbation.py [--channels PO3,O1] [RECORDING...]
 
 With no argument the baseline is synthetic. With recordings, it is their 20 s stretches, and a fault is put only
-where both profiles keep the undisturbed signal. Faults start at any sample, not only on whole seconds.
+where both profiles keep the undisturbed signal. Faults start at any sample, not only on whole seconds. With
+`--channels`, the same fault goes into each of those at once.
 """
 
-import sys
+import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -76,10 +77,10 @@ def baselines(paths: list[str]) -> Iterator[Recording]:
 
 
 def trial(
-    base: Recording, rejected: set[int], seconds: float, disturb: Disturb | None, random: Generator
+    base: Recording, names: set[str], rejected: set[int], seconds: float, disturb: Disturb | None, random: Generator
 ) -> list[bool]:
     """Whether each profile caught one fault. Empty if the baseline has no clean place for it."""
-    rate_hz, row = base.rate_hz, base.channels.index("PO3")
+    rate_hz = base.rate_hz
     length = round(seconds * rate_hz)
     for _ in range(50):
         start = int(random.integers(rate_hz, base.data_uv.shape[1] - length - rate_hz))
@@ -92,11 +93,14 @@ def trial(
     if disturb is None:
         data_uv[:, span] = np.nan
     else:
-        step_uv = base.step_uv[row] if base.step_uv else uv_per_count()
-        disturbed = disturb(data_uv[row, span], np.arange(length) / rate_hz, step_uv, random)
-        data_uv[row, span] = np.rint(disturbed / step_uv) * step_uv
+        state = random.bit_generator.state
+        for row in map(base.channels.index, names):
+            random.bit_generator.state = state  # Every channel gets the same phase and sign.
+            step_uv = base.step_uv[row] if base.step_uv else uv_per_count()
+            disturbed = disturb(data_uv[row, span], np.arange(length) / rate_hz, step_uv, random)
+            data_uv[row, span] = np.rint(disturbed / step_uv) * step_uv
     return [
-        "PO3" in quality.bad_channel_candidates or bool(touched & set(quality.rejected_segment_indices))
+        bool(names & set(quality.bad_channel_candidates) or touched & set(quality.rejected_segment_indices))
         for quality in qualities(replace(base, data_uv=data_uv, gaps=gaps_in(data_uv)))
     ]
 
@@ -106,7 +110,7 @@ def row(name: str, outcomes: list[list[bool]]) -> str:
     return f"| {name} | {len(outcomes)} | " + " | ".join(f"{n} ({n / len(outcomes):.1%})" for n in counts) + " |"
 
 
-def main(paths: list[str]) -> None:
+def main(paths: list[str], names: set[str]) -> None:
     random = np.random.default_rng(0)
     caught: dict[str, list[list[bool]]] = {name: [] for name in FAULTS}
     alarms = []
@@ -115,11 +119,11 @@ def main(paths: list[str]) -> None:
         alarms += [[at in quality.rejected_segment_indices for quality in clean] for at in range(BASELINE_S)]
         # The published profile marks most channels of other amplifiers bad, which would count as a catch.
         trusted = clean if base.hardware != "unknown" else clean[1:]
-        if any("PO3" in quality.bad_channel_candidates for quality in trusted):
+        if any(names & set(quality.bad_channel_candidates) for quality in trusted):
             continue
         rejected = {at for quality in trusted for at in quality.rejected_segment_indices}
         for name, levels in FAULTS.items():
-            caught[name] += filter(None, (trial(base, rejected, *level, random) for level in levels))
+            caught[name] += filter(None, (trial(base, names, rejected, *level, random) for level in levels))
     print("| Fault | Cases | Caught by published | Caught by default |\n|---|---|---|---|")
     for name, outcomes in caught.items():
         print(row(name, outcomes))
@@ -128,4 +132,8 @@ def main(paths: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recordings", nargs="*")
+    parser.add_argument("--channels", default="PO3")
+    arguments = parser.parse_args()
+    main(arguments.recordings, set(arguments.channels.split(",")))

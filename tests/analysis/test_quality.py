@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import signal
 from tests.signals import STEP, headset, steady_uv, tone
 
 import inion
@@ -145,3 +146,100 @@ def test_the_live_index_ranks_the_newest_window_among_those_that_passed():
     assert "lost samples" in seconds[12].withheld
     history = [second.alpha.log_power for second in seconds if second.alpha]
     assert seconds[-1].alpha.load_index == pytest.approx(100 * sum(each > history[-1] for each in history) / 23)
+
+
+def shared_uv(seconds):
+    """As from a cap with a distant reference: a large signal on every channel, and a little of each one's own."""
+    return 12 * steady_uv(seconds, 100, alpha=0, channels=1) + steady_uv(seconds)
+
+
+@pytest.mark.parametrize(
+    ("check", "fault_uv"),
+    [
+        ("line_noise", tone(10, 50)),
+        ("emg_or_high_frequency", tone(10, 33.3)),
+        ("extreme_amplitude", tone(150, 3)),
+        ("sudden_step", 100 * np.exp(-np.arange(250) / 30)),
+    ],
+)
+def test_a_small_fault_is_found_under_a_large_shared_signal_and_blamed_on_its_channel(check, fault_uv):
+    data_uv = shared_uv(30)
+    data_uv[2, 5100:5350] += fault_uv
+    recording = Recording(data_uv, HEADSET_CHANNELS, 250.0)
+    rejections = inion.analyze(recording).quality.rejections
+    assert {rejection.segment_index for rejection in rejections} in ({20}, {20, 21})
+    assert list(rejections[0].reasons) == ["PO3"]
+    assert check in rejections[0].reasons["PO3"]
+    assert not stream(recording)[20].kept
+
+
+@pytest.mark.parametrize("montage", ["average reference", "bridged", "one channel", "many channels", "dead channel"])
+def test_no_montage_upsets_the_fit_on_the_other_channels(montage):
+    data_uv = shared_uv(20)
+    data_uv = {
+        "average reference": data_uv - data_uv.mean(axis=0),
+        "bridged": data_uv[[0, 0, 1, 2]],
+        "one channel": data_uv[:1],
+        "many channels": data_uv[0] + steady_uv(20, 5, channels=130),
+        "dead channel": np.vstack([data_uv, 0 * data_uv[0], np.nan * data_uv[0]]),
+    }[montage]
+    quality = inion.analyze(Recording(data_uv, tuple(f"E{at}" for at in range(len(data_uv))), 250.0)).quality
+    assert quality.retention_rate == 1
+    assert quality.bad_channel_candidates == (["E7", "E8"] if montage == "dead channel" else [])
+
+
+def test_an_electrode_that_is_loose_throughout_is_bad_and_costs_no_second():
+    data_uv = shared_uv(30)
+    data_uv[4] += 20 * steady_uv(30, 7, alpha=0, channels=1)[0]
+    quality = inion.analyze(Recording(data_uv, HEADSET_CHANNELS, 250.0)).quality
+    assert (quality.bad_channel_candidates, quality.retention_rate) == (["O1"], 1)
+    assert list(stream(Recording(data_uv, HEADSET_CHANNELS, 250.0))[-1].bad) == ["O1"]
+
+
+@pytest.mark.parametrize("hardware", ["inion", "unknown"])
+def test_strong_alpha_and_its_harmonic_pass_when_the_eyes_close(hardware):
+    data_uv = steady_uv(40)
+    data_uv[2:, 7500:] += np.linspace(0.6, 1, 5)[:, None] * (tone(110, 10.3, 10) + tone(22, 20.6, 10, phase=1))
+    recording = headset(data_uv, hardware=hardware)
+    assert inion.analyze(recording).quality.retention_rate == 1
+    assert all(second.kept for second in stream(recording))
+    monitor = Monitor(recording.channels, 250, hardware)
+    monitor.push(Block(0, recording.data_uv[:, :7500], recording.flags[:, :7500]))
+    assert monitor.faults(recording.data_uv[:, 8000:8500], recording.flags[:, 8000:8500]) == {}
+
+
+@pytest.mark.parametrize(
+    ("rows", "fault_uv", "check"),
+    [
+        (slice(2, 3), tone(120, 10), "extreme_amplitude"),
+        (slice(None), tone(250, 10), "extreme_amplitude"),
+        (slice(None), tone(60, 10) + tone(10, 33), "emg_or_high_frequency"),
+    ],
+)
+def test_alpha_excuses_no_lone_channel_no_huge_swing_and_no_muscle(rows, fault_uv, check):
+    data_uv = steady_uv(20)
+    data_uv[rows, 2500:2750] += fault_uv
+    assert check in inion.analyze(headset(data_uv)).quality.rejections[0].reasons["PO3"]
+
+
+def test_broadband_muscle_is_not_called_mains():
+    data_uv = steady_uv(40)
+    data_uv[2, :2500] += np.random.default_rng(0).normal(0, 40, 2500)
+    counts = inion.analyze(headset(data_uv)).quality.issue_counts
+    assert counts["emg_or_high_frequency"] == 10
+    assert counts["line_noise"] <= 3
+
+
+@pytest.mark.parametrize(("rate_hz", "step_uv"), [(256, 0.488), (1000, 0.1), (1000, 0.5), (5000, 0.1)])
+def test_a_smooth_signal_in_coarse_counts_is_neither_clipped_nor_flat(rate_hz, step_uv):
+    smooth_uv = signal.sosfiltfilt(signal.butter(4, 30, fs=rate_hz, output="sos"), steady_uv(30, rate_hz=rate_hz))
+    data_uv = np.rint(1.5 * smooth_uv / step_uv) * step_uv
+    quality = inion.analyze(Recording(data_uv, HEADSET_CHANNELS, rate_hz, step_uv=(step_uv,) * 7)).quality
+    assert quality.retention_rate >= 0.9
+
+
+def test_clipping_is_found_under_steady_mains():
+    data_uv = np.rint(4 * steady_uv(20) + tone(50, 60, 20))
+    data_uv[2, 2500:2750] = np.minimum(data_uv[2, 2500:2750], 45)
+    quality = inion.analyze(Recording(data_uv, HEADSET_CHANNELS, 250.0)).quality
+    assert (quality.rejected_segment_indices, quality.rejections[0].reasons["PO3"][0]) == ([10], "clipped")

@@ -48,11 +48,15 @@ def failed_checks(bits: int) -> list[Check]:
 
 @dataclass(frozen=True)
 class Limit:
-    """`factor` times what is typical of the channel in this recording, but from `floor` to `ceiling`."""
+    """`factor` times what is typical of the channel in this recording, but from `floor` to `ceiling`.
+
+    A channel that is typically over `outlier` times the montage would hide its own noise, and gets the montage's limit.
+    """
 
     floor: float
     factor: float = 0.0
     ceiling: float = math.inf
+    outlier: float | None = None
 
 
 # The published limits apply after a 1-50 Hz filter, which passes a quarter of the power at 50 Hz and 95 % of that at
@@ -68,17 +72,36 @@ _HEADSET = {
 }
 # Clean seconds of EEGMMI reach about 2.5 times their channel's median in amplitude, and 5 times in power.
 _RELATIVE = {
-    "line_noise": Limit(40, 6, 20_000),
+    "line_noise": Limit(40, 6, 20_000, outlier=48),
     "mains_burst": Limit(28, 6),
-    "sudden_step": Limit(60, 3, 1000),
-    "extreme_amplitude": Limit(100, 3, 1000),
-    "emg_or_high_frequency": Limit(21, 6, 10_000),
+    "sudden_step": Limit(60, 3, 1000, outlier=24),
+    "extreme_amplitude": Limit(100, 3, 1000, outlier=24),
+    "emg_or_high_frequency": Limit(21, 6, 10_000, outlier=48),
+    # On what the other channels do not predict. Its clean seconds reach twice their median in amplitude, and 4 times
+    # in the power of a tone.
+    "own_mains": Limit(25, 3.5),
+    "own_tone": Limit(28, 4.5),
+    "own_step": Limit(60, 2.5),
+    "own_amplitude": Limit(100, 3),
 }
 LIMITS: dict[Hardware, dict[str, Limit]] = {"inion": _HEADSET, "neuradock": _HEADSET, "unknown": _RELATIVE}
+# The check that a limit belongs to, where it has another name.
+CHECK_OF = {
+    "mains_burst": "line_noise",
+    "own_mains": "line_noise",
+    "own_tone": "emg_or_high_frequency",
+    "own_step": "sudden_step",
+    "own_amplitude": "extreme_amplitude",
+}
 
 MUSCLE_BAND_HZ = (20, 40)
+# Above the brain's own beta rhythms, up to the top of the bands.
+TONE_BAND_HZ = (28, 45)
 # The converter's own noise is about 0.15 µV RMS; scalp EEG is never under 2.
 MIN_RMS_UV = 0.5
 FLAT_S = 0.1
+# An electrode is loose when its own amplitude is typically this many times the montage's. In EEGMMI sound ones reach 5,
+# and loose ones start at 7.5.
+LOOSE_RATIO = 6
 # A channel that fails in more than this share of its seconds is a bad channel candidate, and has no vote.
 BAD_CHANNEL_SHARE = 0.4

@@ -84,7 +84,10 @@ class Monitor:
         return seconds
 
     def faults(self, data_uv: Floats, flags: NDArray[np.uint8]) -> dict[str, list[Check]]:
-        """Judge any span of a second or more by the limits in force now. Empty when every channel passes."""
+        """Judge any span of a second or more by the limits in force now. Empty when every channel passes.
+
+        On unknown hardware, an electrode that has been loose all along sets its own limits. `Second.bad` names it.
+        """
         starts = gate.segment_starts(data_uv.shape[1], self._length)
         measures = gate.measure(data_uv, flags, starts, self._amplifier)
         limits = self._limits or gate.limits_for(measures, self._amplifier.hardware)
@@ -99,6 +102,7 @@ class Monitor:
         self._limits = gate.limits_for(self._measures, self._amplifier.hardware)
         recent = {name: values[:, -_RECENT_S:] for name, values in joined.items()}
         failed = gate.judge(recent, self._limits, np.ones(recent["failed"].shape[1], bool))
+        failed |= gate.loose_channels(self._measures)
         bad = gate.bad_channels(failed, _RECENT_S) | (gate.issue_share(failed[:, -_UNBROKEN_S:], _UNBROKEN_S) == 1)
         rejected = gate.vote(failed[:, -WINDOW_S:], bad)
         second = Second(

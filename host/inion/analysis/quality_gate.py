@@ -7,9 +7,23 @@ same figures as a file. Arrays here are channels × segments.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from inion.analysis.checks import BAD_CHANNEL_SHARE, BIT, CHECKS, FLAT_S, LIMITS, MIN_RMS_UV, MUSCLE_BAND_HZ
+from inion.analysis.allowances import alpha_allowances
+from inion.analysis.checks import (
+    BAD_CHANNEL_SHARE,
+    BIT,
+    CHECK_OF,
+    CHECKS,
+    FLAT_S,
+    LIMITS,
+    LOOSE_RATIO,
+    MIN_RMS_UV,
+    MUSCLE_BAND_HZ,
+    Limit,
+)
+from inion.analysis.own_signal import own_measures
 from inion.dsp import segment_psd, segment_stats
 from inion.recording.model import Flag, Floats, Hardware
 
@@ -19,9 +33,10 @@ Mask = NDArray[np.bool_]
 Measures = dict[str, np.ndarray]
 
 _BATCH_VALUES = 1 << 19
-# No channel's typical level counts for more than this many times the montage's, or a channel that is noisy
-# throughout would set its own limit.
-_MOST_TYPICAL = 8
+_PLATEAU_S = 0.02
+# Muscle and pops have power at 50 and 60 Hz too. Mains is a line: this many times as strong as the bins beside it.
+_LINE_RATIO = 3
+_BESIDE_MAINS_HZ = (42, 43, 44, 45, 46, 54, 55, 56)
 
 
 @dataclass(frozen=True)
@@ -68,28 +83,32 @@ def _segments(array: np.ndarray, starts: Starts, length: int) -> np.ndarray:
 
 
 def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifier: Amplifier) -> Measures:
-    """The figures that are compared with limits, and under `failed` the checks that need no limit."""
+    """The figures that are compared with limits, and under `failed` the checks that need no limit.
+
+    In that second, NAME_allowance is added to the limit on NAME, and NAME_bar is the least that the limit can be.
+    """
     length, rate_hz = amplifier.segment_samples, amplifier.rate_hz
     step_uv = np.array(amplifier.step_uv or [0.0] * len(data_uv))
     # A count or two of noise is still flat. Neighbouring samples of real signal lie closer at higher rates.
-    stats = segment_stats(data_uv, starts, length, np.clip(2.5 * step_uv, 0.15, 2.5) * min(1.0, 250 / rate_hz))
+    still_uv = np.clip(2.5 * step_uv, 0.15, 2.5)
+    stats = segment_stats(data_uv, starts, length, still_uv * min(1.0, 250 / rate_hz))
     low_hz, high_hz = MUSCLE_BAND_HZ
-    bins = slice(low_hz, min(62, length // 2 + 1))
+    bins = slice(0, min(62, length // 2 + 1))  # A bin is a hertz wide.
     psd = segment_psd(data_uv, rate_hz, starts, length, detrend="linear", bins=bins)
-    mains = {hz: psd[..., hz - 1 - low_hz : hz + 2 - low_hz].sum(axis=-1) for hz in amplifier.mains_checked_hz}
+    mains = {hz: psd[..., hz - 1 : hz + 2].sum(axis=-1) for hz in amplifier.mains_checked_hz}
     silent = np.zeros_like(stats.rms)
 
     segments = _segments(data_uv, starts, length)
     finite = np.isfinite(stats.rms)
     gap = finite.sum(axis=0) == 0
     gap[gap] = np.isnan(segments[:, gap]).all(axis=0).any(axis=-1)
-    flat = stats.longest_still >= FLAT_S * rate_hz
+    flat = _stays_put(segments, stats.longest_still >= FLAT_S * rate_hz, still_uv, int(FLAT_S * rate_hz))
     railed = np.zeros_like(flat)
     if amplifier.rails_uv:
         low_uv, high_uv = np.array(amplifier.rails_uv).T[:, :, None]
         railed = (stats.low < low_uv + step_uv[:, None] / 2) | (stats.high > high_uv - step_uv[:, None] / 2)
-    # With coarse counts a few samples share the extreme value by chance.
-    plateau = _plateau(segments, np.where(stats.rms > 100 * step_uv[:, None], 4, 6))
+    # With coarse counts or a high rate, a few samples share the extreme value by chance.
+    plateau = _plateau(segments, max(5, _PLATEAU_S * rate_hz))
     failed = (
         BIT["gap"] * gap
         | BIT["non_finite"] * (~finite & ~gap)
@@ -105,7 +124,11 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         for check in CHECKS:
             if check.flag:
                 failed[(raised & int(check.flag)) > 0] |= BIT[check.name]
+    burst_uv2, beside_burst_uv2 = _mains_burst(data_uv, starts, amplifier)
+    own = own_measures(segments, rate_hz, amplifier.mains_checked_hz) if amplifier.hardware == "unknown" else {}
     return {
+        **own,
+        **{f"{name}_allowance": values for name, values in alpha_allowances(psd, rate_hz).items()},
         "failed": failed,
         "rms": stats.rms,
         "peak_to_peak": stats.high - stats.low,
@@ -114,58 +137,106 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         "mains_50": mains.get(50, silent),
         "mains_60": mains.get(60, silent),
         "line_noise": np.maximum(mains.get(50, silent), mains.get(60, silent)),
-        "mains_burst": _mains_burst(data_uv, starts, amplifier),
+        "line_noise_bar": _LINE_RATIO * 3 * psd[..., [hz for hz in _BESIDE_MAINS_HZ if hz < length / 2]].mean(axis=-1),
+        "mains_burst": burst_uv2,
+        "mains_burst_bar": _LINE_RATIO * beside_burst_uv2,
         "sudden_step": stats.max_step,
         "extreme_amplitude": stats.peak,
-        "emg_or_high_frequency": psd[..., : high_hz - low_hz + 1].sum(axis=-1),
+        "emg_or_high_frequency": psd[..., low_hz : high_hz + 1].sum(axis=-1),
     }
 
 
-def _mains_burst(data_uv: Floats, starts: Starts, amplifier: Amplifier) -> Floats:
-    """Mains power in the worse half of each second. A burst that straddles two seconds fills a half of one."""
+def _mains_burst(data_uv: Floats, starts: Starts, amplifier: Amplifier) -> tuple[Floats, Floats]:
+    """Mains power in the worse half of each second, and the power of as wide a band beside it.
+
+    A burst that straddles two seconds fills a half of one.
+    """
     half, rate_hz = amplifier.segment_samples // 2, amplifier.rate_hz
     centres = [round(hz * half / rate_hz) for hz in amplifier.mains_checked_hz]
     if not centres:
-        return np.zeros((len(data_uv), len(starts)))
-    first, halves = centres[0] - 1, (starts[:, None] + [0, half]).ravel()
-    bins = slice(first, min(centres[-1] + 2, half // 2 + 1))
-    psd = segment_psd(data_uv, rate_hz, halves, half, detrend="linear", bins=bins)
+        return np.zeros((len(data_uv), len(starts))), np.zeros((len(data_uv), len(starts)))
+    beside = sorted({round(hz * half / rate_hz) for hz in _BESIDE_MAINS_HZ if hz + 1 < rate_hz / 2})
+    first, halves = beside[0], (starts[:, None] + [0, half]).ravel()
+    bins = slice(first, min(max(centres[-1] + 1, beside[-1]), half // 2) + 1)
+    psd = segment_psd(data_uv, rate_hz, halves, half, detrend="linear", bins=bins) * (rate_hz / half)
     power_uv2 = np.max([psd[..., at - 1 - first : at + 2 - first].sum(axis=-1) for at in centres], axis=0)
-    return np.maximum(power_uv2[:, ::2], power_uv2[:, 1::2]) * rate_hz / half
+    beside_uv2 = 3 * psd[..., np.array(beside) - first].mean(axis=-1)
+    earlier = power_uv2[:, ::2] >= power_uv2[:, 1::2]
+    worse, around = (np.where(earlier, each[:, ::2], each[:, 1::2]) for each in (power_uv2, beside_uv2))
+    return worse, around
 
 
-def _plateau(segments: Floats, least: np.ndarray) -> Mask:
-    """Clipping at an undeclared level: `least` samples share a half-second's extreme, three of them in a row."""
-    equal = segments[..., 1:] == segments[..., :-1]
-    found = np.asarray((equal[..., 1:] & equal[..., :-1]).any(axis=-1))
-    half = segments.shape[-1] // 2
-    halves = segments[found][:, : 2 * half].reshape(-1, 2, half)
-    at_extreme = np.stack([halves == halves.max(axis=-1, keepdims=True), halves == halves.min(axis=-1, keepdims=True)])
-    in_a_row = (at_extreme[..., 2:] & at_extreme[..., 1:-1] & at_extreme[..., :-2]).any(axis=-1)
-    found[found] = (in_a_row & (at_extreme.sum(axis=-1) >= least[found][:, None])).any(axis=(0, 2))
+def _stays_put(segments: Floats, still: Mask, level_uv: Floats, length: int) -> Mask:
+    """Of the segments that take only small steps for `length` samples, those that also go nowhere in that time.
+
+    The others are smooth: low-passed, and coarsely counted.
+    """
+    found = still.copy()
+    for channel in np.flatnonzero(still.any(axis=1)):
+        spans = sliding_window_view(segments[channel, still[channel]], length, axis=-1)[:, :: max(1, length // 8)]
+        found[channel, still[channel]] = np.ptp(spans, axis=-1).min(axis=-1) <= 1.25 * level_uv[channel]
     return found
+
+
+def _plateau(segments: Floats, least: float) -> Mask:
+    """Clipping at an undeclared level: `least` samples share a half-second's extreme.
+
+    They must also outnumber those at the next three levels, which the top of a smooth wave does not.
+    """
+    half = segments.shape[-1] // 2
+    halves = segments[..., : 2 * half].reshape(*segments.shape[:2], 2, half)
+    found = np.zeros(halves.shape[:-1], bool)
+    for sign, first_extreme in ((1, np.argmax), (-1, np.argmin)):
+        at_extreme = halves == np.take_along_axis(halves, first_extreme(halves, axis=-1, keepdims=True), axis=-1)
+        count = np.bincount(np.flatnonzero(at_extreme) // half, minlength=found.size).reshape(found.shape)
+        piled = count >= least
+        values = sign * halves[piled]
+        level = np.inf
+        for _ in range(4):
+            level = np.where(values < level, values, -np.inf).max(axis=-1, keepdims=True)
+        next_count = (values >= level).sum(axis=-1) - count[piled]
+        found[piled] |= count[piled] > next_count + 1
+    return np.asarray(found.any(axis=-1))
+
+
+def _typical(measures: Measures, name: str) -> tuple[Floats, float]:
+    """Each channel's median, and the montage's: the median of those."""
+    usable = measures["failed"] == 0
+    ordered = np.sort(np.where(usable, measures[name], np.inf), axis=1)
+    medians = ordered[np.arange(len(ordered)), usable.sum(axis=1) // 2]
+    known = np.sort(medians[np.isfinite(medians)])
+    montage = float(known[(len(known) - 1) // 2]) if len(known) else 0.0
+    return np.where(np.isfinite(medians), medians, montage), montage
 
 
 def limits_for(measures: Measures, hardware: Hardware) -> dict[str, Floats]:
     """Each channel's upper limits, and under `low_variance` its least RMS."""
-    usable = measures["failed"] == 0
+    channel_count = len(measures["failed"])
 
-    def typical(name: str) -> Floats:
-        ordered = np.sort(np.where(usable, measures[name], np.inf), axis=1)
-        medians = ordered[np.arange(len(ordered)), usable.sum(axis=1) // 2]
-        known = np.sort(medians[np.isfinite(medians)])
-        montage = known[(len(known) - 1) // 2] if len(known) else 0.0
-        return np.minimum(medians, _MOST_TYPICAL * montage)
+    def upper(name: str, limit: Limit) -> Floats:
+        if not limit.factor:
+            return np.full(channel_count, float(limit.floor))
+        medians, montage = _typical(measures, name)
+        if limit.outlier:
+            # A channel sets its own limit or is plainly bad. One in between would cost many of the recording's seconds.
+            medians[medians > max(limit.floor, limit.outlier * montage)] = montage
+        return np.clip(limit.factor * medians, limit.floor, limit.ceiling)
 
-    channel_count = len(usable)
-    limits = {
-        name: np.clip(limit.factor * typical(name), limit.floor, limit.ceiling)
-        if limit.factor
-        else np.full(channel_count, float(limit.floor))
-        for name, limit in LIMITS[hardware].items()
-    }
-    limits["low_variance"] = typical("rms") / 10 if hardware == "unknown" else np.zeros(channel_count)
+    limits = {name: upper(name, limit) for name, limit in LIMITS[hardware].items()}
+    limits["low_variance"] = np.zeros(channel_count)
+    if hardware == "unknown":
+        medians, montage = _typical(measures, "rms")
+        limits["low_variance"] = np.minimum(medians / 10, montage)
     return limits
+
+
+def loose_channels(measures: Measures) -> Bits:
+    """What a channel fails in every second, channels × 1: its own signal is always large, so no second stands out."""
+    if "own_amplitude" not in measures:
+        return np.zeros((len(measures["failed"]), 1), np.uint16)
+    medians, montage = _typical(measures, "own_amplitude")
+    loose = medians > max(LIMITS["unknown"]["own_amplitude"].floor, LOOSE_RATIO * montage)
+    return (BIT["extreme_amplitude"] * loose[:, None]).astype(np.uint16)
 
 
 def judge(measures: Measures, limits: dict[str, Floats], follows: Mask) -> Bits:
@@ -175,13 +246,13 @@ def judge(measures: Measures, limits: dict[str, Floats], follows: Mask) -> Bits:
         if name == "low_variance":
             failed[(measures["rms"] < limit[:, None]) & (measures["failed"] == 0)] |= BIT[name]
         else:
-            failed[measures[name] > limit[:, None]] |= BIT["line_noise" if name == "mains_burst" else name]
+            bar = np.maximum(limit[:, None] + measures.get(f"{name}_allowance", 0), measures.get(f"{name}_bar", 0))
+            failed[measures[name] > bar] |= BIT[CHECK_OF.get(name, name)]
     # A step that falls exactly between two good seconds is in neither, but would be in a window.
     with np.errstate(invalid="ignore"):
         jump_uv = np.abs(measures["first"][:, 1:] - measures["last"][:, :-1])
-    failed[:, 1:][(jump_uv > limits["sudden_step"][:, None]) & follows[1:] & (failed[:, :-1] == 0)] |= BIT[
-        "sudden_step"
-    ]
+    jumped = jump_uv > limits["sudden_step"][:, None] + measures["sudden_step_allowance"][:, 1:]
+    failed[:, 1:][jumped & follows[1:] & (failed[:, :-1] == 0)] |= BIT["sudden_step"]
     return failed
 
 

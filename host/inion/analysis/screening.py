@@ -110,6 +110,7 @@ def _screen(recording: Recording, options: Options, trials: list[tuple[int | Non
     measures = gate.measure(data_uv, recording.flags, starts, amplifier)
     limits = gate.limits_for(measures, recording.hardware)
     failed = gate.judge(measures, limits, np.tile(np.diff(in_trial, prepend=0) == length, len(trials)))
+    failed |= gate.loose_channels(measures)
     bad = gate.bad_channels(failed)
     rejected = gate.vote(failed, bad)
     kept = np.repeat(~rejected.reshape(len(trials), -1), length, axis=1)[:, :trial_length].ravel()

@@ -1,7 +1,7 @@
 """The limits of a result, and a methods paragraph that a paper can use."""
 
 from inion import __version__
-from inion.analysis.checks import BAD_CHANNEL_SHARE, FLAT_S, LIMITS, MIN_RMS_UV
+from inion.analysis.checks import BAD_CHANNEL_SHARE, FLAT_S, MIN_RMS_UV, TONE_BAND_HZ
 from inion.analysis.load import WEIGHTS
 from inion.analysis.results import AnyResult, CompareResult, Quality, WindowedResult
 
@@ -11,6 +11,10 @@ _STATED = {
     "sudden_step": "a step over {} µV",
     "extreme_amplitude": "three samples over {} µV",
     "emg_or_high_frequency": "muscle power over {} µV²",
+    "own_mains": "mains power over {} µV²",
+    "own_tone": f"a {TONE_BAND_HZ[0]}-{TONE_BAND_HZ[1]} Hz tone over {{}} µV²",
+    "own_step": "a step over {} µV",
+    "own_amplitude": "three samples over {} µV",
 }
 
 _LIMITS = {
@@ -56,16 +60,18 @@ def _gate(result: AnyResult, quality: Quality) -> str:
             f"forward and backward). A channel's second failed for power over 10 µV² at {mains} or 20 µV² at 20-40 Hz, "
             f"or for more than two samples of 100 µV or more. {vote}"
         )
-    stated = []
-    for name in LIMITS[result.recording.hardware]:
+    stated, own = [], []
+    for name in filter(quality.channels[0].limits.__contains__, _STATED):
         values = [round(channel.limits[name]) for channel in quality.channels]
         span = f"{min(values)}" if min(values) == max(values) else f"{min(values)}-{max(values)}"
-        stated.append(_STATED[name].format(span))
+        (own if name.startswith("own_") else stated).append(_STATED[name].format(span))
     source = "the headset's profile" if quality.limits_from == "hardware" else "each channel's median in the recording"
+    residual = f"Its residual on the other channels was checked for {', '.join(own)}. " if own else ""
     return (
         "Each second of each channel was checked, unfiltered and less its linear trend, for lost or missing samples, "
         f"the headset's flags, clipping, flatlines of {FLAT_S:g} s, an RMS under {MIN_RMS_UV:g} µV, "
-        f"{', '.join(stated)} (mains at {mains}, muscle at 20-40 Hz; limits from {source}). {vote} "
+        f"{', '.join(stated)} (mains at {mains}, muscle at 20-40 Hz; limits from {source}). {residual}"
+        f"The limits on steps, amplitude and muscle rose with the second's alpha rhythm. {vote} "
         "Bad channels and rejected samples entered no estimate, and no estimate crosses a gap."
     )
 
