@@ -5,6 +5,7 @@ from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.analysis.bands import alpha_peak
+from inion.analysis.features import window_features
 from inion.analysis.options import parse_trials
 from inion.recording.model import HEADSET_CHANNELS, Recording
 
@@ -139,3 +140,26 @@ def test_the_edge_of_a_broad_beta_peak_is_no_alpha_peak():
     freqs_hz = np.arange(0, 45, 0.25)
     psd = 10 / np.maximum(freqs_hz, 1) + 3 * np.exp(-0.5 * (freqs_hz - 13.75) ** 2)
     assert np.isnan(alpha_peak(freqs_hz, psd, 100))
+
+
+@pytest.mark.parametrize("window_s", [1, 4, 10])
+@pytest.mark.parametrize("alike", [False, True])
+def test_noise_seldom_gives_a_window_a_peak_however_alike_the_channels_are(window_s, alike):
+    data_uv = np.repeat(steady_uv(2000, alpha=0, channels=1), 7, axis=0) if alike else steady_uv(2000, alpha=0)
+    length = 250 * window_s
+    features = window_features(data_uv, HEADSET_CHANNELS, 250, np.arange(0, 500_000, length), length)[0]
+    assert np.isfinite(features.peak_hz).mean() < 0.04
+
+
+def test_a_modest_rhythm_has_its_peak_in_nearly_every_window():
+    peaks_hz = [window.alpha_peak_hz for window in inion.analyze(headset(steady_uv(120)), "load").windows]
+    assert np.mean([peak_hz is not None and abs(peak_hz - 10.5) <= 1 for peak_hz in peaks_hz]) > 0.9
+
+
+def test_peaks_in_a_few_windows_move_no_score_and_are_not_compared():
+    data_uv = steady_uv(120, alpha=0)
+    data_uv[:, :2500] += np.r_[tone(10, 9, 5), tone(10, 12, 5)]
+    result = inion.analyze(headset(data_uv), "load")
+    assert (result.windows[0].alpha_peak_hz, result.load.normalization["alpha_peak_hz"]) == (9, None)
+    assert any("peak in only" in warning for warning in result.warnings)
+    assert inion.analyze([headset(steady_uv(60)), headset(data_uv)], "compare").contrast.alpha_peak_hz is None

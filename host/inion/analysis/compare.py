@@ -45,7 +45,7 @@ def contrast(rest: Windows, task: Windows) -> tuple[Contrast, list[str]]:
         warnings.append("The two recordings differ in hardware or sampling rate, which can change power by itself.")
     result = Contrast(
         posterior_log_alpha_power=PowerDifference(**dict(power), task_to_rest_power_ratio=10**power.task_minus_rest),
-        alpha_peak_hz=difference(rest.features.peak_hz, task.features.peak_hz),
+        alpha_peak_hz=difference(rest.usual_peak_hz, task.usual_peak_hz),
         alpha_asymmetry_magnitude=difference(np.abs(rest.features.asymmetry), np.abs(task.features.asymmetry)),
     )
     return result, warnings

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inion.analysis.bands import BACKGROUND_HZ, alpha_peak, band_power, within
+from inion.analysis.bands import BACKGROUND_HZ, band_power, window_peak, within
 from inion.analysis.montage import MIRRORS, POSTERIOR
 from inion.analysis.quality_gate import Starts
 from inion.dsp import BANDS_HZ, segment_psd
@@ -57,6 +57,5 @@ def window_features(
     if pairs := [pair for pair in MIRRORS if set(pair) <= set(sites)]:
         left, right = (mean(powers, side) for side in zip(*pairs, strict=True))
         asymmetry = (right - left) / (right + left + EPSILON)
-    # Neighbouring sites share most of their signal, so their mean is trusted no more than one periodogram.
-    peak_hz = freqs_hz[spectra.argmax(axis=-1)] if published else alpha_peak(freqs_hz, spectra, 1)
+    peak_hz = freqs_hz[spectra.argmax(axis=-1)] if published else window_peak(freqs_hz, spectra)
     return Features(power, np.log10(power + EPSILON), peak_hz, asymmetry), freqs_hz, spectra

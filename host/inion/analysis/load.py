@@ -27,7 +27,7 @@ def robust_z(values: Floats) -> tuple[Floats, Normalization | None]:
 
 def visual_load(windows: Windows) -> tuple[Load, list[dict[str, Any]]]:
     features = windows.features
-    values = (features.log_power, features.peak_hz, np.abs(features.asymmetry))
+    values = (features.log_power, windows.usual_peak_hz, np.abs(features.asymmetry))
     scaled = {name: robust_z(column) for name, column in zip(WEIGHTS, values, strict=True)}
     score = np.sum([WEIGHTS[name] * z for name, (z, _) in scaled.items()], axis=0)
     low_max, medium_max = np.quantile(score, [1 / 3, 2 / 3]).tolist()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inion.analysis.bands import gamma_quantile, within
+from inion.analysis.bands import HANN_BIN_CORRELATION, gamma_quantile, within
 from inion.analysis.quality_gate import Starts
 from inion.analysis.results import Spread
 from inion.dsp import BANDS_HZ
@@ -40,14 +40,13 @@ def spread(
     # Each window counts equally, so that a few strong ones do not pass for a narrow, noisy peak.
     power = (np.abs(terms) ** 2).sum(axis=0)
     profile = (power / power.sum(axis=1, keepdims=True)).mean(axis=0)
-    # Under a Hann window, the powers of bins one and two apart correlate by 4/9 and 1/36.
-    overlap = np.convolve(profile, [1 / 36, 4 / 9, 1, 4 / 9, 1 / 36], "same")
+    overlap = np.convolve(profile, HANN_BIN_CORRELATION, "same")
     shape = channel_shape / (profile * overlap).sum()
     noise_sd = float(np.sqrt(1 / shape + 1 / (2 * shape**2)) / np.log(10))
     observed_sd = float(log_power.std(ddof=1))
     chance = gamma_quantile(max(independent_windows(starts, length) - 1, 1) / 2, _Z_99_ONE_SIDED)
     # The gamma shape is an approximation, good to about a tenth in the deviation.
-    exceeds = observed_sd > 1.1 * noise_sd * chance**0.5
+    exceeds = bool(observed_sd > 1.1 * noise_sd * chance**0.5)
     return Spread(observed_sd=observed_sd, estimation_noise_sd=round(noise_sd, 9), exceeds_noise=exceeds)
 
 

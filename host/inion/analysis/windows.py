@@ -20,6 +20,8 @@ from inion.recording.model import Floats
 LEAST_WINDOWS = 3
 FEW_WINDOWS = 12
 _PUBLISHED_KEPT_SHARE = 0.8
+# Fewer peaks than this say more about chance than about the recording.
+_LEAST_PEAK_SHARE = 0.25
 _BATCH = 256
 
 
@@ -33,6 +35,12 @@ class Windows:
     features: Features
     summary: Posterior
     warnings: list[str]
+
+    @property
+    def usual_peak_hz(self) -> Floats:
+        """The peaks that may enter a score or a comparison: none, if only a few windows have one."""
+        peak_hz = self.features.peak_hz
+        return peak_hz if _peaks_are_usual(peak_hz) else np.full(len(peak_hz), np.nan)
 
     def rows(self, **columns: Floats | list[Any]) -> list[dict[str, Any]]:
         """One row a window, from columns that have a value for each valid one."""
@@ -52,6 +60,10 @@ class Windows:
             {"trial": trial, "start_sec": start_s, "valid": valid, **(next(figures) if valid else nulls)}
             for (trial, start_s), valid in zip(self.screened.place(self.starts), self.valid.tolist(), strict=True)
         ]
+
+
+def _peaks_are_usual(peak_hz: Floats) -> bool:
+    return np.count_nonzero(~np.isnan(peak_hz)) >= max(LEAST_WINDOWS, _LEAST_PEAK_SHARE * len(peak_hz))
 
 
 def cut_windows(screened: Screened, also_left_out: Collection[str] = ()) -> Windows:
@@ -103,6 +115,11 @@ def cut_windows(screened: Screened, also_left_out: Collection[str] = ()) -> Wind
         if np.isnan(alpha_peak(freqs_hz, np.asarray(total) / count, independent_windows(used, length))):
             features.peak_hz[:] = np.nan
             warnings.append("No alpha peak stands above the 1/f background, so no peak frequency is given.")
+        elif not _peaks_are_usual(features.peak_hz):
+            warnings.append(
+                f"Alpha is weak: it has a peak in only {np.count_nonzero(~np.isnan(features.peak_hz))} of {count} "
+                "windows, so the peak's frequency enters no score or comparison."
+            )
         if left_out:
             mirrors = "Asymmetry is not given" if np.isnan(features.asymmetry[0]) else "Asymmetry leaves out its mirror"
             warnings.append(f"Posterior alpha leaves out {', '.join(left_out)} as bad. {mirrors}.")

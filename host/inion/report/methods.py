@@ -100,7 +100,8 @@ def methods(result: AnyResult) -> str:
             + (
                 "The peak is the highest 8-13 Hz bin."
                 if published
-                else "A peak is given where an 8-13 Hz bin stands above a 1/f fit (3-30 Hz) by more than chance."
+                else "A peak is given where the spectrum, smoothed by a Gaussian of 0.6 Hz, stands above a 1/f fit "
+                "(3-30 Hz) by more than chance, in a recording whose mean spectrum has one."
             )
         )
     if result.workflow == "load":
@@ -109,6 +110,8 @@ def methods(result: AnyResult) -> str:
             f"Log alpha power, peak frequency and absolute asymmetry were scaled by median and MAD, clipped to ±3, "
             f"weighted ({weights}) and split at the tertiles."
         )
+        if not published:
+            sentences.append("A window with no peak or asymmetry was scored as having the median one.")
     if result.workflow == "alpha":
         sentences.append("States are the tertiles of log alpha power, and suppression is the median less the window.")
     if result.workflow == "compare":
