@@ -10,9 +10,12 @@ const inion_kernels *inion_kernels_at(int index) {
     const inion_kernels *usable[4];
     int count = 0;
 #ifdef INION_X86
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        usable[count++] = &inion_kernels_avx512;
-    if (__builtin_cpu_supports("avx2")) usable[count++] = &inion_kernels_avx2;
+    if (__builtin_cpu_supports("avx2")) {
+        if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+            __builtin_cpu_supports("avx512vl"))
+            usable[count++] = &inion_kernels_avx512;
+        usable[count++] = &inion_kernels_avx2;
+    }
 #endif
 #ifdef INION_VECTORS
     usable[count++] = &inion_kernels_portable;
@@ -25,6 +28,9 @@ const char *inion_kernels_name(const inion_kernels *kernels) { return kernels->n
 
 /* All builds give the same bits, so a job that cannot use the lanes may as well not pay for them. */
 static const inion_kernels *fitting(const inion_kernels *kernels, int64_t items, int64_t doubles_a_lane) {
+#ifdef INION_X86
+    if (kernels == &inion_kernels_avx512 && items <= inion_kernels_avx2.lanes) kernels = &inion_kernels_avx2;
+#endif
     return items == 1 || doubles_a_lane * kernels->lanes > MAX_LANE_SCRATCH ? &inion_kernels_plain : kernels;
 }
 
@@ -38,7 +44,8 @@ int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, co
                         int detrend, double scale, int64_t parts, double *out, int64_t first, int64_t last) {
     if (segments->count == 1)
         return inion_spectra(kernels, plan, segments, detrend, scale, 0, plan->nfft / 2 + 1, out, first, last);
-    return fitting(kernels, segments->count, 2 * plan->fft.size)
+    const int64_t runs = (last - first) * (segments->count < RUNS ? segments->count : RUNS);
+    return fitting(kernels, runs, 2 * plan->fft.size)
         ->spectrum_sums(plan, segments, detrend, scale, parts, out, first, last);
 }
 

@@ -18,6 +18,10 @@
 #define MAX_RADIX 67
 #define MAX_PASSES 32
 
+/* A partial sum is made of this many runs of neighbouring segments, each added up in its own lane. It is the most
+ * lanes of any build: one long channel fills them all, and the order of the additions is the same in every build. */
+#define RUNS 8
+
 typedef struct {
     double re, im;
 } pair;

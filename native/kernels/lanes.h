@@ -60,7 +60,10 @@ typedef struct {
 
 INLINE vec splat(double value) { return value - (vec){0}; }
 
-#if defined(__AVX2__) && LANES == 4
+#if defined(__AVX512F__) && LANES == 8
+INLINE vec larger(vec a, vec b) { return _mm512_max_pd(a, b); }
+INLINE vec smaller(vec a, vec b) { return _mm512_min_pd(a, b); }
+#elif defined(__AVX2__) && LANES == 4
 INLINE vec larger(vec a, vec b) { return _mm256_max_pd(a, b); }
 INLINE vec smaller(vec a, vec b) { return _mm256_min_pd(a, b); }
 #else

@@ -1,9 +1,5 @@
 /* Deals segments to the lanes, and turns their power into spectra, sums or bands. */
 
-/* A partial sum is made of this many runs of neighbouring segments, each added up in its own lane. It is the most
- * lanes of any build: one long channel fills them all, and the order of the additions is the same in every build. */
-#define RUNS 8
-
 static int spectra(const inion_plan *plan, const inion_segments *segments, int detrend, double scale, int64_t low,
                    int64_t high, double *out, int64_t first, int64_t last) {
     void *block;

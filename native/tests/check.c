@@ -2,6 +2,7 @@
 #include "check.h"
 
 #define ROWS 5
+#define MOST_SEGMENTS 40
 
 static uint64_t seed = 1, hash = UINT64_C(14695981039346656037);
 static const inion_kernels *builds[8];
@@ -64,20 +65,37 @@ static void check_against_definition(const double *x, int64_t stride, int64_t le
     }
 }
 
+/* Lays ROWS x samples out as NumPy can: whole, every other sample, reversed either way, transposed, or one row
+ * repeated. Returns the memory, which may begin a double early so that the samples are off a vector's boundary. */
+static double *new_matrix(int64_t samples, inion_segments *segments) {
+    const int64_t layouts[][2] = {{samples, 1},  {samples, 1},  {samples + 1, 1}, {2 * samples, 2},
+                                  {samples, -1}, {-samples, 1}, {1, ROWS},        {0, 1}};
+    const int64_t *layout = layouts[random_below(8)], skipped = random_below(2);
+    const int64_t down = (ROWS - 1) * layout[0], along = (samples - 1) * layout[1];
+    double *memory = new_doubles(skipped + llabs(down) + llabs(along) + 1);
+    double *x = memory + skipped + (down < 0 ? -down : 0) + (along < 0 ? -along : 0);
+    /* Row 0 stays finite, for the comparison with the definition. */
+    if (layout[0]) {
+        x[layout[0] + random_below(samples) * layout[1]] = NAN;
+        x[2 * layout[0] + random_below(samples) * layout[1]] = INFINITY;
+    }
+    segments->data = x, segments->row_stride = layout[0], segments->stride = layout[1];
+    return memory;
+}
+
 static void check_segments(int64_t length, int64_t count) {
-    static const int64_t strides[] = {1, 1, 1, 2, -1};
     const int64_t nfft = length + (random_below(3) ? 0 : random_below(40)), bins = nfft / 2 + 1, items = ROWS * count;
-    const int64_t hop = 1 + random_below(length), samples = length + hop * (count - 1),
-                  stride = strides[random_below(5)];
-    const int64_t row_stride = (samples - 1) * llabs(stride) + 1, parts = count >= 16 ? count / 8 : 1;
-    const int64_t low = random_below(bins), high = low + 1 + random_below(bins - low),
-                  cut = 1 + random_below(items - 1);
+    const int64_t hop = 1 + random_below(length), samples = length + hop * (count - 1);
+    const int64_t parts = count >= 16 ? count / 8 : 1, cut = 1 + random_below(items - 1);
+    const int64_t low = random_below(bins), high = low + 1 + random_below(bins - low);
     const int64_t edges[] = {low, (low + high) / 2, high};
     const int detrend = (int)random_below(3);
-    double *x = new_doubles(ROWS * row_stride), *window = random_below(2) ? new_doubles(length) : NULL;
+    int64_t starts[MOST_SEGMENTS] = {0};
+    for (int64_t s = 1; s < count; s++) starts[s] = random_below(samples - length + 1);
+    inion_segments segments = {.count = count, .hop = hop, .starts = random_below(3) ? NULL : starts};
+    double *x = new_matrix(samples, &segments);
+    double *window = random_below(2) ? new_doubles(length) : NULL;
     double *levels = new_doubles(ROWS), *whole = NULL, *some = NULL, *sums = NULL, *bands = NULL, *stats = NULL;
-    x[row_stride + random_below(row_stride)] = NAN;
-    const inion_segments segments = {x + (stride < 0 ? row_stride - 1 : 0), row_stride, stride, count, hop, NULL};
     inion_plan *plan = inion_plan_new(length, nfft, window);
     REQUIRE(plan);
 
@@ -104,7 +122,7 @@ static void check_segments(int64_t length, int64_t count) {
         seed = unaffected_by_builds;
     }
 
-    check_against_definition(segments.data, stride, length, nfft, window, detrend, whole);
+    check_against_definition(segments.data, segments.stride, length, nfft, window, detrend, whole);
     for (int64_t i = 0; i < items * (high - low); i++)
         REQUIRE(bits(some[i]) == bits(whole[i / (high - low) * bins + low + i % (high - low)]));
     for (int64_t k = 0; k < bins; k++) {
@@ -149,10 +167,11 @@ int main(void) {
     if (__builtin_cpu_supports("avx2")) builds[count++] = &inion_kernels_eight_lanes;
 #endif
     static const int64_t long_lengths[] = {250, 320, 500, 1000, 1009, 1024, 2018, 3481, 4096};
-    for (int64_t length = 1; length <= 160; length++) check_segments(length, 1 + random_below(length < 40 ? 40 : 10));
+    for (int64_t length = 1; length <= 160; length++)
+        check_segments(length, 1 + random_below(length < 40 ? MOST_SEGMENTS : 10));
     for (int i = 0; i < 18; i++) check_segments(long_lengths[i / 2], 1 + random_below(3));
     for (int64_t sections = 1; sections <= 12; sections++)
-        check_filter(sections, 1 + sections % 10, 1 + sections % 3 / 2);
+        for (int64_t rows = 1 + sections % 5; rows < 12; rows += 5) check_filter(sections, rows, 1 + sections % 3 / 2);
     check_parser();
     for (int i = 0; i < count; i++) fprintf(stderr, "passed: %s\n", inion_kernels_name(builds[i]));
     printf("%08lx%08lx\n", (unsigned long)(hash >> 32), (unsigned long)(hash & 0xffffffff));
