@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import time
@@ -15,7 +17,7 @@ from inion.link import host_clock
 from inion.output import replacing
 from inion.study.discovery import find_recordings
 from inion.virtual.synthetic import synthetic
-from tests.live.rig import until
+from tests.live.rig import live, until
 
 INION = [sys.executable, "-m", "inion"]
 
@@ -109,3 +111,12 @@ def test_a_script_can_stop_a_recording_and_gets_a_finished_file(command, tmp_pat
         finally:
             process.kill()
     assert not any("had not closed" in note for note in inion.read(out).notes)
+
+
+def test_clients_that_give_up_at_once_do_not_stop_the_live_view(tmp_path):
+    reset_on_close = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
+    with live(tmp_path, "--replay", record(tmp_path / "a.inion", 60)) as client:
+        for _ in range(20):
+            with socket.create_connection(("127.0.0.1", client.base_url.port)) as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset_on_close)
+        assert client.get("/api/status").status_code == 200

@@ -1,9 +1,11 @@
 """HTTP around the API: parsing, errors, the page's files, and running until Ctrl-C."""
 
 import asyncio
+import errno
 import socket
 from collections.abc import Collection
 from importlib.resources import files
+from typing import Any
 
 import uvicorn
 from pydantic import ValidationError
@@ -106,6 +108,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _report_unless_client_left(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    if getattr(context.get("exception"), "errno", None) not in (errno.ECONNRESET, errno.ENOTCONN):
+        loop.default_exception_handler(context)
+
+
 class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, hub: Hub) -> None:
         super().__init__(
@@ -118,6 +125,7 @@ class Server(uvicorn.Server):
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # Windows's default loop stops listening for good if a client gives up just as it is being accepted.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.get_loop().set_exception_handler(_report_unless_client_left)
             runner.run(self.serve(sockets))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
