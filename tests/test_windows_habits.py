@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from tests.live.rig import live, until
 
 import inion
 from inion.cli import _expand_wildcards
@@ -17,7 +18,6 @@ from inion.link import host_clock
 from inion.output import replacing
 from inion.study.discovery import find_recordings
 from inion.virtual.synthetic import synthetic
-from tests.live.rig import live, until
 
 INION = [sys.executable, "-m", "inion"]
 

@@ -143,3 +143,12 @@ def test_what_a_replay_cannot_pass_on_is_noted(play):
     source.data_uv[2] = np.nan
     with pytest.raises(inion.InionError, match="PO3 holds no samples"):
         play(source)
+
+
+def test_a_fast_replay_loses_the_same_samples_however_long_the_computer_has_run(monkeypatch):
+    gaps = set()
+    for uptime_s in (30.1, 70_000.9):
+        monkeypatch.setattr("inion.link.host_clock.now_s", lambda uptime_s=uptime_s: uptime_s)
+        with Stream(Replay(synthetic(40), fast=True, faults=Faults(outages=((5.0, 22.0),)))) as stream:
+            gaps.add(tuple(block.gap for block in stream if block.gap))
+    assert len(gaps) == 1 and gaps != {()}

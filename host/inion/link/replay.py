@@ -19,6 +19,11 @@ from inion.recording.model import Recording
 _OVERTIME_S = 30.0
 
 
+def _on_grid(time_s: float) -> float:
+    """Sums of such times are exact, so no timeout is rounded one way or the other by how long the computer has run."""
+    return round(time_s * 2**20) / 2**20
+
+
 class Replay:
     """A Source. `faults`, `length` (to repeat the signal), `command` (another Python) and `key` are for tests."""
 
@@ -45,7 +50,7 @@ class Replay:
         self.receiver = Receiver(self._key, from_boot=True)
         self._bench: Bench | None = None
         # `time.perf_counter()` at the start of virtual time.
-        self._origin_s = host_clock.now_s()
+        self._origin_s = _on_grid(host_clock.now_s())
         self._advertising = self._connected = False
         self._position = 0
         self._markers = sorted(self._playlist.markers, key=lambda marker: marker.onset_s)[::-1]
@@ -55,7 +60,7 @@ class Replay:
         return self.receiver.link
 
     def now_s(self) -> float:
-        return self._origin_s + self._bench.time_s if self.fast and self._bench else host_clock.now_s()
+        return self._origin_s + _on_grid(self._bench.time_s) if self.fast and self._bench else host_clock.now_s()
 
     def poll(self) -> list[Event] | None:
         left = self._playlist.length - self._position
@@ -86,7 +91,7 @@ class Replay:
         # The first step is the boot, and ends as the headset starts to sample and advertise.
         for event in bench.step():
             self._hear(event)
-        self._origin_s = host_clock.now_s()
+        self._origin_s = _on_grid(host_clock.now_s())
         self._answer(bench)
         return bench
 
@@ -94,7 +99,7 @@ class Replay:
         time_s, kind, details = event
         if kind == "notify" and self._connected and not self._air.is_out(time_s):
             for packet in self._air.carry(bytes.fromhex(details[0])):
-                self.receiver.receive(packet, self._origin_s + time_s)
+                self.receiver.receive(packet, self._origin_s + _on_grid(time_s))
         elif kind == "advertising":
             self._advertising = True
         elif kind in ("off", "hang_up"):
@@ -102,7 +107,7 @@ class Replay:
             self.receiver.disconnect()
 
     def _answer(self, bench: Bench) -> None:
-        now_s, out = self._origin_s + bench.time_s, self._air.is_out(bench.time_s)
+        now_s, out = self._origin_s + _on_grid(bench.time_s), self._air.is_out(bench.time_s)
         if self._connected and out:
             self._connected = False
             self.receiver.disconnect()
