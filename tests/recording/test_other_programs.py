@@ -15,6 +15,7 @@ import inion
 from inion.recording.bids import write_bids
 from inion.recording.formats import write
 from inion.recording.model import HEADSET_CHANNELS, Gap, Marker
+from inion.recording.store import Header, Writer
 
 DATA = steady_uv(8).round(3)
 HOLED = DATA.copy()
@@ -202,3 +203,103 @@ def test_bids_takes_a_label_with_its_prefix_and_a_folder_that_the_finder_has_see
     (tmp_path / ".DS_Store").touch()
     write_bids(headset(DATA), tmp_path, subject="sub-07", task="rest", mains_hz=None, overwrite=False)
     assert (tmp_path / "sub-07/eeg/sub-07_task-rest_eeg.bdf").exists()
+
+
+def timed(data, header=("time", *HEADSET_CHANNELS), step=0.004, separator=","):
+    rows = ([round(at * step, 6), *values] for at, values in enumerate(data.T.tolist()))
+    return "".join(separator.join(map(str, row)) + "\n" for row in (header, *rows))
+
+
+@pytest.mark.parametrize("gain", [1, 12])
+@pytest.mark.parametrize(("scale", "unit"), [(1, None), (1e-3, "millivolts"), (1e-6, "volts")])
+def test_an_unnamed_unit_is_found_whatever_the_offset_and_drift(tmp_path, scale, unit, gain):
+    data_uv = gain * HOLED + 30_000 + np.linspace(0, 1500, 2000)
+    recording = read(tmp_path, timed(data_uv * scale), "a.csv")
+    np.testing.assert_allclose(recording.data_uv, data_uv)
+    assert [note.rpartition(" as ")[2] for note in recording.notes] == ([f"{unit}."] if unit else [])
+
+
+def test_a_headset_with_its_inputs_shorted_stays_in_microvolts(tmp_path):
+    data_uv = headset(np.random.default_rng(0).normal(0, 0.13, (7, 1000))).data_uv
+    np.testing.assert_array_equal(read(tmp_path, timed(data_uv), "a.csv").data_uv, data_uv)
+
+
+def edf_bytes(data, unit):
+    """As edfio, MNE and EEGLAB write by default: each signal's range is its own extremes."""
+    signals = zip(data, HEADSET_CHANNELS, strict=True)
+    return edfio.Edf([edfio.EdfSignal(x, 250, label=name, physical_dimension=unit) for x, name in signals]).to_bytes()
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(1, "uV"), (1e-3, "")])
+def test_an_edf_whose_range_is_its_own_extremes_is_not_clipped(tmp_path, scale, unit):
+    recording = read(tmp_path, edf_bytes(DATA * scale, unit), "a.edf")
+    np.testing.assert_allclose(recording.data_uv, DATA, atol=0.01)
+    assert inion.analyze(recording).quality.retention_rate == 1
+
+
+@pytest.mark.parametrize("unit", ["nV", "mV"])
+def test_a_wrong_unit_is_named_as_the_cause(tmp_path, unit):
+    with pytest.raises(inion.InionError, match="unit is probably wrong"):
+        inion.analyze(read(tmp_path, edf_bytes(DATA, unit), "a.edf"), "load")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_mind_monitors_event_rows_are_markers_and_not_lost_samples(tmp_path, separator):
+    lines = ["TimeStamp,Alpha_TP9,RAW_TP9,RAW_AF7,Battery,Elements", f"{START},,,,,/muse/event/connected"]
+    for at in range(2000):
+        when = START + timedelta(seconds=0.2 + at / 256)
+        lines += [f"{when},0.5,{DATA[0, at]},{DATA[1, at]},80", *[f"{when},,,,,/muse/elements/blink"] * (at == 511)]
+    recording = read(tmp_path, "\n".join(lines).replace(",", separator) + "\n", "a.csv")
+    np.testing.assert_array_equal(recording.data_uv, DATA[:2])
+    assert recording.markers == (Marker(0, "/muse/event/connected"), Marker(2, "/muse/elements/blink"))
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_mnes_data_frame_has_its_triggers_as_markers(tmp_path, separator):
+    codes = np.where(np.arange(2000) == 500, 3.0, 0)
+    text = timed(np.vstack([DATA[:1], codes]), ("time", "O1", "STI 014"), separator=separator)
+    assert read(tmp_path, text, "a.csv").markers == (Marker(2, "3"),)
+
+
+@pytest.mark.parametrize(("rate_hz", "given_hz"), [(128, None), (512, None), (1000, 1000), (2048, 2048)])
+def test_eeglabs_milliseconds_give_the_rate(tmp_path, rate_hz, given_hz):
+    recording = read(tmp_path, timed(DATA, step=1000 / rate_hz, separator="\t"), rate_hz=given_hz)
+    assert (recording.rate_hz, recording.gaps) == (rate_hz, ())
+
+
+@pytest.mark.parametrize("title", ["%Sample Rate = 500.0 Hz", "# sampling rate: 500", "Sampling Frequency (Hz),500,"])
+def test_a_rate_in_a_title_is_used(tmp_path, title):
+    assert read(tmp_path, f"{title}\n" + table("", lambda at: at), "a.csv").rate_hz == 500
+
+
+def test_numpys_savetxt_header_is_a_header(tmp_path):
+    np.savetxt(tmp_path / "a.txt", DATA.T, header=" ".join(HEADSET_CHANNELS))
+    np.testing.assert_array_equal(inion.read(tmp_path / "a.txt").data_uv, DATA)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("".join(f"O{n}\t" + "\t".join(map(str, DATA[n])) + "\n" for n in (1, 2)), "each seems to be a channel"),
+        ("time,channel,value\n0,O1,1.5\n0,O2,2.5\n", "long table"),
+        ('time,O1,O2,Oz\n0,"30,001.5",1,2\n0.004,"30,002.5",1,2\n', "thousands separators"),
+    ],
+    ids=["transposed", "long", "thousands"],
+)
+def test_a_table_of_another_shape_is_told_so(tmp_path, text, cause):
+    with pytest.raises(inion.InionError, match=cause):
+        read(tmp_path, text, "a.csv")
+
+
+def test_markers_at_impossible_times_are_left_out_with_a_note(tmp_path):
+    writer = Writer(tmp_path / "a.inion")
+    writer.begin(Header(channels=("O1",), rate_hz=250, gain=24, hardware="inion"))
+    writer.add(np.zeros((1, 500), np.int32), np.zeros((1, 500), np.uint8))
+    markers = [Marker(1, "fine"), Marker(60, "late"), Marker(1e300, "a"), Marker(-1e9, "b"), Marker(1, "c", 1e18)]
+    for number, marker in enumerate(markers):
+        writer.put_marker(number, marker)
+    writer.close()
+    recording = inion.read(tmp_path / "a.inion")
+    assert recording.markers == tuple(markers[:2])
+    assert "3 marker(s) reach over a month" in recording.notes[0]
+    assert "1 marker(s) lie outside" in recording.notes[1]

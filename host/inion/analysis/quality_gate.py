@@ -34,6 +34,7 @@ Measures = dict[str, np.ndarray]
 
 _BATCH_VALUES = 1 << 19
 _PLATEAU_S = 0.02
+_LEAST_AT_RAIL = 3
 # Muscle and pops have power at 50 and 60 Hz too. Mains is a line: this many times as strong as the bins beside it.
 _LINE_RATIO = 3
 _BESIDE_MAINS_HZ = (42, 43, 44, 45, 46, 54, 55, 56)
@@ -105,8 +106,11 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
     flat = _stays_put(segments, stats.longest_still >= FLAT_S * rate_hz, still_uv, int(FLAT_S * rate_hz))
     railed = np.zeros_like(flat)
     if amplifier.rails_uv:
-        low_uv, high_uv = np.array(amplifier.rails_uv).T[:, :, None]
-        railed = (stats.low < low_uv + step_uv[:, None] / 2) | (stats.high > high_uv - step_uv[:, None] / 2)
+        low_uv, high_uv = (np.array(amplifier.rails_uv) + step_uv[:, None] * [0.5, -0.5]).T[:, :, None]
+        railed = (stats.low < low_uv) | (stats.high > high_uv)
+        # Many programs set an EDF's range to the signal's own extremes, so one sample at each rail is no fault.
+        rows, touching = np.nonzero(railed)[0], segments[railed]
+        railed[railed] = ((touching < low_uv[rows]) | (touching > high_uv[rows])).sum(axis=-1) >= _LEAST_AT_RAIL
     # With coarse counts or a high rate, a few samples share the extreme value by chance.
     plateau = _plateau(segments, max(5, _PLATEAU_S * rate_hz))
     failed = (

@@ -68,7 +68,10 @@ def _spans(mask: Mask, trials: list[tuple[int | None, int, int]]) -> list[tuple[
 
 def screen(recording: Recording, options: Options) -> Screened:
     if recording.rate_hz < 2 * PASS_BAND_HZ[1] + 2:
-        raise InionError(f"At {recording.rate_hz:g} Hz the bands up to 45 Hz are not covered: 92 Hz is the least.")
+        raise InionError(
+            f"At {recording.rate_hz:g} Hz the bands up to 45 Hz are not covered: 92 Hz is the least. If a CSV's times "
+            "are milliseconds, head their column time_ms."
+        )
     recording, trials = _select_trials(recording, options.exclude_trials)
     return (_screen_published if options.profile == "published" else _screen)(recording, options, trials)
 

@@ -63,7 +63,7 @@ class Windows:
 
 
 def _peaks_are_usual(peak_hz: Floats) -> bool:
-    return np.count_nonzero(~np.isnan(peak_hz)) >= max(LEAST_WINDOWS, _LEAST_PEAK_SHARE * len(peak_hz))
+    return int(np.count_nonzero(~np.isnan(peak_hz))) >= max(LEAST_WINDOWS, _LEAST_PEAK_SHARE * len(peak_hz))
 
 
 def cut_windows(screened: Screened, also_left_out: Collection[str] = ()) -> Windows:

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from inion.errors import InionError
 from inion.recording.limits import MAX_VALUES, check_rate, check_size
-from inion.recording.model import HEADSET_CHANNELS, Gap, Hardware, Marker, Recording
-from inion.recording.origin import assumed_rate, convert_if_volts, identify
+from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Gap, Hardware, Marker, Recording
+from inion.recording.origin import assumed_rate, identify, infer_unit
 from inion.recording.sites import printable
 from inion.recording.spans import gaps_in
 
@@ -57,7 +57,8 @@ def read_npy(path: Path, rate_hz: float | None) -> Recording:
     trial_count, channel_count, length = trials.shape
     check_size(channel_count, trial_count * length)
     data_uv = np.ascontiguousarray(trials.swapaxes(0, 1), dtype=np.float64).reshape(channel_count, -1)
-    notes = convert_if_volts(data_uv)
+    scale, notes = infer_unit(data_uv, rate_hz or HEADSET_RATE_HZ)
+    data_uv *= scale
     channels = tuple(f"ch{number + 1}" for number in range(channel_count))
     if channel_count == 7:
         channels = HEADSET_CHANNELS

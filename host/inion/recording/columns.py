@@ -20,11 +20,18 @@ _ROLES = {
         r"t|sec(?:ond)?s?|elapsed|(?:(?:date|unix|epoch|lsl|elapsed|sample|system|host|device|local|utc)[ _]?)?"
         r"time(?:[ _]?stamp)?s?(?:[ _](?:utc|unix)|:\d+hz)?"
     ),
-    "marker": re.compile(r"(?:marker|event|annotation|label|note|comment|trigger|stim)s?(?: ?\d| channel)?"),
+    "marker": re.compile(
+        r"(?:marker|event|element|annotation|label|note|comment|trigger|stim)s?(?: ?\d| channel)?|sti ?\d+"
+    ),
     "onset": re.compile(r"marker_onset"),
     "duration": re.compile(r"marker_duration"),
     "index": re.compile(r"|#|n|id|index|row|unnamed.*|samples?.*|counter|packet.*|date"),
 }
+_STATED_RATE = re.compile(
+    r"\b(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|fs|sfreq|srate)(?:[ _]?\(?hz\)?)?[\s:=,;|]+"
+    r"([1-9]\d{1,4}(?:[.,]\d\d?|\.\d+)?)\s*(?:hz|$)",
+    re.IGNORECASE,
+)
 # Caps with more electrodes than sites number them, as in A1 to D32, and a few of those names are sites too.
 _NUMBERED = re.compile(r"[A-Z]\d+")
 
@@ -49,6 +56,8 @@ def find_header(dialect: Dialect) -> Columns | None:
     for line, cells in enumerate(dialect.preamble, 1):
         if sum(not is_missing(cell) for cell in cells) < max(1, dialect.width - 1) or "HEADER_DEF" in cells[0].upper():
             continue
+        if cells[0] in ("#", "%") and len(cells) == dialect.width + 1:  # As numpy.savetxt marks its header.
+            cells = cells[1:]
         titles = [_TITLE.fullmatch(from_text(cell).strip().lstrip("#% ")) for cell in cells]
         columns = Columns(line, [t[1] for t in titles if t], [t[2] or t[3] or "" for t in titles if t])
         below = [cell.strip(" ()[]") for cell in next(iter(dialect.preamble[line:]), [])]
@@ -61,6 +70,14 @@ def find_header(dialect: Dialect) -> Columns | None:
         if columns.channels and (site_count or not re.fullmatch(r"[-\d.,: ]+", cells[0])):
             found.append((site_count, line, columns))
     return max(found, key=lambda entry: entry[:2])[2] if found else None
+
+
+def stated_rate_hz(dialect: Dialect, columns: Columns) -> float | None:
+    """A rate in a title above the header, as in `%Sample Rate = 250 Hz`."""
+    for cells in dialect.preamble[: columns.line - 1]:
+        if match := _STATED_RATE.search(dialect.separator.join(cells).rstrip(dialect.separator)):
+            return float(match[1].replace(",", "."))
+    return None
 
 
 def _assign_roles(columns: Columns) -> int:

@@ -50,7 +50,9 @@ def sniff(path: Path) -> Dialect:
         raise InionError("it is not UTF-8 text. If it was saved as UTF-16 or as a workbook, save it as CSV UTF-8.")
     candidates = [*_CANDIDATES, (",", ",")] if b',"' in head else _CANDIDATES
     tables = {pair: parse(head, *pair, columns=64) for pair in candidates}
-    separator, decimal = max(tables, key=lambda pair: np.isfinite(tables[pair][0]).sum())
+    # Splitting at spaces also finds the numbers inside another separator's cells, such as the clock after a date.
+    scores = {pair: np.isfinite(table[0]).sum() / (3 if pair[0] == " " else 1) for pair, table in tables.items()}
+    separator, decimal = max(tables, key=scores.__getitem__)
     values, counts = tables[separator, decimal]
     numbers = np.isfinite(values).sum(axis=1)
     if not numbers.any():

@@ -14,6 +14,7 @@ from inion.recording.annotations import ESTIMATED_GAP, GAP, PADDING
 from inion.recording.edf_events import File, read_annotations, read_triggers
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Hardware, Marker, Recording
+from inion.recording.origin import infer_unit
 from inion.recording.sites import channel_names, is_other_signal, printable, site, uv_per_unit
 from inion.recording.spans import between, gaps_between_rows
 
@@ -87,6 +88,12 @@ def _convert(edf: File, levels: int) -> Recording:
         steps.append(abs(step))
         rails.append(tuple(sorted((count - zero) * step for count in signal.digital_range)))
 
+    if not all(map(_unit, signals)):
+        scale, inferred = (1.0, []) if any(map(_unit, signals)) else infer_unit(data_uv, rate_hz)
+        notes += inferred or ["Signals that name no unit were read as microvolts."]
+        data_uv *= scale
+        steps, rails = [step * scale for step in steps], [(low * scale, high * scale) for low, high in rails]
+
     data_uv, marked_gaps, markers = _take_out_filler(data_uv, markers, rate_hz)
     return Recording(
         data_uv,
@@ -129,8 +136,6 @@ def _eeg_signals(edf: File) -> tuple[list[Signal], list[str]]:
     notes = []
     if others := [f"{_label(s)} ({s.sampling_frequency:g} Hz, {_unit(s)!r})" for s in edf.signals if s not in kept]:
         notes.append(f"Signals that are not EEG in volts at {rate_hz:g} Hz were left out: {', '.join(others)}.")
-    if not all(map(_unit, kept)):
-        notes.append("Signals that name no unit were read as microvolts.")
     return kept, notes
 
 

@@ -18,6 +18,7 @@ _SELF_DESCRIBING = {
     ".npz": ("arrays", "read_npz"),
 }
 SUFFIXES = (*_SELF_DESCRIBING, ".npy", ".txt", ".csv", ".tsv")
+_FARTHEST_MARKER_S = 31 * 86_400
 WRITERS = {
     ".bdf": ("edf_write", "write_bdf"),
     ".edf": ("edf_write", "write_edf"),
@@ -46,7 +47,8 @@ def _read(path: Path, rate_hz: float | None) -> Recording:
     if not path.is_file():
         raise InionError("it is not a file.")
     if suffix not in SUFFIXES:
-        raise InionError(f"Inion reads {', '.join(SUFFIXES)} files, and this is none of them.")
+        advice = " Save the sheet as CSV UTF-8." if suffix in (".xlsx", ".xls", ".ods") else ""
+        raise InionError(f"Inion reads {', '.join(SUFFIXES)} files, and this is none of them.{advice}")
     if size_bytes == 0:
         raise InionError("the file is empty.")
     if size_bytes > MAX_FILE_BYTES:
@@ -66,7 +68,22 @@ def _read(path: Path, rate_hz: float | None) -> Recording:
     if rate_hz not in (None, recording.rate_hz):
         note = f"The file's own rate of {recording.rate_hz:g} Hz was used, not the {rate_hz:g} Hz given."
         recording = replace(recording, notes=(*recording.notes, note))
-    return recording
+    return _with_sound_markers(recording)
+
+
+def _with_sound_markers(recording: Recording) -> Recording:
+    """A marker's time is no reason to refuse the samples."""
+    end_s, notes = recording.duration_s, list(recording.notes)
+    possible = tuple(
+        marker
+        for marker in recording.markers
+        if marker.onset_s > -_FARTHEST_MARKER_S and marker.onset_s + abs(marker.duration_s) < end_s + _FARTHEST_MARKER_S
+    )
+    if count := len(recording.markers) - len(possible):
+        notes.append(f"{count:,} marker(s) reach over a month beyond the samples, and were left out as damaged.")
+    if count := sum(not -1 <= marker.onset_s <= end_s + 1 for marker in possible):
+        notes.append(f"{count:,} marker(s) lie outside the samples.")
+    return replace(recording, markers=possible, notes=tuple(dict.fromkeys(notes)))
 
 
 def _read_text(path: Path, rate_hz: float | None) -> Recording:

@@ -18,6 +18,7 @@ COUNTER_WRAP = 256
 DAY_S = 86_400
 # Samples in a row, and the numbers of fields that such a row may have.
 LAYOUTS = {1: range(10, 11), 5: range(42, 48)}
+_MOST_PLAIN_COLUMNS = 300
 _CHUNK_BYTES = 1 << 20
 # Ten times the clock's jitter.
 _CLOCK_JUMP_S = 0.5
@@ -52,6 +53,11 @@ def split_rows(values: Floats, counts: NDArray[np.int32], width: int) -> tuple[N
 
 def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     samples = row_samples(dialect.width)
+    if dialect.width > _MOST_PLAIN_COLUMNS:
+        raise InionError(
+            "its rows are very long and have no header, so each seems to be a channel. Save it with a column for each "
+            "channel: in EEGLAB, tick Transpose."
+        )
     if samples is None or not is_neuradock(dialect):
         raise InionError(
             f"line {len(dialect.preamble) + 1}: found {dialect.width} columns and no header that names each. "

@@ -95,15 +95,15 @@ def _unit_s(times: Floats, unit: str, given_hz: float | None) -> tuple[float, li
     for unit_s in (1.0, 1e-3, 1e-6, 1e-9):
         if 1e9 < times[0] * unit_s < 4e9 and usual * unit_s < 0.5:  # Unix time, from 2001 to 2096.
             return unit_s, []
+    for unit_s in (1e-3, 1e-6, 1e-9, 1 / given_hz) if given_hz and not unit else ():
+        if given_hz and abs(usual * unit_s * given_hz - 1) < 0.2:
+            return unit_s, []
     if usual < 0.5 and (not unit or ":" in unit or unit.lower() == "utc"):
         return 1.0, []
     if unit:
         raise InionError(f"the time column's unit {unit!r} is not s, ms, us or ns. {_ADVICE}")
-    for unit_s in (1e-3, 1e-6, 1e-9, 1 / given_hz) if given_hz else ():
-        if given_hz and abs(usual * unit_s * given_hz - 1) < 0.2:
-            return unit_s, []
-    # A step of one may count samples. In no other unit do these steps give a rate that EEG is taken at.
-    if 2 <= usual <= 10:
+    # A step of one may count samples or seconds. In no other unit do these steps give a rate that EEG is taken at.
+    if 0.5 < usual <= 10 and abs(usual - 1) > 0.01:
         return 1e-3, ["The times name no unit, and were read as milliseconds."]
     raise InionError(f"its times step by {usual:g} and name no unit. Head the column time_ms or time_us. Or: {_ADVICE}")
 

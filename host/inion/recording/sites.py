@@ -12,7 +12,7 @@ _EEG_PREFIX = re.compile(r"^(?:EEG|RAW)[\s_:.-]*(?=[A-Z])", re.IGNORECASE)
 _COMMON_REFERENCE = re.compile(r"\s*[-_:/]\s*(?:REF\d?|LE|AVG|AV|AR|CAR|[AM][12]|A1A2)$", re.IGNORECASE)
 _OTHER_SIGNAL = re.compile(
     r"EOG|EMG|ECG|EKG|RESP|STATUS|TRIG|STIM|PLETH|PHOTIC|ACC|GYRO|GSR|S[PA]O2|BATTERY|\b(?:CHIN\d?|[LR]OC)\b"
-    r"|^(?:AUX|DC|MISC|OTHER|ANALOG|DIGITAL)",
+    r"|^(?:AUX|DC|MISC|OTHER|ANALOG|DIGITAL|NOT USED)",
     re.IGNORECASE,
 )
 

@@ -9,15 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
-from inion.recording.columns import Columns, is_missing
+from inion.recording.columns import Columns, is_missing, stated_rate_hz
 from inion.recording.dialect import Dialect
 from inion.recording.model import Floats, Marker, Recording
-from inion.recording.origin import assumed_rate, convert_if_volts, identify
+from inion.recording.origin import assumed_rate, identify, infer_unit
 from inion.recording.row_times import Counts, Timing, counted_missing, seconds, timing
-from inion.recording.sites import channel_names, uv_per_unit
+from inion.recording.sites import channel_names, site, uv_per_unit
 from inion.recording.spans import Pile, gaps_between_rows, gaps_in
 from inion.recording.spreadsheet import as_text, from_text
 
@@ -27,6 +28,7 @@ _BATCH_ROWS = 5000
 # The numbers that are read from a row, before its channels.
 _ROLES = ("time", "index", "onset", "duration")
 _TIME, _INDEX, _ONSET, _DURATION, _SIGNAL = range(5)
+_FLOAT_CODE = re.compile(r"(\d+)[.,]0+")
 _NO_EVENT = re.compile(r"0(?:[.,]0*)?|false", re.IGNORECASE)
 
 
@@ -34,19 +36,19 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | 
     channels = channel_names(columns.names[at] for at in columns.channels)
     scale = np.array([[_scale(columns, at)] for at in columns.channels])
     notes = [f"Columns that are not EEG were left out: {', '.join(columns.left_out)}."] if columns.left_out else []
-    marker_at = columns.roles.get("marker", -1)
+    if rate_hz is None and (rate_hz := stated_rate_hz(dialect, columns)):
+        notes.append(f"A title gives the sampling rate as {rate_hz:g} Hz.")
+    marker_at, time_at = (columns.roles.get(role, -1) for role in ("marker", "time"))
     pile, stamps, lines, marked = Pile(len(channels)), [], [], []
     rows = _rows(path, dialect, columns, notes)
     while batch := list(islice(rows, _BATCH_ROWS)):
         values = _numbers(batch, columns, dialect)
-        is_sample = np.isfinite(values[:, _SIGNAL:]).any(axis=1) | ~np.isnan(values[:, _TIME])
-        if "time" not in columns.roles:  # A row with a marker's onset and nothing else only lists that marker.
-            is_sample |= np.isnan(values[:, _ONSET])
+        if ":" in batch[0][1][time_at]:  # A clock or a date, however slowly it steps.
+            columns.units[time_at] = "s"
+        texts = _marker_texts(batch, marker_at, np.isfinite(values[:, _ONSET])) if marker_at >= 0 else {}
+        is_sample = _sample_rows(values, texts, columns)
         places = pile.length + np.cumsum(is_sample) - is_sample
-        for at, (_, cells) in enumerate(batch if marker_at >= 0 else ()):
-            text = cells[marker_at]
-            if np.isfinite(values[at, _ONSET]) or not (is_missing(text) or _NO_EVENT.fullmatch(text.strip())):
-                marked.append((int(places[at]), from_text(text), *values[at, _ONSET:_SIGNAL]))
+        marked += [(int(places[at]), text, *values[at, _ONSET:_SIGNAL]) for at, text in texts.items()]
         pile.add(values[is_sample, _SIGNAL:].T * scale)
         stamps.append(values[is_sample, :_ONSET])
         lines.append(np.array([line for line, _ in batch])[is_sample])
@@ -58,7 +60,9 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | 
     jumps = gaps_between_rows(found.missing, 1, found.estimated)
     data_uv = pile.lay_out(jumps)
     if not any(columns.units[at] for at in columns.channels):
-        notes += convert_if_volts(data_uv)
+        unit_scale, inferred = infer_unit(data_uv, found.rate_hz)
+        data_uv *= unit_scale
+        notes += inferred
     estimated = {jump.start_sample for jump in jumps if jump.estimated}
     gaps = tuple(replace(gap, estimated=gap.start_sample in estimated) for gap in gaps_in(data_uv))
     markers = _markers(marked, np.append(0, np.cumsum(found.missing + 1)), found.rate_hz)
@@ -66,6 +70,34 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | 
     if not recording.sample_count:
         raise InionError("its channels hold no value.")
     return identify(recording)
+
+
+def _marker_texts(batch: list[Row], marker_at: int, timed: NDArray[np.bool_]) -> dict[int, str]:
+    """By row. A trigger's code that was written as a float, such as 3.0, is 3."""
+    texts = {}
+    for at, (_, cells) in enumerate(batch):
+        text = cells[marker_at]
+        if timed[at]:
+            texts[at] = from_text(text)
+        elif not (is_missing(text) or _NO_EVENT.fullmatch(text.strip())):
+            texts[at] = code[1] if (code := _FLOAT_CODE.fullmatch(text.strip())) else from_text(text)
+    return texts
+
+
+def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDArray[np.bool_]:
+    """The rows that stand for a sample, present or missing, and not only for a marker."""
+    has_signal = np.asarray(np.isfinite(values[:, _SIGNAL:]).any(axis=1))
+    if "time" not in columns.roles:
+        return has_signal | np.isnan(values[:, _ONSET])
+    is_sample = has_signal | ~np.isnan(values[:, _TIME])
+    if "onset" not in columns.roles:
+        # Loggers such as Mind Monitor give an event a row of its own. A label within a gap is not one.
+        labels = {text for at, text in texts.items() if has_signal[at]}
+        for at, text in texts.items():
+            near = (row for row in (at - 1, at + 1) if 0 <= row < len(values))
+            if text not in labels and all(has_signal[row] or row in texts for row in near):
+                is_sample[at] = False
+    return is_sample
 
 
 def _timing(
@@ -197,8 +229,17 @@ def _numbers(batch: list[Row], columns: Columns, dialect: Dialect) -> Floats:
         elif column in (_TIME, _INDEX):
             values[row, column] = seconds(cells[at])
         elif column >= _SIGNAL:
-            raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.")
+            why = _why_text(cells[at])
+            raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.{why}")
     return values
+
+
+def _why_text(cell: str) -> str:
+    if site(cell):
+        return " This looks like a long table, with a row for each channel and time. Give each channel a column."
+    if re.fullmatch(r"[-−+]?\d{1,3}(?:[,.'’\s]\d{3})+(?:[.,]\d+)?", cell.strip()):
+        return " Save it without thousands separators."
+    return ""
 
 
 def write_table(recording: Recording, path: Path) -> list[str]:
