@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
-from tests.signals import headset, steady_uv
+from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.analysis.results import load_result
@@ -38,7 +38,8 @@ def test_each_workflow_writes_a_result_that_loads_and_a_report_that_has_its_figu
     assert load_result(tmp_path) == result
     markdown, page = ((tmp_path / name).read_text("utf-8") for name in ("report.md", "report.html"))
     headings = [line for line in markdown.splitlines() if line.startswith("## ")]
-    assert headings == ["## Quality", "## Measurements", "## Interpretation", "## Limits", "## Methods"]
+    recordings = ["## The Rest recording", "## The Task recording"] if workflow == "compare" else ["## The recording"]
+    assert headings == ["## Quality", "## Measurements", "## Interpretation", "## Limits", *recordings, "## Methods"]
     assert "4,750 of 4,885 received samples" in markdown and "Synthetic data" in markdown
     figures = list((tmp_path / "figures").iterdir())
     assert len(figures) == page.count("data:image/png") >= 5
@@ -153,3 +154,22 @@ def test_a_file_that_another_program_holds_open_costs_no_part_of_the_earlier_res
     with pytest.raises(inion.InionError, match="another process"):
         inion.analyze(session(1), out=tmp_path, figures=False, overwrite=True)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_large_montage_gets_plain_numbers_and_its_worst_channels_first(tmp_path):
+    data_uv = 12 * steady_uv(10, channels=40)
+    data_uv[33, 500:1000] = 0
+    recording = Recording(data_uv, tuple(f"E{at}" for at in range(40)), 250.0)
+    inion.analyze(recording, "psd", out=tmp_path, figures=False)
+    markdown = (tmp_path / "report.md").read_text("utf-8")
+    assert "e+0" not in markdown
+    assert [line.split()[1] for line in markdown.splitlines() if "| used |" in line][:2] == ["E33", "E0"]
+    assert markdown.count("| used |") == 16
+
+
+def test_one_cause_is_explained_once(tmp_path):
+    data_uv = steady_uv(20)
+    data_uv[:3] += tone(30, 50, 20)
+    inion.analyze(headset(data_uv), out=tmp_path, figures=False)
+    markdown = (tmp_path / "report.md").read_text("utf-8")
+    assert (markdown.count("mains cables are near"), markdown.count("as above for mains noise")) == (1, 1)

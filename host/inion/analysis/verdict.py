@@ -21,6 +21,7 @@ _BODY = ("still_or_relaxed", "slight_activity_or_mild_muscle_tension", "vigorous
 _GRADES = ("No", "Mild", "Strong")
 # Even one second of these means that something is wrong with the equipment or the file.
 _FAULTS = ("non_finite", "lead_off", "clipped", "flatline", "low_variance")
+_MOVEMENT = ("emg_or_high_frequency", "extreme_amplitude")
 _BY_NAME = {check.name: check for check in CHECKS}
 
 
@@ -82,7 +83,9 @@ def describe_quality(screened: Screened) -> Quality:
     if electrical:
         warnings.append(f"{_GRADES[electrical]} electrical noise. {advice(_BY_NAME['line_noise'])}")
     if movement:
-        warnings.append(f"{_GRADES[movement]} movement or muscle noise. {advice(_BY_NAME['emg_or_high_frequency'])}")
+        voted = failed * screened.voting
+        commoner = max(_MOVEMENT, key=lambda name: int(np.count_nonzero(voted & BIT[name])))
+        warnings.append(f"{_GRADES[movement]} movement or muscle noise. {advice(_BY_NAME[commoner])}")
     mains = screened.mains_power_uv2
     relative = screened.recording.hardware == "unknown"
     return Quality(

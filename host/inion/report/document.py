@@ -45,7 +45,9 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { border-bottom: 1px solid #bbb; margin-top: 2rem; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
-th, td { border-bottom: 1px solid #ddd; padding: .25rem 1.2rem .25rem 0; text-align: left; overflow-wrap: anywhere; }
+th, td { border-bottom: 1px solid #ddd; padding: .25rem 1.2rem .25rem 0; text-align: left; vertical-align: top; }
+td:last-child { overflow-wrap: anywhere; }
+li { margin: .3rem 0; }
 figure { margin: 1.5rem 0; break-inside: avoid; }
 img { max-width: 100%; }
 figcaption { color: #444; font-size: .9rem; }

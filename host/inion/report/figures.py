@@ -24,7 +24,11 @@ _STYLE = {
 }
 # Name, caption, and the function that draws it or finds nothing to draw.
 _SIGNAL_FIGURES = (
-    ("traces", "The signal. Rejected spans are shaded, and triangles are markers.", signal_figures.traces),
+    (
+        "traces",
+        "The signal, cut off to fit its rows. Rejected spans are shaded; any triangles are markers.",
+        signal_figures.traces,
+    ),
     ("quality_map", "Quality by channel and time.", signal_figures.quality_map),
     ("spectra", "Power spectra of the clean signal.", signal_figures.spectra),
     ("spectrogram", "Power over time.", signal_figures.spectrogram),
@@ -34,8 +38,10 @@ _SIGNAL_FIGURES = (
 _drawing = threading.Lock()
 
 
-def draw(result: AnyResult, screened: Sequence[Screened]) -> tuple[list[Picture], list[Picture], dict[str, bytes]]:
-    """The pictures of the result, those of the signal, and the PNG of each by its path."""
+def draw(
+    result: AnyResult, screened: Sequence[Screened]
+) -> tuple[list[Picture], list[list[Picture]], dict[str, bytes]]:
+    """The pictures of the result, those of each recording's signal, and the PNG of each by its path."""
     files: dict[str, bytes] = {}
 
     def keep(name: str, caption: str, figure: Figure | None) -> list[Picture]:
@@ -50,15 +56,24 @@ def draw(result: AnyResult, screened: Sequence[Screened]) -> tuple[list[Picture]
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # A channel named in another script.
         main = []
         if isinstance(result, LoadResult):
-            main = keep("load", "Load and alpha by window. Excluded windows are blank.", result_figures.load(result))
+            main = keep(
+                "load",
+                "Load and alpha by window. Excluded windows are blank; any green lines are markers.",
+                result_figures.load(result),
+            )
         elif isinstance(result, AlphaResult):
-            main = keep("alpha", "Alpha by window. Excluded windows are blank.", result_figures.alpha(result))
+            main = keep(
+                "alpha",
+                "Alpha by window. Excluded windows are blank; any green lines are markers.",
+                result_figures.alpha(result),
+            )
         elif isinstance(result, CompareResult):
             main = keep("compare", "Rest against Task.", result_figures.rest_against_task(result, screened))
-        signal = []
+        signal: list[list[Picture]] = []
         for condition, each in zip(CONDITIONS if len(screened) > 1 else ("",), screened, strict=True):
             prefix, lead = (f"{condition.lower()}_", f"{condition}. ") if condition else ("", "")
+            signal.append([])
             for name, caption, function in _SIGNAL_FIGURES:
                 pictures = keep(prefix + name, lead + caption, function(each))
-                (main if (name, result.workflow) == ("spectra", "psd") else signal).extend(pictures)
+                (main if (name, result.workflow) == ("spectra", "psd") else signal[-1]).extend(pictures)
     return main, signal, files

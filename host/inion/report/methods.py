@@ -79,8 +79,9 @@ def _gate(result: AnyResult, quality: Quality) -> str:
 def methods(result: AnyResult) -> str:
     recording, settings = result.recording, result.settings
     published = settings.profile == "published"
+    channels = "one channel" if len(recording.channels) == 1 else f"{len(recording.channels)} channels"
     sentences = [
-        f"{'Synthetic EEG' if recording.synthetic else 'EEG'} of {len(recording.channels)} channel(s) at "
+        f"{'Synthetic EEG' if recording.synthetic else 'EEG'} of {channels} at "
         f"{recording.rate_hz:g} Hz was analysed with Inion {__version__} ({settings.profile} profile).",
         _gate(result, result.rest.quality if isinstance(result, CompareResult) else result.quality),
     ]

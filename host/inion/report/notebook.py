@@ -1,4 +1,4 @@
-"""What a report says, in its order: the verdict on quality, measurements, interpretation, limits, methods."""
+"""What a report says, in its order: quality, measurements, interpretation, limits, the recording, methods."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -19,12 +19,15 @@ from inion.analysis.results import (
     Rejection,
     WindowedResult,
 )
+from inion.analysis.verdict import advice
 from inion.analysis.workflows import WORKFLOWS
 from inion.report.document import Block, Bullets, Heading, Paragraph, Picture, Table
 from inion.report.methods import limits, methods
 
 _TITLES = {check.name: check.title for check in CHECKS} | {"bad_channel": "bad channel"}
 _MOST_ROWS = 50
+_MOST_CHANNELS = 16
+_MOST_NAMES = 8
 
 
 def _figure(value: float | None, spec: str = ".3g", unit: str = "") -> str:
@@ -83,9 +86,12 @@ def findings(result: AnyResult) -> list[str]:
     if isinstance(result, WindowedResult):
         found, spread = [_posterior_finding(result.posterior)], result.posterior.spread
         if spread and not spread.exceeds_noise:
-            return [*found, "It is steady: nothing here shows that one part of the recording differs from another."]
+            return [
+                *found,
+                "The power is steady: nothing here shows that one part of the recording differs from another.",
+            ]
         if spread:
-            found.append("It varies between windows by more than estimation noise.")
+            found.append("The power varies between windows by more than estimation noise.")
         if isinstance(result, LoadResult):
             found.append(
                 "Windows labelled high mostly have less alpha than the rest, as visual effort or open eyes give."
@@ -106,6 +112,10 @@ def _recording(recording: RecordingInfo) -> list[Block]:
         ("Hardware", recording.hardware),
         *([("Samples flagged by the headset", flagged)] if flagged else []),
     ]
+    return [Table(("Signal", ""), rows), Bullets(recording.notes)]
+
+
+def _events(recording: RecordingInfo) -> list[Block]:
     gaps = [
         (
             f"{gap.start_sample:,}",
@@ -116,8 +126,6 @@ def _recording(recording: RecordingInfo) -> list[Block]:
     ]
     markers = [(f"{marker.onset_s:.3f}", f"{marker.duration_s:g}", marker.text) for marker in recording.markers]
     return [
-        Table(("Recording", ""), rows),
-        Bullets(recording.notes),
         *_shortened(("Gap from sample", "At (s)", "Samples missing"), gaps),
         *_shortened(("Marker at (s)", "Lasting (s)", "Text"), markers),
     ]
@@ -127,13 +135,29 @@ def _reasons(rejection: Rejection, channel_count: int) -> str:
     channels: dict[str, list[str]] = {}
     for name, checks in rejection.reasons.items():
         channels.setdefault(checks[0], []).append(name)
-    return "; ".join(
-        f"{_TITLES[check]} on {'all channels' if len(names) == channel_count > 1 else ', '.join(names)}"
-        for check, names in channels.items()
-    )
+
+    def where(names: list[str]) -> str:
+        if len(names) == channel_count > 1:
+            return "all channels"
+        return f"{len(names)} channels" if len(names) > _MOST_NAMES else ", ".join(names)
+
+    return "; ".join(f"{_TITLES[check]} on {where(names)}" for check, names in channels.items())
+
+
+def _advised_once(warnings: list[str]) -> list[str]:
+    """Several warnings often have one cause."""
+    for check in CHECKS:
+        again = [at for at, warning in enumerate(warnings) if advice(check) in warning][1:]
+        short = f"Cause and remedy are as above for {check.title}."
+        warnings = [text.replace(advice(check), short) if at in again else text for at, text in enumerate(warnings)]
+    return warnings
 
 
 def _quality(quality: Quality) -> list[Block]:
+    listed, others = quality.channels, []
+    if len(listed) > _MOST_CHANNELS:
+        listed = sorted(listed, key=lambda channel: -channel.issue_ratio)[:_MOST_CHANNELS]
+        others = [Paragraph(f"These {len(listed)} failed most. All {len(quality.channels)} are in results.json.")]
     channels = [
         (
             channel.name,
@@ -142,17 +166,18 @@ def _quality(quality: Quality) -> list[Block]:
             _TITLES.get(channel.main_issue or "", "none"),
             _figure(channel.neighbor_corr, ".2f"),
         )
-        for channel in quality.channels
+        for channel in listed
     ]
     spans = []
     for (_, trial, reasons), group in groupby(
         enumerate(quality.rejections),
-        key=lambda pair: (pair[1].segment_index - pair[0], pair[1].trial, _reasons(pair[1], len(channels))),
+        key=lambda pair: (pair[1].segment_index - pair[0], pair[1].trial, _reasons(pair[1], len(quality.channels))),
     ):
         run = [rejection for _, rejection in group]
         spans.append((f"{f'trial {trial}, ' if trial else ''}{run[0].start_sec:g}", str(len(run)), reasons))
     return [
         Table(("Channel", "Verdict", "Seconds failed", "Main issue", "Correlation with neighbours"), channels),
+        *others,
         *_shortened(("Rejected from (s)", "Seconds", "Why"), spans),
     ]
 
@@ -178,22 +203,30 @@ def _measurements(result: AnyResult) -> list[Block]:
         return [Table(("Median of valid windows", "Rest", "Task", "Task − Rest", "95% interval"), rows)]
     if isinstance(result, PsdResult):
         bands = result.psd.bands_hz
-        header = ("Power (µV²)", *(f"{band} {low:g}-{high:g} Hz" for band, (low, high) in bands.items()), "Alpha peak")
+        header = (
+            "Power (µV²)",
+            *(f"{band} {low:g}-{high:g}\N{NO-BREAK SPACE}Hz" for band, (low, high) in bands.items()),
+            "Alpha peak",
+        )
         rows = [
-            (name, *(f"{powers[band]:.3g}" for band in bands), "none" if peak_hz is None else f"{peak_hz:g} Hz")
+            (name, *(_figure(powers[band]) for band in bands), "none" if peak_hz is None else f"{peak_hz:g} Hz")
             for name, powers, peak_hz in (
-                *((channel.name, channel.band_power_uv2, channel.alpha_peak_hz) for channel in result.psd.channels),
                 ("Mean", result.psd.band_power_uv2, result.psd.alpha_peak_hz),
+                *((channel.name, channel.band_power_uv2, channel.alpha_peak_hz) for channel in result.psd.channels),
             )
             if powers
         ]
         return [Paragraph(f"From {result.psd.segment_count:,} segments of 2 s."), Table(header, rows)]
     if not isinstance(result, WindowedResult):
-        return []
+        return _quality(result.quality)
     posterior = result.posterior
+    peak = "none stands out"
+    if posterior.median_alpha_peak_hz is not None and isinstance(result, LoadResult | AlphaResult):
+        count = sum(window.alpha_peak_hz is not None for window in result.windows)
+        peak = f"{posterior.median_alpha_peak_hz:.2f} Hz ({count:,} of {posterior.valid_window_count:,} have a peak)"
     rows = [
         ("Median posterior alpha power", _figure(posterior.median_alpha_power, unit=" µV²")),
-        ("Median alpha peak", _figure(posterior.median_alpha_peak_hz, ".2f", " Hz")),
+        ("Median alpha peak", peak),
         ("Mean asymmetry, right − left", _figure(posterior.mean_asymmetry_right_minus_left, "+.3f")),
     ]
     if spread := posterior.spread:
@@ -206,19 +239,21 @@ def _measurements(result: AnyResult) -> list[Block]:
         for name, window in (("Strongest", dynamics.strongest_window), ("Weakest", dynamics.weakest_window)):
             trial = f" of trial {window.trial}" if window.trial else ""
             rows.append(
-                (f"{name} window", f"{window.posterior_alpha_power:.3g} µV² from {window.start_sec:g} s{trial}")
+                (f"{name} window", f"{_figure(window.posterior_alpha_power)} µV² from {window.start_sec:g} s{trial}")
             )
     return [Table(("Over valid windows", ""), rows)]
 
 
-def notebook(result: AnyResult, result_pictures: Sequence[Picture], signal_pictures: Sequence[Picture]) -> list[Block]:
+def notebook(
+    result: AnyResult, result_pictures: Sequence[Picture], signal_pictures: Sequence[Sequence[Picture]]
+) -> list[Block]:
     blocks: list[Block] = [Heading(WORKFLOWS[result.workflow].title, 1)]
     if result.recording.synthetic:
         blocks.append(Paragraph("This signal was generated, not recorded from a person.", "Synthetic data."))
     blocks += [
         Heading("Quality"),
         Paragraph(" ".join(retention(result)), f"Verdict: {result.quality.status}."),
-        Bullets(result.quality.warnings),
+        Bullets(_advised_once(result.quality.warnings)),
     ]
     if any(part.quality.limits_from == "recording" for _, part in _parts(result)):
         blocks.append(
@@ -227,17 +262,22 @@ def notebook(result: AnyResult, result_pictures: Sequence[Picture], signal_pictu
                 "through most of it on most channels is not rejected."
             )
         )
-    blocks += [Heading("Measurements"), *_measurements(result), *result_pictures]
-    for name, part in _parts(result):
-        blocks += [Heading(f"{name or 'The'} recording", 3), *_recording(part.recording), *_quality(part.quality)]
-    return [
-        *blocks,
-        *signal_pictures,
+    blocks += [
+        Heading("Measurements"),
+        *result_pictures,
+        *_measurements(result),
         Heading("Interpretation"),
         Paragraph(" ".join(findings(result))),
         Bullets(result.warnings),
         Heading("Limits"),
         Bullets(limits(result)),
-        Heading("Methods"),
-        Paragraph(methods(result)),
     ]
+    for at, (name, part) in enumerate(_parts(result)):
+        blocks += [
+            Heading(f"The {name} recording" if name else "The recording"),
+            *_recording(part.recording),
+            *(signal_pictures[at] if signal_pictures else ()),
+            *(_quality(part.quality) if result.workflow != "quality" else ()),
+            *_events(part.recording),
+        ]
+    return [*blocks, Heading("Methods"), Paragraph(methods(result))]

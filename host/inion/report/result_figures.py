@@ -11,8 +11,11 @@ from inion.analysis.psd import mean_spectrum
 from inion.analysis.results import AlphaResult, CompareResult, LoadResult, Window
 from inion.analysis.screening import Screened
 from inion.recording.model import Floats
-from inion.report.signal_figures import BLUE, ORANGE, VERMILION, WIDTH_IN, spectrum_axes
+from inion.recording.sites import printable
+from inion.report.signal_figures import BLUE, GREEN, ORANGE, VERMILION, WIDTH_IN, spectrum_axes
 
+# More labels than this would run into each other.
+_MOST_MARKERS = 40
 _THIRDS = ((BLUE, "v"), ("#777777", "o"), (VERMILION, "^"))
 
 
@@ -48,7 +51,22 @@ def _panels(result: LoadResult | AlphaResult, title: str) -> tuple[Figure, Axes,
     upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     upper.set_title(title, loc="left")
     lower.set_xlabel(f"Centre of the window (s){', trials end to end' if result.recording.trial_count else ''}")
+    _markers(result, upper, lower)
     return figure, upper, lower
+
+
+def _markers(result: LoadResult | AlphaResult, upper: Axes, lower: Axes) -> None:
+    recording = result.recording
+    times_moved = recording.trial_count or (result.settings.profile == "published" and recording.gaps)
+    if times_moved or len(recording.markers) > _MOST_MARKERS:
+        return
+    for marker in recording.markers:
+        if 0 <= marker.onset_s <= recording.duration_s:
+            for axes in (upper, lower):
+                axes.vlines(marker.onset_s, 0, 1, GREEN, transform=axes.get_xaxis_transform(), lw=0.6, zorder=0)
+            text, place = printable(marker.text)[:20], lower.get_xaxis_transform()
+            style = {"rotation": 90, "ha": "left", "va": "top", "fontsize": 7, "color": GREEN, "parse_math": False}
+            lower.text(marker.onset_s + recording.duration_s / 400, 0.98, text, transform=place, clip_on=True, **style)
 
 
 def load(result: LoadResult) -> Figure:

@@ -25,7 +25,7 @@ _CHECK_COLOURS = ("#555555", "#AAAAAA", "#000000", VERMILION, SKY, GREEN, YELLOW
 WIDTH_IN = 10
 # More columns than a figure has pixels.
 _COLUMNS = 2000
-_MOST_TRACES = 32
+_MOST_TRACES = 64
 
 
 def _names(screened: Screened) -> list[str]:
@@ -56,7 +56,7 @@ def _shown_uv(screened: Screened, row: int) -> Floats:
 
 def traces(screened: Screened) -> Figure:
     names, rate_hz = _names(screened)[:_MOST_TRACES], screened.recording.rate_hz
-    figure = Figure(figsize=(WIDTH_IN, 1.6 + 0.42 * len(names)))
+    figure = Figure(figsize=(WIDTH_IN, 1.6 + min(0.42 * len(names), 12)))
     axes = figure.subplots()
     edges = np.arange(0, len(screened.kept), max(1, len(screened.kept) // _COLUMNS))
     extremes = []
@@ -66,7 +66,8 @@ def traces(screened: Screened) -> Figure:
     sizes = np.abs(extremes)[np.isfinite(extremes)]
     spacing_uv = float(f"{max(10.0, 11 * np.median(sizes) if sizes.size else 0):.1g}")
     for row, values in enumerate(extremes):
-        drawn = np.clip(values.ravel() / spacing_uv, -0.9, 0.9) - row
+        reach = 0.4 if screened.bad[row] else 0.9  # A bad channel must not hide its neighbours.
+        drawn = np.clip(values.ravel() / spacing_uv, -reach, reach) - row
         axes.plot(np.repeat(edges / rate_hz, 2), drawn, color="#999999" if screened.bad[row] else "#222222", lw=0.5)
     spans = [(start / rate_hz, (stop - start) / rate_hz) for start, stop in runs(~screened.kept)]
     axes.broken_barh(spans, (-len(names), len(names) + 1), color=REJECTED, lw=0)
@@ -185,7 +186,7 @@ def head(screened: Screened) -> Figure | None:
             x, y = POSITIONS[names[at]]
             edge = {"edgecolor": VERMILION, "lw": 2.5, "ls": "--"} if screened.bad[at] else {"edgecolor": "#333333"}
             axes.add_patch(Circle((x, y), 0.14, facecolor=(SKY, 0.08 + 0.85 * share), **edge))
-            figure_text = f"{values[at]:{spec}}" if np.isfinite(values[at]) else "n/a"
+            figure_text = f"{values[at]:{spec if values[at] < 999.5 else '.0f'}}" if np.isfinite(values[at]) else "n/a"
             axes.text(x, y, f"{names[at]}\n{figure_text}", ha="center", va="center", fontsize=8.5)
         axes.set(xlim=(-1.2, 1.2), ylim=(-1.05, 1.15), aspect="equal", title=title)
         axes.axis("off")
