@@ -83,7 +83,7 @@ def trial(
     rate_hz = base.rate_hz
     length = round(seconds * rate_hz)
     for _ in range(50):
-        start = int(random.integers(rate_hz, base.data_uv.shape[1] - length - rate_hz))
+        start = int(random.integers(int(rate_hz), int(base.data_uv.shape[1] - length - rate_hz)))
         touched = set(range(int(start / rate_hz), int((start + length - 1) / rate_hz) + 1))
         if not touched & rejected:
             break

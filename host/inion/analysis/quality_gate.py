@@ -97,6 +97,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
     bins = slice(0, min(62, length // 2 + 1))  # A bin is a hertz wide.
     psd = segment_psd(data_uv, rate_hz, starts, length, detrend="linear", bins=bins)
     mains = {hz: psd[..., hz - 1 : hz + 2].sum(axis=-1) for hz in amplifier.mains_checked_hz}
+    beside = [hz for hz in _BESIDE_MAINS_HZ if hz < length / 2]
     silent = np.zeros_like(stats.rms)
 
     segments = _segments(data_uv, starts, length)
@@ -112,7 +113,10 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         rows, touching = np.nonzero(railed)[0], segments[railed]
         railed[railed] = ((touching < low_uv[rows]) | (touching > high_uv[rows])).sum(axis=-1) >= _LEAST_AT_RAIL
     # With coarse counts or a high rate, a few samples share the extreme value by chance.
-    plateau = _plateau(segments, max(5, _PLATEAU_S * rate_hz))
+    least = max(5, _PLATEAU_S * rate_hz)
+    # Only under strong mains does clipping leave no three alike in a row, and the headset's limits reject that anyway.
+    plateau = stats.longest_still >= (0 if amplifier.hardware == "unknown" else 3)
+    plateau[plateau] = _plateau(segments[plateau], least)
     failed = (
         BIT["gap"] * gap
         | BIT["non_finite"] * (~finite & ~gap)
@@ -141,7 +145,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         "mains_50": mains.get(50, silent),
         "mains_60": mains.get(60, silent),
         "line_noise": np.maximum(mains.get(50, silent), mains.get(60, silent)),
-        "line_noise_bar": _LINE_RATIO * 3 * psd[..., [hz for hz in _BESIDE_MAINS_HZ if hz < length / 2]].mean(axis=-1),
+        "line_noise_bar": _LINE_RATIO * 3 * psd[..., beside].mean(axis=-1) if mains else silent,
         "mains_burst": burst_uv2,
         "mains_burst_bar": _LINE_RATIO * beside_burst_uv2,
         "sudden_step": stats.max_step,
@@ -188,7 +192,7 @@ def _plateau(segments: Floats, least: float) -> Mask:
     They must also outnumber those at the next three levels, which the top of a smooth wave does not.
     """
     half = segments.shape[-1] // 2
-    halves = segments[..., : 2 * half].reshape(*segments.shape[:2], 2, half)
+    halves = segments[:, : 2 * half].reshape(-1, 2, half)
     found = np.zeros(halves.shape[:-1], bool)
     for sign, first_extreme in ((1, np.argmax), (-1, np.argmin)):
         at_extreme = halves == np.take_along_axis(halves, first_extreme(halves, axis=-1, keepdims=True), axis=-1)
