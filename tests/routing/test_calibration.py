@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from inion.routing.audit.intervals import wilson
 from inion.routing.audit.wearer import Wearer
 from inion.routing.calibration import load_calibration
 from inion.routing.fitting import expectations, from_recordings
-from inion.routing.windows import closure_score
+from inion.routing.windows import Reel, closure_score
 from inion.virtual.synthetic import synthetic
 
 
@@ -46,6 +47,20 @@ def test_the_bound_over_all_tries_is_never_above_one():
 def test_the_score_survives_resampling_so_a_file_fits_its_replay():
     slow = resample_poly(synthetic(2).data_uv, 16, 25, axis=1)
     assert closure_score(resample_poly(slow, 25, 16, axis=1), 250) == pytest.approx(closure_score(slow, 160), abs=0.01)
+
+
+def test_an_electrode_that_is_loose_all_along_passes_no_window_on_unknown_hardware():
+    sound = replace(synthetic(30), hardware="unknown")
+    data_uv = sound.data_uv.copy()
+    data_uv[1] += np.cumsum(np.random.default_rng(0).normal(0, 20, data_uv.shape[1]))
+    assert any(window.is_clean for window in Reel(sound).windows())
+    assert all("CP6" in window.faults for window in Reel(replace(sound, data_uv=data_uv)).windows())
+
+
+def test_the_score_ignores_the_two_sites_that_are_not_posterior():
+    data_uv = synthetic(2).data_uv
+    assert closure_score(data_uv * [[9], [9], [1], [1], [1], [1], [1]], 250) == closure_score(data_uv, 250)
+    assert closure_score(2 * data_uv, 250) == pytest.approx(closure_score(data_uv, 250) + np.log(4), abs=0.01)
 
 
 @pytest.mark.parametrize(("count", "total"), [(0, 215), (7, 30), (12, 12)])

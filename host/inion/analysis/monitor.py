@@ -84,14 +84,13 @@ class Monitor:
         return seconds
 
     def faults(self, data_uv: Floats, flags: NDArray[np.uint8]) -> dict[str, list[Check]]:
-        """Judge any span of a second or more by the limits in force now. Empty when every channel passes.
-
-        On unknown hardware, an electrode that has been loose all along sets its own limits. `Second.bad` names it.
-        """
+        """Judge any span of a second or more by the limits in force now. Empty when every channel passes."""
         starts = gate.segment_starts(data_uv.shape[1], self._length)
         measures = gate.measure(data_uv, flags, starts, self._amplifier)
         limits = self._limits or gate.limits_for(measures, self._amplifier.hardware)
         failed = gate.judge(measures, limits, np.diff(starts, prepend=0) == self._length)
+        # On unknown hardware, an electrode that has been loose all along has set its own limits.
+        failed |= gate.loose_channels(self._measures or measures)
         bits = np.bitwise_or.reduce(failed, axis=1).tolist()
         return {name: failed_checks(each) for name, each in zip(self.channels, bits, strict=True) if each}
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.analysis.monitor import Monitor
+from inion.analysis.montage import POSTERIOR
 from inion.errors import InionError
 from inion.recording.model import HEADSET_CHANNELS, Block, Floats, Recording
 
@@ -35,13 +36,14 @@ def alpha_covariance(data_uv: Floats, rate_hz: float, band_hz: tuple[float, floa
 
 
 def closure_score(data_uv: Floats, rate_hz: float) -> float:
-    """The mean log eigenvalue of the alpha covariance.
+    """The mean log eigenvalue of the alpha covariance at the posterior sites, which are the headset's last channels.
 
     Closed eyes raise alpha in many spatial directions at once, while one source raises only one. Any fixed mixing of
-    the channels only adds a constant, so there is nothing to train.
+    the channels only adds a constant, so there is nothing to train. CP5 and CP6 add little but their noise.
     """
-    covariance = alpha_covariance(data_uv, rate_hz) + _FLOOR_UV2 * np.eye(len(data_uv))
-    return float(np.linalg.slogdet(covariance).logabsdet / len(data_uv))
+    count = len(POSTERIOR)
+    covariance = alpha_covariance(data_uv[-count:], rate_hz) + _FLOOR_UV2 * np.eye(count)
+    return float(np.linalg.slogdet(covariance).logabsdet / count)
 
 
 @dataclass(frozen=True, eq=False)

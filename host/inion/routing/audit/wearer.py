@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from itertools import cycle
 
+from inion.analysis.montage import POSTERIOR
 from inion.recording.model import Recording
 from inion.routing.audit.eegmmi import CLOSED_RUN, REST_RUN
 from inion.routing.calibration import Calibration
@@ -27,6 +28,8 @@ class Wearer:
         self.task_runs = [run for run in recordings if run > CLOSED_RUN]
         self._windows = {run: list(reel.windows()) for run, reel in self.reels.items()}
         self._scores = {run: [each.score for each in found if each.is_clean] for run, found in self._windows.items()}
+        # The steady forms test the score alone, so only a fault on a channel that it reads counts against them.
+        self._steady = {run: list(map(_score, Reel(its, POSTERIOR).windows())) for run, its in recordings.items()}
 
     def calibration(self, runs: list[int], alpha: float) -> Calibration:
         open_scores = [self._scores[run] for run in runs]
@@ -59,7 +62,8 @@ class Wearer:
         A closure that fails quality counts as a failure. Eyes-open windows that fail it are left out, or they would
         flatter the false-accept rate.
         """
-        runs, closed = self.task_runs, [_score(window) for window in self._windows.get(CLOSED_RUN, [])]
+        runs, closed = self.task_runs, self._steady.get(CLOSED_RUN, [])
+        opened = {run: [score for score in scores if score is not None] for run, scores in self._steady.items()}
         earlier = runs[: round(2 * len(runs) / 3)]
         names = ("steady_open", "steady_closed", "cued_open", "cued_closed", "rest_open")
         totals: dict[float, dict[str, Count]] = {alpha: dict.fromkeys(names, (0, 0)) for alpha in ALPHAS}
@@ -73,9 +77,9 @@ class Wearer:
                 steady = {
                     name: (sum(score is not None and score > limit for score in scores), len(scores))
                     for name, scores in (
-                        ("steady_open", self._scores[run]),
+                        ("steady_open", opened[run]),
                         ("steady_closed", closed),
-                        ("rest_open", self._scores.get(REST_RUN, [])),
+                        ("rest_open", opened.get(REST_RUN, [])),
                     )
                 }
                 cued = {
