@@ -32,4 +32,4 @@ build arm -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DC
 same_bits "emulated ARM" qemu-aarch64 "$builds/arm/check"
 
 build windows -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc
-echo "Windows: built, not run"
+echo "Windows: built; wine_check.sh runs it"

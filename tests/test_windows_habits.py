@@ -1,7 +1,6 @@
 """Ways in which Windows differs, each held on every system."""
 
 import os
-import signal
 import socket
 import struct
 import subprocess
@@ -10,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from tests.live.rig import live, until
+from tests.live.rig import OWN_GROUP, STOP, live, until
 
 import inion
 from inion.cli import _expand_wildcards
@@ -95,7 +94,6 @@ def test_an_output_that_another_program_holds_is_kept_and_the_cause_named(tmp_pa
 @pytest.mark.parametrize("command", [["record"], ["live", "--port", "0", "--record"]])
 def test_a_script_can_stop_a_recording_and_gets_a_finished_file(command, tmp_path):
     source, out = record(tmp_path / "source.inion", 90), tmp_path / "out.inion"
-    group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
     def has_samples():
         try:
@@ -103,10 +101,10 @@ def test_a_script_can_stop_a_recording_and_gets_a_finished_file(command, tmp_pat
         except inion.InionError:
             return False
 
-    with subprocess.Popen([*INION, *command, out, "--replay", source], creationflags=group) as process:
+    with subprocess.Popen([*INION, *command, out, "--replay", source], creationflags=OWN_GROUP) as process:
         try:
             until(has_samples)
-            process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
+            process.send_signal(STOP)
             assert process.wait(30) == 0
         finally:
             process.kill()

@@ -2,6 +2,7 @@
 
 import queue
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -11,11 +12,17 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+# On Windows `terminate` kills outright. Ctrl-Break asks, and goes to a whole group.
+STOP = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM)
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+
 
 @contextmanager
 def live(folder, *arguments):
     command = [sys.executable, "-m", "inion", "live", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, creationflags=OWN_GROUP
+    ) as process:
         try:
             line = process.stdout.readline()
             assert line.startswith("Open"), line + process.stdout.read()
@@ -23,7 +30,7 @@ def live(folder, *arguments):
                 client.process = process
                 yield client
         finally:
-            process.terminate()
+            process.send_signal(STOP)
             output = process.communicate(timeout=30)[0]
     assert "Traceback" not in output, output
 

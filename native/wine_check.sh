@@ -1,0 +1,68 @@
+#!/bin/sh
+# On x86-64 Linux: build Inion for Windows, then run the demo and tests under Wine, with no network.
+# Arguments go to pytest. Left out: Chromium, PyTorch, the encoder, the BIDS validator and Bluetooth.
+# Needs micromamba, pip, cffi, and Debian's wine, gcc-mingw-w64-x86-64, cmake and iproute2.
+set -eu
+source=$(realpath "$(dirname "$0")/..")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+site=win/Lib/site-packages
+
+micromamba create -qy -p "$work/win" --platform win-64 -c conda-forge python=3.11 >/dev/null
+# pip judges a requirement's platform by this system, so Windows's own are named, and bleak comes without its back end.
+fetch="python3 -m pip install -q --platform win_amd64 --python-version 3.11 --target $site"
+$fetch --only-binary :all: cffi click colorama cryptography 'dask[distributed]' edfio esp-pylib filelock httpx \
+    hypothesis intelhex jsonschema matplotlib mcp mne mne-bids mpremote mpy-cross msgpack numpy platformdirs psutil \
+    pydantic pylsl pytest pytest-timeout pywin32 reedsolo rich rich-click scipy starlette unicorn uvicorn
+$fetch --no-deps bleak esptool
+
+cp -r "$source/host/inion" $site
+cp -r "$source/firmware" "$source/context_pack" $site/inion
+cmake -S "$source" -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Windows \
+    -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc >/dev/null
+cmake --build build >/dev/null
+python3 "$source/native/emit_binding.py" core.c
+x86_64-w64-mingw32-gcc -O2 -shared -DMS_WIN64 -Iwin/include -I"$source/native" core.c build/libnative.a win/python3.dll \
+    -o $site/inion/dsp/_core.pyd
+
+# Wine 8 lacks the random numbers that Rust's libraries ask for.
+x86_64-w64-mingw32-gcc -shared -o win/bcryptprimitives.dll -xc - <<END
+#include <windows.h>
+#include <ntsecapi.h>
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return RtlGenRandom(data, size); }
+END
+cat >$site/sitecustomize.py <<END
+import _thread, ctypes, os, signal, time
+
+# Wine's clocks are finer than Windows's. That would hide faults, and Dask waits for ever to see a step.
+time.time = lambda fine=time.time: fine() // 0.015625 * 0.015625
+time.monotonic = lambda fine=time.monotonic: fine() // 0.015625 * 0.015625
+
+# It cannot send Ctrl-Break, so a named event carries that.
+kernel = ctypes.WinDLL("kernel32")
+event = lambda pid: kernel.CreateEventW(None, 0, 0, f"break-{pid}")
+wait = lambda: kernel.WaitForSingleObject(event(os.getpid()), -1) or signal.raise_signal(signal.SIGBREAK)
+_thread.start_new_thread(wait, ())
+kill = os.kill
+os.kill = lambda pid, sent: kernel.SetEvent(event(pid)) if sent == signal.CTRL_BREAK_EVENT else kill(pid, sent)
+
+# pyserial looks up a function that it lacks.
+find = ctypes.CDLL.__getitem__
+ctypes.CDLL.__getitem__ = lambda self, name: find(self, "CM_Get_Version" if name == "CM_MapCrToWin32Err" else name)
+END
+
+# Microsoft's own C library, from the Python above: Wine's lacks functions that NumPy calls.
+export WINEPREFIX="$work/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,winedbg.exe="
+export WINEPATH="Z:$work/win/Library/bin" LANG=C.UTF-8 work source
+unshare --map-root-user --net sh -euc '
+    trap "wineserver -k" EXIT
+    ip link set lo up
+    wine winecfg -v win10
+    wine build/check.exe
+    wine win/python.exe -m inion demo --out "démo 脑电"
+    cd "$source"
+    PYTHONPYCACHEPREFIX="Z:$work/cache" wine "$work/win/python.exe" -m pytest -p no:cacheprovider "$@"
+    touch "$work/passed"
+' sh "$@" </dev/null 2>&1 | cat
+test -e passed
