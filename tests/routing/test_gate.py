@@ -66,13 +66,13 @@ def test_one_bad_block_blocks(gate, blocks, logged, reason, at):
 
 @pytest.mark.parametrize("age_s", [None, 600, -600])
 def test_samples_of_unknown_past_or_future_time_are_stale(gate, blocks, age_s):
-    stream = [replace(block, host_time_s=age_s and time.monotonic() - age_s) for block in blocks(WEARER)]
+    stream = [replace(block, host_time_s=age_s and time.perf_counter() - age_s) for block in blocks(WEARER)]
     assert [each.reason for each in play(gate(realtime=True), stream)] == ["stale"]
 
 
 def test_samples_taken_before_the_tone_ended_do_not_count(gate, blocks, logged, monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("inion.routing.gate.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr("inion.routing.gate.time", type("Clock", (), {"perf_counter": lambda: now[0]}))
     with gate(realtime=True, cue=lambda: now.append(now.pop() + 1)) as live:
         live.request("note")
         for block in blocks(WEARER):

@@ -39,7 +39,7 @@ def write_bids(
     if not description.exists():
         generated_by = [{"Name": "Inion", "Version": __version__}]
         _json(description, {"Name": "Inion recordings", "BIDSVersion": "1.10.0", "GeneratedBy": generated_by})
-        (root / "README").write_text(_README, encoding="utf-8")
+        (root / "README").write_text(_README, encoding="utf-8", newline="\n")
     recording, notes = at_writable_rate(recording)
     with replacing(data_path) as scratch:
         notes += write_bdf(recording, scratch)
@@ -70,7 +70,7 @@ def write_bids(
 
 def _json(path: Path, content: dict[str, object]) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8", newline="\n")
 
 
 def _tsv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

@@ -111,7 +111,7 @@ class Block:
     gap: Gap | None = None
     # Set by the code that checked the frames' tags, and by nothing else.
     authenticated: bool = False
-    # When the first sample was taken, on `time.monotonic()`, by the clock fit.
+    # When the first sample was taken, on `time.perf_counter()`, by the clock fit.
     host_time_s: float | None = None
 
     @property

@@ -85,6 +85,8 @@ class Writer:
                 self._db = db = sqlite3.connect(path.absolute(), isolation_level=None, check_same_thread=False)
                 # With a log, readers never hold the recorder up. It is folded in and synced every few seconds.
                 db.executescript(
+                    # On Windows a reader can delete the journal of a file that is still empty, so there is none.
+                    "PRAGMA journal_mode = MEMORY;"
                     f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};"
                     f"{';'.join(_TABLES)}; COMMIT;"
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 32;"

@@ -92,7 +92,7 @@ class Calibration(_Versioned):
 
     def save(self, path: Path) -> None:
         with replacing(path) as scratch:
-            scratch.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+            scratch.write_text(self.model_dump_json() + "\n", encoding="utf-8", newline="\n")
 
 
 def load_calibration(path: Path) -> Calibration:

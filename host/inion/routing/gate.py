@@ -212,7 +212,7 @@ class Gate:
         """Of its last sample."""
         if block.host_time_s is None:
             return math.inf
-        return time.monotonic() - block.host_time_s - block.data_uv.shape[1] / block.rate_hz
+        return time.perf_counter() - block.host_time_s - block.data_uv.shape[1] / block.rate_hz
 
     def _is_stale(self, block: Block) -> bool:
         # Samples from the future are a fast replay, whose wearer cannot have heard anything.
