@@ -20,7 +20,7 @@ import click
 from inion.agent import encoder
 from inion.agent.answer import respond
 from inion.agent.decide import read_question
-from inion.agent.likeness import LEXICAL
+from inion.agent.findings import Question
 from inion.agent.model import Model, ModelError, configured_model
 from inion.agent.pack import DECISIONS, FEASIBLE, load_pack
 from inion.agent.plain import plain_answer
@@ -75,13 +75,13 @@ def _table(groups: dict[str, list[Row]]) -> None:
         click.echo(f"{title:28}" + "".join(f"{cell:>22}" for cell in cells))
 
 
-def offline(likeness: str) -> System:
-    chosen = {"none": None, "lexical": LEXICAL, "encoder": encoder.fetched()}[likeness]
-    if likeness == "encoder" and not chosen:
+def offline(method: str) -> System:
+    likeness = encoder.fetched() if method == "encoder" else None
+    if method == "encoder" and not likeness:
         raise click.ClickException("Run `inion ask --fetch-encoder` first.")
 
     def system(question: str) -> tuple[str, str]:
-        plain = plain_answer(read_question(question, chosen.nearest if chosen else None))
+        plain = plain_answer(Question(question).read()[0] if method == "cues" else read_question(question, likeness))
         return plain.decision, plain.text()
 
     return system
@@ -150,13 +150,13 @@ def cold_start_s(question: str) -> float:
 @click.argument("files", nargs=-1, required=True, type=click.File(encoding="utf-8-sig"))
 @click.option("--answers", type=click.Path(path_type=Path), help="Write each case with its answer, for a judge.")
 @click.option(
-    "--likeness", default="lexical", type=click.Choice(["none", "lexical", "encoder"]), help="None: cues alone."
+    "--method", default="wording", type=click.Choice(["cues", "wording", "encoder"]), help="Each adds to the last."
 )
 @click.option("--model", "with_model", is_flag=True, help="Let the configured model plan and word, under the check.")
 @click.option("--ablations", is_flag=True, help="Let the configured model decide alone, in the paper's four contexts.")
 @click.option("--overwrite", is_flag=True, help="Replace the file of answers.")
 def main(
-    files: list[Any], answers: Path | None, likeness: str, with_model: bool, ablations: bool, overwrite: bool
+    files: list[Any], answers: Path | None, method: str, with_model: bool, ablations: bool, overwrite: bool
 ) -> None:
     cases = [json.loads(line) for file in files for line in file if line.strip()]
     model, outcomes = configured_model(), Counter[str]()
@@ -164,7 +164,7 @@ def main(
         raise click.UsageError("Set INION_LLM_URL and INION_LLM_MODEL.")
     if answers and answers.exists() and not overwrite:
         raise click.UsageError(f"{answers} exists. Pass --overwrite.")
-    rows = score(cases, checked(model, outcomes) if model and with_model else offline(likeness))
+    rows = score(cases, checked(model, outcomes) if model and with_model else offline(method))
     if answers:
         answers.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
     click.echo(f"Context pack {load_pack().hash[:12]}, {len(load_pack().entries)} entries.\n{PROXY}\n")
@@ -181,7 +181,7 @@ def main(
         click.echo(f"\n{model.name} alone, unchecked:")
         _table({name: score(cases, unchecked(model, context)) for name, context in contexts().items()})
     recognised, unrecognised = cold_start_s("Can it detect a P300?"), cold_start_s("Did the lesson sink in?")
-    click.echo(f"\nCold start: {recognised:.2f} s; {unrecognised:.2f} s for a question that needs the likeness search.")
+    click.echo(f"\nCold start: {recognised:.2f} s; {unrecognised:.2f} s for a question that no cue recognises.")
 
 
 if __name__ == "__main__":

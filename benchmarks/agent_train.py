@@ -1,90 +1,135 @@
-"""Trains the agent's second opinion on the committed cases, and writes context_pack/language/weights.txt.
+"""Trains the agent's second opinion, and writes its two files of weights into context_pack/language/.
 
 python benchmarks/agent_train.py
+
+Cues fit the cases that they were written for, so only agent_cases/unread.tsv teaches how far a cue can be trusted.
+Never change a cue to suit one of those cases.
 """
 
+import csv
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import dok_array
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
-from inion.agent.decide import Question
-from inion.agent.opinion import asked_clauses, features
+from inion.agent.findings import Question
+from inion.agent.opinion import Features, Wording, cue_features, hint_features, subject_features, wording_features
 from inion.agent.pack import DECISIONS, load_pack
 from inion.agent.words import base_form
 
 ROOT = Path(__file__).parents[1]
-HEADER = "# Written by benchmarks/agent_train.py. Each feature's weights, in hundredths, from supported to unsupported."
-# Of 0.3, 1 and 3, this did best on cases held out from training.
-PENALTY = 1.0
+HEADER = "# Written by benchmarks/agent_train.py. Each feature's weights, in hundredths, "
+# These did best on cases held out from training.
+DECISION_PENALTY, SUBJECT_PENALTY = 3.0, 0.5
 # A word in this many cases is part of a question's shape, whatever their labels.
-COMMON_CASES = 12
-# Smaller weights are most of the file and move no decision.
-LEAST_HUNDREDTHS = 4
+COMMON_CASES = 30
+# Smaller weights would be most of the files, and change next to no answer.
+LEAST_DECISION_WEIGHT, LEAST_SUBJECT_WEIGHT = 5, 18
 
 
-def cases() -> list[tuple[str, str]]:
-    paths = sorted((ROOT / "tests/agent/cases").glob("*.jsonl"))
-    rows = [json.loads(line) for path in paths for line in path.read_text("utf-8").splitlines()]
-    references = [(text, entry.decision) for entry in load_pack().entries.values() for text in entry.examples]
-    return [(row["question"], row["label"]) for row in rows] + references
+@dataclass(frozen=True)
+class Case:
+    question: str
+    label: str
+    entry: str = ""
+    unread: bool = False
 
 
-def fit(rows: list[dict[str, float]], labels: list[str]) -> dict[str, np.ndarray]:
-    """Logistic regression, with the four decisions weighted alike."""
+@dataclass(frozen=True)
+class Parsed:
+    case: Case
+    wording: Wording
+    signs: Features
+    # The case's own entry; or else the one that the cues found, if it alone gives the right decision.
+    entry: str
+
+
+def cases() -> list[Case]:
+    found = [Case(text, entry.decision, entry.id) for entry in load_pack().entries.values() for text in entry.examples]
+    for path in sorted((ROOT / "tests/agent/cases").glob("*.jsonl")):
+        found += [Case(row["question"], row["label"]) for row in map(json.loads, path.read_text("utf-8").splitlines())]
+    for path in sorted((ROOT / "benchmarks/agent_cases").glob("*.tsv")):
+        rows = csv.DictReader(path.read_text("utf-8").splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
+        found += [Case(row["question"], row["label"], row.get("entry", ""), path.stem == "unread") for row in rows]
+    return found
+
+
+def parse(case: Case) -> Parsed:
+    question = Question(case.question)
+    reading, _ = question.read()
+    signs = hint_features(reading, question.hinted()) | (cue_features(reading) if case.unread else {"read": 3})
+    deciding = [each.entry for each in reading.findings if each.decision == reading.decision == case.label]
+    is_clear = len(deciding) == 1 and deciding[0].decision == case.label
+    return Parsed(case, Wording.of(question), signs, case.entry or (deciding[0].id if is_clear else ""))
+
+
+def fit(rows: list[Features], labels: list[str], classes: Sequence[str], penalty: float) -> dict[str, np.ndarray]:
+    """Logistic regression: for each feature that two rows have, its weight for each class, in hundredths."""
     names = sorted(name for name, count in Counter(name for row in rows for name in row).items() if count > 1)
     columns = {name: at for at, name in enumerate(names)}
-    table = dok_array((len(rows), len(names)))
-    for at, row in enumerate(rows):
-        for name in row.keys() & columns.keys():
-            table[at, columns[name]] = row[name]
-    matrix = table.tocsr()
-    gold = np.array([[label == decision for decision in DECISIONS] for label in labels], float)
-    importance = gold @ (len(gold) / len(DECISIONS) / gold.sum(0))[:, None]
+    cells = [(row[name], at, columns[name]) for at, row in enumerate(rows) for name in row if name in columns]
+    values, *places = zip(*cells, strict=True)
+    matrix = csr_array((np.array(values, float), tuple(places)), (len(rows), len(names)))
+    gold = np.array([[label == name for name in classes] for label in labels], float)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(matrix @ flat.reshape(len(names), -1), axis=1)
-        slope = (matrix.T @ (importance * (np.exp(logs) - gold))).ravel()
-        return -(importance * gold * logs).sum() + PENALTY * flat @ flat, slope + 2 * PENALTY * flat
+        slope = (matrix.T @ (np.exp(logs) - gold)).ravel()
+        return -(gold * logs).sum() + penalty * flat @ flat, slope + 2 * penalty * flat
 
-    best = minimize(loss, np.zeros(len(names) * len(DECISIONS)), jac=True, method="L-BFGS-B").x
+    start = np.zeros(len(names) * len(classes))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-5}).x
     return dict(zip(names, np.rint(100 * best).astype(int).reshape(len(names), -1), strict=True))
 
 
-def train(labelled: list[tuple[str, str]]) -> str:
-    parsed = [Question(question) for question, _ in labelled]
-    labels = [label for _, label in labelled]
-    words = [{word for clause in asked_clauses(each.text, each.scope) for word in clause} for each in parsed]
-    common = {word for word, count in Counter(word for each in words for word in each).items() if count >= COMMON_CASES}
-    uses = Counter(word for each, label in zip(words, labels, strict=True) if label == "supported" for word in each)
+def decision_weights(parsed: list[Parsed]) -> list[str]:
+    in_cases = Counter(word for each in parsed for word in set(each.wording.words))
+    common = {word for word, count in in_cases.items() if count >= COMMON_CASES}
+    uses = Counter(word for each in parsed if each.case.label == "supported" for word in set(each.wording.words))
     entries = [entry for entry in load_pack().entries.values() if entry.decision == "supported"]
     prose = " ".join(text for entry in entries for text in (entry.say, entry.offer, *entry.cues, *entry.hints))
     ours = set(map(base_form, re.findall(r"[a-z]\w*", prose.lower())))
-    # A case does not make its own words familiar, or no supported case would hold a strange word as new ones do.
-    rows = [
-        features(
-            each.text,
-            each.scope,
-            each.signs(),
-            lambda word, own=label == "supported": word in ours or uses[word] > own,
-            common,
-        )
-        for each, label in zip(parsed, labels, strict=True)
+
+    def row(each: Parsed) -> Features:
+        # A case does not make its own words familiar, or no supported case would hold a strange word as new ones do.
+        own = each.case.label == "supported"
+        return wording_features(each.wording, lambda word: word in ours or uses[word] > own, common) | each.signs
+
+    weights = fit(list(map(row, parsed)), [each.case.label for each in parsed], DECISIONS, DECISION_PENALTY)
+    kept = {name: its for name, its in weights.items() if abs(its).max() >= LEAST_DECISION_WEIGHT}
+    return [
+        HEADER + "from supported to unsupported.",
+        "familiar\t" + " ".join(sorted(ours | set(uses))),
+        "common\t" + " ".join(sorted(common)),
+        *(f"{name}\t{' '.join(map(str, its))}" for name, its in kept.items()),
     ]
-    lines = [HEADER, "familiar\t" + " ".join(sorted(ours | set(uses))), "common\t" + " ".join(sorted(common))]
-    for name, weights in fit(rows, labels).items():
-        if abs(weights).max() >= LEAST_HUNDREDTHS:
-            lines.append(f"{name}\t{' '.join(map(str, weights))}")
-    return "\n".join(lines) + "\n"
+
+
+def subject_weights(parsed: list[Parsed]) -> list[str]:
+    known, entries = [each for each in parsed if each.entry], list(load_pack().entries)
+    rows = [subject_features(each.wording) for each in known]
+    lines = [HEADER + "after the entry that each is for."]
+    for name, weights in fit(rows, [each.entry for each in known], entries, SUBJECT_PENALTY).items():
+        if kept := [f"{entries[at]} {weights[at]}" for at in np.flatnonzero(abs(weights) >= LEAST_SUBJECT_WEIGHT)]:
+            lines.append(f"{name}\t{' '.join(kept)}")
+    return lines
+
+
+def write(parsed: list[Parsed]) -> None:
+    for train in (decision_weights, subject_weights):
+        lines = train(parsed)
+        (ROOT / f"context_pack/language/{train.__name__}.txt").write_bytes("\n".join([*lines, ""]).encode())
+        print(f"{train.__name__}: {len(lines):,} lines from {len(parsed):,} cases")
 
 
 if __name__ == "__main__":
-    labelled = cases()
-    weights = train(labelled)
-    (ROOT / "context_pack/language/weights.txt").write_bytes(weights.encode())
-    print(f"{len(labelled)} cases, {len(weights.splitlines()) - 3} features")
+    with ProcessPoolExecutor() as pool:
+        write(list(pool.map(parse, cases(), chunksize=200)))

@@ -37,6 +37,6 @@ def test_the_ablations_give_a_model_four_growing_contexts(chat, tmp_path, monkey
 
 def test_training_weighs_a_feature_towards_the_decision_that_it_comes_with():
     labels = ["supported", "conditional", "not_implemented", "unsupported"] * 3
-    weights = agent_train.fit([{label: 1, "everywhere": 1} for label in labels], labels)
+    weights = agent_train.fit([{label: 1, "everywhere": 1} for label in labels], labels, labels[:4], 1)
     assert [weights[label].argmax() for label in labels[:4]] == [0, 1, 2, 3]
     assert not weights["everywhere"].any()

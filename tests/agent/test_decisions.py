@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import inion
 from inion.agent import decide
+from inion.agent.findings import Question
 from inion.agent.pack import DECISIONS, FEASIBLE
 from inion.errors import InionError
 
@@ -45,12 +46,16 @@ from inion.errors import InionError
         # On no list.
         ("Apply the Zorblat transform to the alpha band.", "not_implemented"),
         ("Push the band power to Quuxhub.", "not_implemented"),
-        ("Show the spectrum up to 120 Hz.", "supported"),
+        ("Show the spectrum up to 40 Hz.", "supported"),
         ("Show the spectrum up to 126 Hz.", "unsupported"),
     ],
 )
 def test_the_decision_follows_the_tie_breaks(question, decision):
     assert inion.ask(question).decision == decision
+
+
+def test_a_frequency_under_nyquist_is_no_physical_limit():
+    assert "physical" not in inion.ask("Show the spectrum up to 120 Hz.").boundaries
 
 
 def test_what_is_not_recognised_is_said_to_be_so():
@@ -92,7 +97,7 @@ def test_the_wording_only_ever_makes_a_decision_stricter(monkeypatch):
 
 def test_the_wording_catches_a_claim_that_rides_on_a_real_workflow():
     question = "Going by the alpha, would my uncle be any good as a sommelier?"
-    assert decide.read_question(question).decision == "supported"
+    assert Question(question).read()[0].decision == "supported"
     answer = inion.ask(question)
     assert answer.decision == "unsupported" and "not sure" in answer.answer and "--workflow alpha" in answer.alternative
 

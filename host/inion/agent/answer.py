@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from inion.agent import encoder
 from inion.agent.consult import Exchange, candidates, plan, word
-from inion.agent.decide import Reading, read_question
-from inion.agent.likeness import LEXICAL
+from inion.agent.decide import read_question
+from inion.agent.findings import Reading
 from inion.agent.model import Model, ModelError, Request, configured_model
 from inion.agent.pack import FEASIBLE, Boundary, Decision, load_pack
 from inion.agent.plain import Plain, plain_answer
@@ -86,7 +86,7 @@ def requests_for(question: str, result: ResultSource = None, recording: Recordin
 
 
 def _read(question: str) -> Reading:
-    return read_question(question, (encoder.fetched() or LEXICAL).nearest)
+    return read_question(question, encoder.fetched())
 
 
 def _draft(reading: Reading, result: ResultSource, recording: Recordings) -> tuple[Plain, Summary | None]:

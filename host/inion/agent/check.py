@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from inion.agent.decide import MAX_QUESTION_CHARS
+from inion.agent.findings import MAX_QUESTION_CHARS
 from inion.agent.numbers import misused_numbers, sentences, stems
 from inion.agent.pack import FEASIBLE, load_pack
 from inion.agent.phrases import Text, split_cue

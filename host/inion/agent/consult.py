@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from inion.agent.check import faults
-from inion.agent.decide import Reading
-from inion.agent.likeness import LEXICAL
+from inion.agent.findings import Question, Reading
 from inion.agent.model import Model, ModelError, Request
+from inion.agent.opinion import Wording, subjects
 from inion.agent.pack import Entry
 from inion.agent.plain import Plain
 from inion.agent.prompts import chosen_entries, planning_request, wording_request
@@ -31,7 +31,8 @@ class Exchange:
 
 
 def candidates(question: str, reading: Reading) -> list[Entry]:
-    ranked = [entry for _, entry in LEXICAL.ranked(question)]
+    scores = subjects(Wording.of(Question(question)))
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     return list(dict.fromkeys([*(finding.entry for finding in reading.findings), *ranked]))[:MAX_LIST_ITEMS]
 
 

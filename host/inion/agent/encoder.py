@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inion.agent.likeness import Likeness, examples
-from inion.agent.pack import load_pack
+from inion.agent.pack import Entry, load_pack
 from inion.errors import InionError
 from inion.home import home
 from inion.output import replacing
@@ -23,6 +23,8 @@ FILES = {
     "onnx/model_quantized.onnx": (22_972_370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
 }
 _NEEDS = ("onnxruntime", "tokenizers")
+# For each entry, a text's cosine with the nearest of its examples.
+Likeness = Callable[[str], dict[Entry, float]]
 
 
 def _folder() -> Path:
@@ -84,6 +86,10 @@ def _embed(folder: Path, text: str) -> "np.ndarray":
     return mean / np.linalg.norm(mean)
 
 
+def _examples() -> list[tuple[Entry, str]]:
+    return [(entry, text) for entry in load_pack().entries.values() for text in (*entry.examples, entry.say)]
+
+
 @cache
 def _example_vectors(folder: Path) -> "np.ndarray":
     import numpy as np
@@ -91,16 +97,20 @@ def _example_vectors(folder: Path) -> "np.ndarray":
     path = folder / f"examples-{load_pack().hash[:16]}.npy"
     if not path.exists():
         with replacing(path) as scratch:
-            np.save(scratch, [_embed(folder, text) for _, text in examples()])
+            np.save(scratch, [_embed(folder, text) for _, text in _examples()])
     return np.load(path)
 
 
+def _likeness(folder: Path, text: str) -> dict[Entry, float]:
+    best: dict[Entry, float] = {}
+    for (entry, _), cosine in zip(_examples(), (_example_vectors(folder) @ _embed(folder, text)).tolist(), strict=True):
+        best[entry] = max(cosine, best.get(entry, 0))
+    return best
+
+
 def fetched() -> Likeness | None:
-    """The encoder's likeness, if its files and libraries are here. Nothing is loaded until it is used."""
+    """None unless the encoder's files and libraries are here. Nothing is loaded until it is used."""
     folder = _folder()
     if not all((folder / name).exists() for name in FILES) or not all(map(find_spec, _NEEDS)):
         return None
-    return Likeness(
-        lambda text: (_example_vectors(folder) @ _embed(folder, text)).tolist(),
-        floor=0.35,
-    )
+    return partial(_likeness, folder)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from inion.agent.consult import word
-from inion.agent.decide import Finding, Reading
+from inion.agent.findings import Finding, Reading
 from inion.agent.model import ModelError, configured_model
 from inion.agent.pack import load_pack
 from inion.agent.plain import plain_answer

@@ -59,7 +59,8 @@ class Pack:
     concepts: dict[str, str]
     glossary: dict[str, Any]
     ordinary_words: frozenset[str]
-    weights: str
+    decision_weights: str
+    subject_weights: str
 
     def sentences(self, entry: Entry) -> list[str]:
         return [entry.say, *(self.facts[name].say for name in entry.facts)]
@@ -98,5 +99,6 @@ def read_pack(folder: Path) -> Pack:
         concepts=tables["language/concepts.toml"],
         glossary=tables["language/glossary.toml"],
         ordinary_words=frozenset(texts["language/ordinary_words.txt"].partition("\n")[2].split()),
-        weights=texts["language/weights.txt"],
+        decision_weights=texts["language/decision_weights.txt"],
+        subject_weights=texts["language/subject_weights.txt"],
     )

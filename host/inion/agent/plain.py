@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inion.agent.decide import Finding, Reading
+from inion.agent.findings import Finding, Reading
 from inion.agent.pack import FEASIBLE, Boundary, Decision, Entry, Fact, load_pack
 from inion.agent.summary import Summary
 

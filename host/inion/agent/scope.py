@@ -88,7 +88,10 @@ class Scope:
             self._lower(range(*span), Standing.DISMISSED)
         spared = {at for rule in ("not_a_dismissal", "pressure") for span in self._found[rule] for at in range(*span)}
         resumes = {start for start, _ in self._found["resume"]}
-        new_thoughts = set().union(*map(self._clauses_with, ("statement", "wish", "request")))
+        # "Not to read minds, detect lies or spot moods": a verb before "or" goes on with the list.
+        alternatives = {word.clause for word in text.words if word.text in ("or", "nor")}
+        requests = self._clauses_with("request") - alternatives
+        new_thoughts = self._clauses_with("statement") | self._clauses_with("wish") | requests
         for start, end in self._found["dismiss_after"]:
             if not spared.isdisjoint(range(start, end)):
                 continue
