@@ -211,17 +211,63 @@ def timed(data, header=("time", *HEADSET_CHANNELS), step=0.004, separator=","):
 
 
 @pytest.mark.parametrize("gain", [1, 12])
-@pytest.mark.parametrize(("scale", "unit"), [(1, None), (1e-3, "millivolts"), (1e-6, "volts")])
-def test_an_unnamed_unit_is_found_whatever_the_offset_and_drift(tmp_path, scale, unit, gain):
+@pytest.mark.parametrize("scale", [1, 1e-6])
+def test_unnamed_volts_are_found_whatever_the_offset_drift_and_holes(tmp_path, scale, gain):
     data_uv = gain * HOLED + 30_000 + np.linspace(0, 1500, 2000)
+    data_uv[:, 50::100] = np.nan
     recording = read(tmp_path, timed(data_uv * scale), "a.csv")
     np.testing.assert_allclose(recording.data_uv, data_uv)
-    assert [note.rpartition(" as ")[2] for note in recording.notes] == ([f"{unit}."] if unit else [])
+    assert [note.endswith("read as volts.") for note in recording.notes] == ([] if scale == 1 else [True])
 
 
-def test_a_headset_with_its_inputs_shorted_stays_in_microvolts(tmp_path):
-    data_uv = headset(np.random.default_rng(0).normal(0, 0.13, (7, 1000))).data_uv
-    np.testing.assert_array_equal(read(tmp_path, timed(data_uv), "a.csv").data_uv, data_uv)
+WHITE = np.random.default_rng(0).normal(size=DATA.shape)
+QUIET = {
+    "shorted inputs": 0.1 * WHITE,
+    "a count of noise": headset(0.01 * WHITE).data_uv,
+    "rounding error": 1e-12 * WHITE,
+    "a level that no amplifier gives in volts": 12.3 + 1e-5 * WHITE,
+    "most channels dead": np.vstack([DATA[:3], 1e-5 * WHITE[3:]]),
+    "mostly dead": np.hstack([1e-5 * WHITE[:, :1250], DATA[:, 1250:]]),
+    "millivolts": DATA / 1000,
+    "nanovolts": DATA * 1000,
+}
+
+
+def unnamed(tmp_path, data, suffix):
+    if suffix == "npy":
+        np.save(tmp_path / "a.npy", data)
+        return inion.read(tmp_path / "a.npy")
+    return read(tmp_path, timed(data), "a.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+@pytest.mark.parametrize("kind", QUIET)
+def test_values_whose_unit_is_in_doubt_are_left_alone_and_a_note_says_so(tmp_path, kind, suffix):
+    recording = unnamed(tmp_path, QUIET[kind], suffix)
+    np.testing.assert_array_equal(recording.data_uv, QUIET[kind])
+    assert "read as microvolts" in recording.notes[0] and "unit is probably wrong" in recording.notes[0]
+    assert (recording.hardware == "inion") == (kind == "a count of noise")
+
+
+@pytest.mark.parametrize("data_uv", [WHITE, 0 * WHITE, 0 * WHITE + 12.3], ids=["unit variance", "zero", "flat"])
+def test_unit_variance_and_flat_values_are_microvolts(tmp_path, data_uv):
+    recording = unnamed(tmp_path, data_uv, "csv")
+    np.testing.assert_array_equal(recording.data_uv, data_uv)
+    assert recording.notes == ()
+
+
+@pytest.mark.parametrize("hardware", [None, "inion"])
+def test_unnamed_millivolts_stop_an_analysis_with_their_cause(tmp_path, hardware):
+    with pytest.raises(inion.InionError, match=r"unit is probably wrong.*O1 \(mV\)"):
+        inion.analyze(unnamed(tmp_path, DATA / 1000, "csv"), "psd", hardware=hardware)
+
+
+def test_an_exported_csv_names_its_unit_so_nothing_is_guessed(tmp_path):
+    names = ("Pz-Oz", "left (dry)", "bridge_V", "x [2]")
+    write(inion.Recording(DATA[:4] * 1e-6, names, 250.0), tmp_path / "a.csv")
+    recording = inion.read(tmp_path / "a.csv")
+    np.testing.assert_array_equal(recording.data_uv, DATA[:4] * 1e-6)
+    assert (recording.channels, recording.notes) == (names, ())
 
 
 def edf_bytes(data, unit):
@@ -230,7 +276,7 @@ def edf_bytes(data, unit):
     return edfio.Edf([edfio.EdfSignal(x, 250, label=name, physical_dimension=unit) for x, name in signals]).to_bytes()
 
 
-@pytest.mark.parametrize(("scale", "unit"), [(1, "uV"), (1e-3, "")])
+@pytest.mark.parametrize(("scale", "unit"), [(1, "uV"), (1e-3, "mV"), (1e-6, "")])
 def test_an_edf_whose_range_is_its_own_extremes_is_not_clipped(tmp_path, scale, unit):
     recording = read(tmp_path, edf_bytes(DATA * scale, unit), "a.edf")
     np.testing.assert_allclose(recording.data_uv, DATA, atol=0.01)
@@ -270,6 +316,41 @@ def test_eeglabs_milliseconds_give_the_rate(tmp_path, rate_hz, given_hz):
 @pytest.mark.parametrize("title", ["%Sample Rate = 500.0 Hz", "# sampling rate: 500", "Sampling Frequency (Hz),500,"])
 def test_a_rate_in_a_title_is_used(tmp_path, title):
     assert read(tmp_path, f"{title}\n" + table("", lambda at: at), "a.csv").rate_hz == 500
+
+
+def test_titles_that_give_two_rates_give_none(tmp_path):
+    titles = "Accelerometer sample rate: 100 Hz\nEEG sample rate: 500 Hz\n"
+    with pytest.raises(inion.InionError, match="Pass --rate-hz"):
+        read(tmp_path, titles + timed(DATA[:2], ("index", "O1", "O2"), step=1), "a.csv")
+
+
+def test_a_title_that_the_times_contradict_is_not_said_to_be_the_rate(tmp_path):
+    recording = read(tmp_path, "Sample rate: 500 Hz\n" + timed(DATA), "a.csv")
+    assert recording.rate_hz == 250 and "but the times give 250 Hz" in recording.notes[0]
+
+
+@pytest.mark.parametrize("header", ["O1,O2", "time,O1"])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3"])
+def test_a_damaged_first_row_is_refused_like_any_other(tmp_path, header, cell):
+    rows = timed(DATA[:1]).splitlines()[2:]
+    with pytest.raises(inion.InionError, match=r"line 2: .* is not a number"):
+        read(tmp_path, "\n".join([header, f"0,{cell}", *rows, ""]), "a.csv", rate_hz=250)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_two_columns_with_decimal_commas_are_two_columns(tmp_path, separator):
+    text = timed(DATA[:1], ("time", "O1"), separator=separator).replace(".", ",")
+    np.testing.assert_array_equal(read(tmp_path, text, "a.csv").data_uv, DATA[:1])
+
+
+def test_a_typographic_minus_is_a_minus(tmp_path):
+    text = timed(DATA - 100).replace("-", "\N{MINUS SIGN}")
+    np.testing.assert_array_equal(read(tmp_path, text, "a.csv").data_uv, DATA - 100)
+
+
+def test_spaces_around_a_label_do_not_split_it(tmp_path):
+    text = "time,O1,label\n0,1.5,rest\n0.004,2.5,rest \n0.008,3.5,rest\n"
+    assert read(tmp_path, text, "a.csv").markers == (Marker(0, "rest", 0.012),)
 
 
 def test_numpys_savetxt_header_is_a_header(tmp_path):

@@ -9,8 +9,8 @@ from inion.analysis.montage import NEIGHBOURS
 from inion.analysis.quality_gate import Bits, issue_share
 from inion.analysis.results import ChannelQuality, GapInfo, MarkerInfo, Quality, RecordingInfo, Rejection
 from inion.analysis.screening import PUBLISHED_LIMITS, Screened
-from inion.recording.model import Flag
-from inion.recording.origin import PLAUSIBLE_SPREAD_UV, typical_spread
+from inion.recording.model import Flag, Recording
+from inion.recording.origin import unit_doubt
 
 # These thresholds and labels are the published method's.
 LOW_CORRELATION = 0.15
@@ -132,21 +132,17 @@ def _rejections(screened: Screened) -> list[Rejection]:
     ]
 
 
-def _first_suspect(screened: Screened) -> str:
-    recording, (least_uv, most_uv) = screened.recording, PLAUSIBLE_SPREAD_UV
-    spread_uv = typical_spread(recording.data_uv, recording.rate_hz)
-    if recording.hardware == "unknown" and spread_uv and not least_uv <= spread_uv <= most_uv:
-        return (
-            f"A typical second varies by {spread_uv:.2g} µV, and scalp EEG by 5 to 50, so the file's unit is probably "
-            "wrong. Correct it, or in a CSV name it in the header, as in O1 (mV)."
-        )
-    return "Check the reference and bias electrodes first."
+def _first_suspect(recording: Recording) -> str:
+    # `--hardware` may name a headset for any file, but only a headset's own file gives the size of its counts.
+    unit_is_sure = recording.hardware != "unknown" and recording.step_uv
+    doubt = None if unit_is_sure else unit_doubt(recording.data_uv, recording.rate_hz)
+    return doubt or "Check the reference and bias electrodes first."
 
 
 def _channel_warnings(screened: Screened, channels: list[ChannelQuality]) -> list[str]:
     warnings = []
     if screened.bad.all() and not screened.published:
-        warnings.append(f"Every channel is bad, so nothing is valid. {_first_suspect(screened)}")
+        warnings.append(f"Every channel is bad, so nothing is valid. {_first_suspect(screened.recording)}")
     fate = "averaged in by the published method" if screened.published else "left out of every estimate"
     bad = [channel for channel, is_bad in zip(channels, screened.bad, strict=True) if is_bad]
     causes = [

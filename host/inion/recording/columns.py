@@ -73,11 +73,10 @@ def find_header(dialect: Dialect) -> Columns | None:
 
 
 def stated_rate_hz(dialect: Dialect, columns: Columns) -> float | None:
-    """A rate in a title above the header, as in `%Sample Rate = 250 Hz`."""
-    for cells in dialect.preamble[: columns.line - 1]:
-        if match := _STATED_RATE.search(dialect.separator.join(cells).rstrip(dialect.separator)):
-            return float(match[1].replace(",", "."))
-    return None
+    """A rate in a title above the header, as in `%Sample Rate = 250 Hz`. Of two, either may be another sensor's."""
+    titles = (dialect.separator.join(cells).rstrip(dialect.separator) for cells in dialect.preamble[: columns.line - 1])
+    rates_hz = {float(rate.replace(",", ".")) for title in titles for rate in _STATED_RATE.findall(title)}
+    return rates_hz.pop() if len(rates_hz) == 1 else None
 
 
 def _assign_roles(columns: Columns) -> int:

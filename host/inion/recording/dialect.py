@@ -45,14 +45,20 @@ def parse(text: bytes, separator: str, decimal: str, columns: int) -> tuple[Floa
 def sniff(path: Path) -> Dialect:
     """The reading of the file's first lines that finds the most numbers."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8).replace("\N{MINUS SIGN}".encode(), b"-")
     if b"\0" in head:
         raise InionError("it is not UTF-8 text. If it was saved as UTF-16 or as a workbook, save it as CSV UTF-8.")
     candidates = [*_CANDIDATES, (",", ",")] if b',"' in head else _CANDIDATES
     tables = {pair: parse(head, *pair, columns=64) for pair in candidates}
-    # Splitting at spaces also finds the numbers inside another separator's cells, such as the clock after a date.
-    scores = {pair: np.isfinite(table[0]).sum() / (3 if pair[0] == " " else 1) for pair, table in tables.items()}
-    separator, decimal = max(tables, key=scores.__getitem__)
+
+    def score(pair: tuple[str, str]) -> tuple[float, int]:
+        cells = tables[pair][0]
+        # Splitting at spaces also finds the numbers inside another separator's cells, such as the clock after a date.
+        number_count = np.isfinite(cells).sum() / (3 if pair[0] == " " else 1)
+        # `1,5;2,5` has two numbers either way, but splitting it at commas leaves a cell that is none.
+        return number_count, -int(np.isinf(cells[np.isfinite(cells).any(axis=1)]).sum())
+
+    separator, decimal = max(tables, key=score)
     values, counts = tables[separator, decimal]
     numbers = np.isfinite(values).sum(axis=1)
     if not numbers.any():

@@ -7,10 +7,11 @@ import numpy as np
 from inion.errors import InionError
 from inion.recording.model import HEADSET_CHANNELS, HEADSET_RATE_HZ, Floats, Hardware, Recording, uv_per_count
 
-# What a second of scalp EEG spreads by, with room for mains and movement.
-PLAUSIBLE_SPREAD_UV = (1.0, 1000.0)
-# A spread under the first, the microvolts in the unit that it must then have, and that unit.
-_SMALL_UNITS = ((1e-3, 1e6, "volts"), (0.15, 1e3, "millivolts"))
+# What a second of scalp EEG can spread by: from the quality gate's least, to room for mains and movement.
+_LEAST_SPREAD_UV, _MOST_SPREAD_UV = 0.5, 1000.0
+# DC-coupled amplifiers take offsets of up to about 0.4 V.
+_MOST_LEVEL_V = 0.5
+_PROBED_SECONDS = 50
 
 
 def _probe(data: Floats) -> Floats:
@@ -33,31 +34,56 @@ def from_headset(recording: Recording, hardware: Hardware) -> Recording:
 def identify(recording: Recording) -> Recording:
     """The headset's seven sites at its rate, in whole counts of its converter, are taken as the headset's."""
     same_montage = set(recording.channels) == set(HEADSET_CHANNELS) and recording.rate_hz == HEADSET_RATE_HZ
-    counts = _probe(recording.data_uv) / uv_per_count()
-    if same_montage and is_whole(counts) and not (np.abs(counts[np.isfinite(counts)]) > 2**23 + 2).any():
+    probe_uv = _probe(recording.data_uv)
+    probe_uv = probe_uv[np.isfinite(probe_uv)]
+    # Values in too large a unit all round to zero counts.
+    in_range = uv_per_count() / 2 < np.abs(probe_uv).max(initial=0) <= (2**23 + 2) * uv_per_count()
+    if same_montage and in_range and is_whole(probe_uv / uv_per_count()):
         return from_headset(recording, "inion")
     return recording
 
 
-def typical_spread(data: Floats, rate_hz: float) -> float:
-    """The standard deviation of an ordinary second of an ordinary channel, which neither drift nor a fault moves."""
-    length = min(data.shape[1], max(2, round(rate_hz)))
-    starts = np.unique(np.linspace(0, data.shape[1] - length, 50).astype(int))
+def _spreads(data: Floats, rate_hz: float) -> Floats:
+    """The standard deviation of each channel in seconds from all over the recording. Flat ones are left out."""
+    length = max(2, round(rate_hz))
+    starts = length * np.flatnonzero(np.isfinite(data[:, ::length]).any(axis=0))
+    spreads = [np.zeros(0)]
     with np.errstate(invalid="ignore", over="ignore"):
-        seconds = (data[:, start : start + length] for start in starts)
-        spreads = np.concatenate([(second - second[:, :1]).std(axis=1) for second in seconds])
-    spreads = spreads[spreads > 0]
-    return float(np.median(spreads)) if len(spreads) else 0.0
+        for start in starts[:: len(starts) // _PROBED_SECONDS + 1]:
+            second = data[:, start : start + length]
+            second = second - second[:, :1]  # A constant's deviation is then exactly zero.
+            known = np.isfinite(second)
+            rows = known.any(axis=1)
+            spreads.append(second[rows].std(axis=1, where=known[rows]))
+    found = np.concatenate(spreads)
+    return found[(found > 0) & (found < np.inf)]
+
+
+def unit_doubt(data_uv: Floats, rate_hz: float) -> str | None:
+    """Why these values do not look like microvolts, if they do not."""
+    spreads = _spreads(data_uv, rate_hz)
+    if not len(spreads) or _LEAST_SPREAD_UV <= (spread_uv := np.median(spreads)) <= _MOST_SPREAD_UV:
+        return None
+    cause = "the inputs were shorted" if spread_uv < _LEAST_SPREAD_UV else "the electrodes were off"
+    return (
+        f"A typical second varies by {spread_uv:.2g} µV, and scalp EEG by 5 to 50, so the unit is probably wrong, "
+        f"unless {cause}. Save the values in µV, or name their unit in a CSV's header, as in O1 (mV)."
+    )
 
 
 def infer_unit(data: Floats, rate_hz: float) -> tuple[float, list[str]]:
-    """Microvolts in a unit of values that name none, and a note if that is not one."""
-    spread = typical_spread(data, rate_hz)
-    for below, scale, unit in _SMALL_UNITS:
-        # The headset with its inputs shorted is that quiet in µV, but moves by whole counts.
-        if 0 < spread < below and not (spread > uv_per_count() and is_whole(_probe(data) / uv_per_count())):
-            return scale, [f"The values name no unit and are too small for microvolts, so they were read as {unit}."]
-    return 1.0, []
+    """Microvolts in a unit of values that name none, and a note unless they are plainly microvolts.
+
+    Volts can be told: no amplifier is that quiet in µV. Millivolts cannot: a shorted one is, and so is scaled data.
+    """
+    if (doubt := unit_doubt(data, rate_hz)) is None:
+        return 1.0, []
+    spread_uv = 1e6 * float(np.median(_spreads(data, rate_hz)))
+    beyond_an_amplifier = np.abs(_probe(data)) > _MOST_LEVEL_V
+    # A few may be, such as the trigger codes that MNE keeps beside the signal.
+    if _LEAST_SPREAD_UV <= spread_uv <= _MOST_SPREAD_UV and beyond_an_amplifier.mean() < 0.25:
+        return 1e6, ["The values name no unit and are too small for microvolts, so they were read as volts."]
+    return 1.0, [f"The values name no unit, and were read as microvolts. {doubt}"]
 
 
 def assumed_rate(channels: tuple[str, ...]) -> tuple[float, str]:

@@ -28,6 +28,7 @@ _BATCH_ROWS = 5000
 # The numbers that are read from a row, before its channels.
 _ROLES = ("time", "index", "onset", "duration")
 _TIME, _INDEX, _ONSET, _DURATION, _SIGNAL = range(5)
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 _FLOAT_CODE = re.compile(r"(\d+)[.,]0+")
 _NO_EVENT = re.compile(r"0(?:[.,]0*)?|false", re.IGNORECASE)
 
@@ -36,8 +37,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | 
     channels = channel_names(columns.names[at] for at in columns.channels)
     scale = np.array([[_scale(columns, at)] for at in columns.channels])
     notes = [f"Columns that are not EEG were left out: {', '.join(columns.left_out)}."] if columns.left_out else []
-    if rate_hz is None and (rate_hz := stated_rate_hz(dialect, columns)):
-        notes.append(f"A title gives the sampling rate as {rate_hz:g} Hz.")
+    stated_hz = stated_rate_hz(dialect, columns) if rate_hz is None else None
     marker_at, time_at = (columns.roles.get(role, -1) for role in ("marker", "time"))
     pile, stamps, lines, marked = Pile(len(channels)), [], [], []
     rows = _rows(path, dialect, columns, notes)
@@ -55,7 +55,10 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, rate_hz: float | 
     if not pile.length:
         raise InionError("it has no whole row of samples.")
 
-    found = _timing(np.concatenate(stamps), np.concatenate(lines), columns, channels, rate_hz)
+    found = _timing(np.concatenate(stamps), np.concatenate(lines), columns, channels, rate_hz or stated_hz)
+    if stated_hz:
+        unused = "" if stated_hz == found.rate_hz else f", but the times give {found.rate_hz:g} Hz, which was used"
+        notes.append(f"A title gives the sampling rate as {stated_hz:g} Hz{unused}.")
     notes += found.notes
     jumps = gaps_between_rows(found.missing, 1, found.estimated)
     data_uv = pile.lay_out(jumps)
@@ -76,11 +79,10 @@ def _marker_texts(batch: list[Row], marker_at: int, timed: NDArray[np.bool_]) ->
     """By row. A trigger's code that was written as a float, such as 3.0, is 3."""
     texts = {}
     for at, (_, cells) in enumerate(batch):
-        text = cells[marker_at]
         if timed[at]:
-            texts[at] = from_text(text)
-        elif not (is_missing(text) or _NO_EVENT.fullmatch(text.strip())):
-            texts[at] = code[1] if (code := _FLOAT_CODE.fullmatch(text.strip())) else from_text(text)
+            texts[at] = from_text(cells[marker_at])
+        elif not (is_missing(text := cells[marker_at].strip()) or _NO_EVENT.fullmatch(text)):
+            texts[at] = code[1] if (code := _FLOAT_CODE.fullmatch(text)) else from_text(text)
     return texts
 
 
@@ -197,7 +199,8 @@ def _is_sparse_row(cells: list[str], columns: Columns, dialect: Dialect) -> bool
     try:
         values = _numbers([(0, cells + [""] * len(columns.names))], columns, dialect)[0]
     except InionError:
-        return False
+        # A damaged row of samples, which must be refused and not skipped. A row of units has no number.
+        return any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
     return bool(
         np.isfinite(values[_TIME])
         if "time" in columns.roles
@@ -218,6 +221,7 @@ def _cut_inside_last_number(path: Path, dialect: Dialect) -> list[str] | None:
 def _numbers(batch: list[Row], columns: Columns, dialect: Dialect) -> Floats:
     wanted = [*(columns.roles.get(role, -1) for role in _ROLES), *columns.channels]
     text = "".join("|".join([cells[at] for at in wanted]) + "\n" for _, cells in batch)
+    text = text.replace("\N{MINUS SIGN}", "-")
     values, counts = parse_rows(text.encode(), separator="|", decimal=dialect.decimal, columns=len(wanted))
     if len(values) != len(batch) or counts.max() > len(wanted):
         line = next(line for line, cells in batch if any(set(cells[at]) & set("|\r\n") for at in wanted))
@@ -237,7 +241,7 @@ def _numbers(batch: list[Row], columns: Columns, dialect: Dialect) -> Floats:
 def _why_text(cell: str) -> str:
     if site(cell):
         return " This looks like a long table, with a row for each channel and time. Give each channel a column."
-    if re.fullmatch(r"[-−+]?\d{1,3}(?:[,.'’\s]\d{3})+(?:[.,]\d+)?", cell.strip()):
+    if re.fullmatch(r"[-+]?\d{1,3}(?:[,.'’\s]\d{3})+(?:[.,]\d+)?", cell.strip()):
         return " Save it without thousands separators."
     return ""
 
@@ -253,7 +257,7 @@ def write_table(recording: Recording, path: Path) -> list[str]:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         titles = ["marker", "marker_onset_s", "marker_duration_s"] if marker_rows else []
-        writer.writerow(["time_s", *map(as_text, recording.channels), *titles])
+        writer.writerow(["time_s", *(f"{as_text(name)}_uV" for name in recording.channels), *titles])
         for start in range(0, length, _BATCH_ROWS):
             block = recording.data_uv[:, start : start + _BATCH_ROWS].T
             cells = np.where(np.isnan(block), np.array(None), block).tolist()
