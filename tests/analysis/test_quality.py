@@ -45,6 +45,25 @@ def test_clean_signal_passes_whatever_its_offset_and_drift():
     assert (quality.status, quality.retention_rate) == ("pass", 1)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [np.finfo(np.float32).max, -1e300])
+@pytest.mark.parametrize("hardware", ["inion", "unknown"])
+def test_a_value_that_is_no_voltage_is_a_missing_one(hardware, value):
+    recording = headset(steady_uv(20), hardware=hardware)
+    recording.data_uv[2, 2600] = value
+    assert [each.reasons for each in inion.analyze(recording, "psd").quality.rejections] == [{"PO3": ["non_finite"]}]
+    assert inion.analyze(recording, "psd", profile="published").quality.checked_sample_count == 4999
+    assert recording.data_uv[2, 2600] == value
+
+
+@pytest.mark.parametrize("mains_uv", [0, 40])
+def test_broadband_noise_is_not_called_mains(mains_uv):
+    data_uv = np.random.default_rng(0).normal(0, 70, 15_000) + steady_uv(60) + tone(mains_uv, 50, 60)
+    warnings = inion.analyze(headset(data_uv, hardware="unknown")).quality.warnings
+    sizes_uv = [float(text.split()[7]) for text in warnings if text.startswith("Steady")]
+    assert sizes_uv == pytest.approx([mains_uv] if mains_uv else [], abs=3)
+
+
 def test_a_step_exactly_between_two_seconds_is_caught():
     data_uv = steady_uv(20)
     data_uv[4, 2500:] += 300

@@ -17,6 +17,7 @@ from inion.cli import main
 from inion.recording.formats import write
 from inion.recording.model import Marker, Recording
 from inion.report import result_figures, run
+from inion.report.methods import methods
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 HOSTILE = "<script>alert(1)</script> | ![x](http://example.invalid/x.png) **b**\n# h"
@@ -173,3 +174,12 @@ def test_one_cause_is_explained_once(tmp_path):
     inion.analyze(headset(data_uv), out=tmp_path, figures=False)
     markdown = (tmp_path / "report.md").read_text("utf-8")
     assert (markdown.count("mains cables are near"), markdown.count("as above for mains noise")) == (1, 1)
+
+
+def test_a_comparisons_methods_give_each_recordings_own_rate_and_limits():
+    rest = headset(steady_uv(20))
+    task = Recording(10 * steady_uv(20, rate_hz=500), rest.channels, 500.0)
+    first, second = methods(inion.analyze([rest, task], "compare")).split("Task: ")
+    assert "at 250 Hz" in first and "the headset's profile" in first
+    assert "at 500 Hz" in second and "each channel's median" in second
+    assert methods(inion.analyze([rest, rest], "compare")).count("Each second") == 1

@@ -99,6 +99,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
     mains = {hz: psd[..., hz - 1 : hz + 2].sum(axis=-1) for hz in amplifier.mains_checked_hz}
     beside = [hz for hz in _BESIDE_MAINS_HZ if hz < length / 2]
     silent = np.zeros_like(stats.rms)
+    beside_uv2 = 3 * psd[..., beside].mean(axis=-1) if mains else silent
 
     segments = _segments(data_uv, starts, length)
     finite = np.isfinite(stats.rms)
@@ -145,7 +146,8 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, amplifie
         "mains_50": mains.get(50, silent),
         "mains_60": mains.get(60, silent),
         "line_noise": np.maximum(mains.get(50, silent), mains.get(60, silent)),
-        "line_noise_bar": _LINE_RATIO * 3 * psd[..., beside].mean(axis=-1) if mains else silent,
+        "beside_mains": beside_uv2,
+        "line_noise_bar": _LINE_RATIO * beside_uv2,
         "mains_burst": burst_uv2,
         "mains_burst_bar": _LINE_RATIO * beside_burst_uv2,
         "sudden_step": stats.max_step,

@@ -16,6 +16,8 @@ from inion.recording.spans import gaps_in, runs
 PASS_BAND_HZ = (1.0, 45.0)
 PUBLISHED_PASS_BAND_HZ = (1.0, 50.0)
 PUBLISHED_LIMITS = {"line_noise": 10.0, "emg_or_high_frequency": 20.0, "extreme_amplitude": 100.0}
+# Beyond any signal, even one whose 24-bit counts were declared as volts.
+_MOST_UV = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +74,17 @@ def screen(recording: Recording, options: Options) -> Screened:
             f"At {recording.rate_hz:g} Hz the bands up to 45 Hz are not covered: 92 Hz is the least. If a CSV's times "
             "are milliseconds, head their column time_ms."
         )
-    recording, trials = _select_trials(recording, options.exclude_trials)
+    recording, trials = _select_trials(_without_impossible_values(recording), options.exclude_trials)
     return (_screen_published if options.profile == "published" else _screen)(recording, options, trials)
+
+
+def _without_impossible_values(recording: Recording) -> Recording:
+    """Such as the largest float, which some programs write for a missing sample. Their squares would overflow."""
+    data_uv = recording.data_uv
+    highest_uv, lowest_uv = (extreme.reduce(data_uv, axis=None, initial=0) for extreme in (np.fmax, np.fmin))
+    if max(highest_uv, -lowest_uv) <= _MOST_UV:
+        return recording
+    return replace(recording, data_uv=np.where(np.abs(data_uv) > _MOST_UV, np.inf, data_uv))
 
 
 def _select_trials(
@@ -127,7 +138,12 @@ def _screen(recording: Recording, options: Options, trials: list[tuple[int | Non
         else:
             sosfiltfilt(sos, data_uv[:, start:stop], out=filtered_uv[:, start:stop])
     received = np.isfinite(measures["rms"])
-    mains = {hz: middle(measures[f"mains_{hz}"][received]) for hz in amplifier.mains_checked_hz if received.any()}
+    mains = {
+        # Broadband noise has power at these frequencies too.
+        hz: middle(measures[f"mains_{hz}"][received]) - middle(measures["beside_mains"][received])
+        for hz in amplifier.mains_checked_hz
+        if received.any()
+    }
     voting = np.broadcast_to((~bad | bad.all())[:, None], failed.shape)
     return Screened(
         recording, options, data_uv, filtered_uv, trials, starts, failed, voting, rejected, bad, kept, limits, mains

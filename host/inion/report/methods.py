@@ -2,8 +2,9 @@
 
 from inion import __version__
 from inion.analysis.checks import BAD_CHANNEL_SHARE, FLAT_S, MIN_RMS_UV, TONE_BAND_HZ
+from inion.analysis.compare import by_condition
 from inion.analysis.load import WEIGHTS
-from inion.analysis.results import AnyResult, CompareResult, Quality, WindowedResult
+from inion.analysis.results import AnyResult, CompareResult, Quality, RecordingInfo, WindowedResult
 
 _STATED = {
     "line_noise": "mains power over {} µV²",
@@ -76,15 +77,21 @@ def _gate(result: AnyResult, quality: Quality) -> str:
     )
 
 
+def _signal(recording: RecordingInfo) -> str:
+    channels = "one channel" if len(recording.channels) == 1 else f"{len(recording.channels)} channels"
+    return f"{'Synthetic EEG' if recording.synthetic else 'EEG'} of {channels} at {recording.rate_hz:g} Hz"
+
+
 def methods(result: AnyResult) -> str:
     recording, settings = result.recording, result.settings
     published = settings.profile == "published"
-    channels = "one channel" if len(recording.channels) == 1 else f"{len(recording.channels)} channels"
-    sentences = [
-        f"{'Synthetic EEG' if recording.synthetic else 'EEG'} of {channels} at "
-        f"{recording.rate_hz:g} Hz was analysed with Inion {__version__} ({settings.profile} profile).",
-        _gate(result, result.rest.quality if isinstance(result, CompareResult) else result.quality),
+    parts = (result.rest, result.task) if isinstance(result, CompareResult) else (result,)
+    screening = [
+        f"{_signal(part.recording)} was analysed with Inion {__version__} ({settings.profile} profile). "
+        + _gate(result, part.quality)
+        for part in parts
     ]
+    sentences = screening[:1] if len(set(screening)) == 1 else by_condition(screening[:1], screening[1:])
     if recording.trial_count:
         excluded = ", ".join(map(str, settings.exclude_trials)) or "none"
         sentences.append(f"Each of {recording.trial_count} trials was processed alone (excluded: {excluded}).")
