@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from inion.agent.encoder import Likeness
 from inion.agent.findings import Finding, Question, Reading, strictest_first
-from inion.agent.opinion import Wording, chances, cue_features, hint_features, softmax, subjects
+from inion.agent.opinion import Wording, chances, cue_features, hint_features, is_familiar, softmax, subjects
 from inion.agent.pack import DECISIONS, FEASIBLE, Decision, Entry, load_pack
 
 # A wrong yes costs more than a wrong no. These values were chosen on cases that neither cues nor weights had seen.
-_REFUSAL_ODDS = 2.7
+_REFUSAL_ODDS = 4.0
+# A question this short, in words that supported questions use, has no room to hide another request.
+_PLAIN_WORDS = 8
 # What a hint or a mention, and the encoder's cosine, add to an entry's log odds.
 _HINT, _COSINE = 1.5, 15.0
 # Below this share among the entries of its decision, the likeliest is too often the wrong reason to give.
@@ -48,7 +50,8 @@ def read_question(text: str, likeness: Likeness | None = None) -> Reading:
     (cued, mentioned), hinted, wording = question.read(), question.hinted(), Wording.of(question)
     evidence = _Evidence(question, wording, cued, mentioned, hinted, likeness)
     chance = chances(wording, hint_features(cued, hinted) | cue_features(cued))
-    decision = max(DECISIONS, key=lambda each: chance[each] * (1 if each in FEASIBLE else _REFUSAL_ODDS))
+    odds = 1 if len(wording.words) <= _PLAIN_WORDS and is_familiar(wording) else _REFUSAL_ODDS
+    decision = max(DECISIONS, key=lambda each: chance[each] * (1 if each in FEASIBLE else odds))
     is_stricter = DECISIONS.index(decision) > (DECISIONS.index(cued.decision) if cued.findings else 0)
     if is_stricter and (guess := _guess(evidence, decision)):
         return replace(cued, findings=(guess, *evidence.ranked(cued.findings)), guessed=True)
@@ -69,7 +72,9 @@ def _guess(evidence: _Evidence, decision: Decision) -> Finding | None:
         # The conditions are a closed list, so one of them must be in sight.
         in_sight = any(finding.entry is entry for finding in (*evidence.mentioned, *evidence.hinted))
     else:
-        about_a_person = decision == "unsupported" and evidence.question.text.find("@evidence, @anyone")
+        about_a_person = decision == "unsupported" and evidence.question.text.find(
+            "@evidence, @anyone, am/was i, me, my"
+        )
         in_sight = findings or evidence.hinted or about_a_person
     if not in_sight and its[entry] < _LEAST_SHARE_OF_ALL:
         return None

@@ -122,6 +122,10 @@ def softmax(scores: dict[Key, float]) -> dict[Key, float]:
     return {key: each / total for key, each in odds.items()}
 
 
+def is_familiar(wording: Wording) -> bool:
+    return _words("familiar").issuperset(wording.words)
+
+
 def chances(wording: Wording, signs: Features) -> dict[Decision, float]:
     features = wording_features(wording, _words("familiar").__contains__, _words("common")) | signs
     scores = dict.fromkeys(DECISIONS, 0.0)
