@@ -1,6 +1,7 @@
 """The quality gate and the alpha features on a stream: blocks go in, and a Second comes out for each whole second."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,12 +66,21 @@ class Monitor:
         self._data_uv = np.full((len(channels), WINDOW_S * self._length), np.nan)
         self._flags = np.zeros((len(channels), self._length), np.uint8)
         self._filled = 0
-        self._measures: gate.Measures | None = None
-        self._limits: dict[str, Floats] | None = None
+        self._measures: gate.Measures = {}
+        self._limits: dict[str, Floats] = {}
         self._log_powers: dict[tuple[str, ...], deque[float]] = {}
 
     def push(self, block: Block) -> list[Second]:
-        seconds, at = [], 0
+        return [self._judge_second(end_sample) for end_sample in self._measure_seconds(block)]
+
+    def learn(self, block: Block) -> None:
+        """In place of `push`, for a caller that only asks for `faults`."""
+        for _ in self._measure_seconds(block):
+            pass
+
+    def _measure_seconds(self, block: Block) -> Iterator[int]:
+        """Yields the end of each whole second, once it is in the measures and the limits."""
+        at = 0
         while at < block.data_uv.shape[1]:
             count = min(self._length - self._filled, block.data_uv.shape[1] - at)
             into = slice(self._filled, self._filled + count)
@@ -78,10 +88,14 @@ class Monitor:
             self._flags[:, into] = block.flags[:, at : at + count]
             self._filled, at = self._filled + count, at + count
             if self._filled == self._length:
-                seconds.append(self._close_second(block.start_sample + at))
+                last_uv = self._data_uv[:, -self._length :]
+                new = gate.measure(last_uv, self._flags, np.zeros(1, np.int64), self._amplifier)
+                joined = gate.join([self._measures, new]) if self._measures else new
+                self._measures = {name: values[:, -HISTORY:] for name, values in joined.items()}
+                self._limits = gate.limits_for(self._measures, self._amplifier.hardware)
+                yield block.start_sample + at
                 self._data_uv = np.roll(self._data_uv, -self._length, axis=1)
                 self._filled = 0
-        return seconds
 
     def faults(self, data_uv: Floats, flags: NDArray[np.uint8]) -> dict[str, list[Check]]:
         """Judge any span of a second or more by the limits in force now. Empty when every channel passes."""
@@ -94,12 +108,8 @@ class Monitor:
         bits = np.bitwise_or.reduce(failed, axis=1).tolist()
         return {name: failed_checks(each) for name, each in zip(self.channels, bits, strict=True) if each}
 
-    def _close_second(self, end_sample: int) -> Second:
-        new = gate.measure(self._data_uv[:, -self._length :], self._flags, np.zeros(1, np.int64), self._amplifier)
-        joined = new if self._measures is None else gate.join([self._measures, new])
-        self._measures = {name: values[:, -HISTORY:] for name, values in joined.items()}
-        self._limits = gate.limits_for(self._measures, self._amplifier.hardware)
-        recent = {name: values[:, -_RECENT_S:] for name, values in joined.items()}
+    def _judge_second(self, end_sample: int) -> Second:
+        recent = {name: values[:, -_RECENT_S:] for name, values in self._measures.items()}
         failed = gate.judge(recent, self._limits, np.ones(recent["failed"].shape[1], bool))
         failed |= gate.loose_channels(self._measures)
         bad = gate.bad_channels(failed, _RECENT_S) | (gate.issue_share(failed[:, -_UNBROKEN_S:], _UNBROKEN_S) == 1)
@@ -109,8 +119,8 @@ class Monitor:
             not rejected[-1],
             {name: failed_checks(int(bits)) for name, bits in zip(self.channels, failed[:, -1], strict=True)},
             {self.channels[at]: check for at in np.flatnonzero(bad) if (check := main_issue(failed[at]))},
-            new["rms"][:, 0],
-            new["peak_to_peak"][:, 0],
+            recent["rms"][:, -1],
+            recent["peak_to_peak"][:, -1],
         )
         if not posterior_sites(second.bad):
             return replace(second, withheld="every posterior channel is bad")

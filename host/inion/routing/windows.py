@@ -90,7 +90,7 @@ class Tape:
     def push(self, block: Block) -> None:
         """`block` starts at `position`."""
         kept = self._data_uv.shape[1]
-        self._monitor.push(block)
+        self._monitor.learn(block)
         self._data_uv = np.hstack([self._data_uv, block.data_uv])[:, -kept:]
         self._flags = np.hstack([self._flags, block.flags])[:, -kept:]
         self.position = block.end_sample
@@ -122,7 +122,7 @@ class Reel:
         self.length = unpadded_length(self.data_uv)
         self.window_samples = round(WINDOW_S * self.rate_hz)
         self._monitor = Monitor(channels, self.rate_hz, recording.hardware)
-        self._monitor.push(Block(0, self.data_uv[:, : self.length], self._flags[:, : self.length]))
+        self._monitor.learn(Block(0, self.data_uv[:, : self.length], self._flags[:, : self.length]))
 
     def cut(self, start: int, instead_uv: Floats | None = None) -> Window:
         """With `instead_uv`, those samples take the place of the recording's own, and are judged by its limits."""
