@@ -66,9 +66,35 @@ def test_channels_are_picked_by_name_and_another_rate_is_resampled(play):
     np.testing.assert_allclose(stored.data_uv[:, 50:950], signal_uv(250, 7)[:, 50:950], atol=0.3)
 
 
-def test_missing_channels_are_named():
-    with pytest.raises(inion.InionError, match="lacks CP5, CP6, PO3, PO4, Oz"):
-        inion.stream(replay=Recording(np.zeros((2, 9)), ("O1", "O2"), 250.0))
+@pytest.mark.parametrize(
+    "channels",
+    [("Cz",), ("O2", "O1"), ("TP9", "AF7", "AF8", "TP10", "Right AUX"), tuple(f"électrode {n}" for n in "abcdefgh")],
+)
+def test_a_recording_without_the_headsets_channels_is_played_on_its_own(play, channels):
+    shape = (len(channels), 500)
+    flags = np.zeros(shape, np.uint8)
+    flags[-1, 100:200] = Flag.LEAD_OFF
+    source = Recording(np.random.default_rng(0).normal(0, 10, shape), channels, 250.0, flags=flags)
+    stored, _ = play(source)
+    assert stored.channels == channels and any("its own channels are played" in note for note in stored.notes)
+    np.testing.assert_allclose(stored.data_uv, source.data_uv, atol=uv_per_count() / 2)
+    np.testing.assert_array_equal(stored.flags & Flag.LEAD_OFF.value, flags)
+
+
+def test_a_recording_in_which_every_electrode_came_off_is_played_unchanged(play):
+    source = synthetic(4)
+    source.flags[:, 300:500] = Flag.LEAD_OFF
+    np.testing.assert_array_equal(play(source)[0].data_uv, source.data_uv)
+
+
+def test_too_many_channels_of_its_own_get_the_way_to_choose():
+    with pytest.raises(inion.InionError, match=r"lacks CP5, CP6, PO3, PO4, Oz, and its 9 channels.*pick"):
+        inion.stream(replay=Recording(np.zeros((9, 9)), ("O1", "O2", *"abcdefg"), 250.0))
+
+
+def test_a_channel_that_the_board_file_names_must_be_in_the_recording():
+    with pytest.raises(inion.InionError, match=r"lacks: Oz\. It has O1, O2"):
+        Replay(Recording(np.zeros((2, 9)), ("O1", "O2"), 250.0), board={"CHANNELS": (("O1", 1), ("Oz", 2))})
 
 
 def test_a_recording_at_a_lower_gain_keeps_its_counts(play):

@@ -16,22 +16,24 @@ from inion.recording.signal import HEADSET_SIGNAL, HIGHEST_COUNT, LOWEST_COUNT, 
 from inion.recording.sites import channel_names
 from inion.recording.spans import runs
 
+# Of an ADS1299.
+_INPUT_COUNT = 8
+
 
 class Playlist:
     """A board's channels of a recording, at the board's rate. With `length`, it repeats until it is that long.
 
     `board` holds the names of a board file that differ from the default one. Without GAIN, the recording's is kept.
+    Without CHANNELS, the board has the headset's seven, or the recording's own if it lacks any of those.
     """
 
     def __init__(self, recording: Recording, length: int | None = None, board: Mapping[str, Any] | None = None) -> None:
-        board = board or {}
-        channels = channel_names(name for name, _ in board.get("CHANNELS", ())) or HEADSET_SIGNAL.channels
+        board = dict(board or {})
+        channels, channel_notes = _played_channels(recording, board)
+        if "CHANNELS" not in board and channels != HEADSET_SIGNAL.channels:
+            # A file's names need not be ones that a board file may hold. The stream gets them from `header`.
+            board["CHANNELS"] = tuple((f"IN{number}", number) for number in range(1, len(channels) + 1))
         rate_hz = float(board.get("RATE_HZ", HEADSET_SIGNAL.rate_hz))
-        if absent := [name for name in channels if name not in recording.channels]:
-            raise InionError(
-                f"A replay needs the headset's channels, and this recording lacks {', '.join(absent)}. "
-                "`inion analyze` takes it as it is."
-            )
         if recording.data_uv.shape[1] == 0:
             raise InionError("There is nothing to replay: the recording holds no samples.")
         picks = [recording.channels.index(name) for name in channels]
@@ -41,7 +43,7 @@ class Playlist:
         self.board = {**board, "GAIN": gain}
         self._data_uv, self._flags, self._picks = recording.data_uv, recording.flags, picks
         ratio = Fraction(rate_hz / recording.rate_hz).limit_denominator(10_000)
-        notes = ["Replayed through the virtual headset.", *_changes(recording, picks, gain)]
+        notes = ["Replayed through the virtual headset.", *channel_notes, *_changes(recording, picks, gain)]
         if ratio != 1:
             self._data_uv, self._flags = _resampled(recording, picks, ratio)
             self._picks = list(range(len(picks)))
@@ -75,6 +77,24 @@ class Playlist:
 
     def _part(self, values: NDArray[Any], start: int, count: int) -> NDArray[Any]:
         return values[np.ix_(self._picks, np.arange(start, start + count) % values.shape[1])]
+
+
+def _played_channels(recording: Recording, board: Mapping[str, Any]) -> tuple[tuple[str, ...], list[str]]:
+    """The recording's channels that are played, in order, and a note if they are not the ones that were expected."""
+    wanted = channel_names(name for name, _ in board.get("CHANNELS", ())) or HEADSET_SIGNAL.channels
+    absent = ", ".join(name for name in wanted if name not in recording.channels)
+    own = ", ".join(recording.channels)
+    if not absent:
+        return wanted, []
+    if "CHANNELS" in board:
+        raise InionError(f"The board file names channels that this recording lacks: {absent}. It has {own}.")
+    if len(recording.channels) > _INPUT_COUNT:
+        raise InionError(
+            f"This recording lacks {absent}, and its {len(recording.channels)} channels are more than the headset's "
+            f"{_INPUT_COUNT} inputs. Choose some: with CHANNELS in a board file for `inion record --board`, or in "
+            "Python with inion.read(FILE).pick([...])."
+        )
+    return recording.channels, [f"The recording lacks the headset's {absent}, so its own channels are played: {own}."]
 
 
 def _changes(recording: Recording, picks: list[int], gain: int) -> list[str]:

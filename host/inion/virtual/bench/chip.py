@@ -43,6 +43,7 @@ class Chip:
         self._timer = clock.timer(self._convert)
         self._noise = 1
         self._waves = {}
+        self._played_lead_off = False
         self._reset_low_ns = None
         self.power_on()
 
@@ -175,6 +176,7 @@ class Chip:
         row = self._electrodes.row(self._count) if self._worn else bytes(2 + 3 * len(self._inputs))
         loose = self._electrodes.loose_at(self._count) if self._worn else []
         self._count += 1
+        self._played_lead_off |= bool(row[1])
         if row[0] or not self._continuous:
             self._latest = self._silence
         elif self._clock.now_ns < self._reference_ns or self.defect == "no_analog_supply":
@@ -184,7 +186,7 @@ class Chip:
         else:
             off = self._off_inputs(row[1], loose)
             status = (0xC00000 | off << (4 if self._negative else 12)).to_bytes(3, "big")
-            hum_v = self._electrodes.hum_volts(self._clock.now_ns, loose, self._bias_works(row[1], loose))
+            hum_v = self._electrodes.hum_volts(self._clock.now_ns, loose, self._bias_works(loose))
             self._latest = status + b"".join(self._input(number, row, loose, hum_v) for number in range(8))
         if self.defect != "no_drdy":
             self.drdy = 0
@@ -197,7 +199,7 @@ class Chip:
             through = b"".join(self._input(number, row, [], 0.0) for number in range(8))
             in_order = self._inputs == list(range(len(self._inputs))) and not self._negative
             direct = not self.registers[_LOFF] & 3
-            self._plain = in_order and direct and self._bias_works(0, []) and through == row[2:] + bytes(26 - len(row))
+            self._plain = in_order and direct and self._bias_works([]) and through == row[2:] + bytes(26 - len(row))
         return self._plain
 
     def _sensed(self) -> int:
@@ -209,11 +211,12 @@ class Chip:
         off = [n for i, n in enumerate(self._inputs) if recorded_off >> i & 1 or i in loose or "bias" in loose]
         return sum(1 << number for number in off) & self._sensed()
 
-    def _bias_works(self, recorded_off: int, loose: list) -> bool:
+    def _bias_works(self, loose: list) -> bool:
         """It needs its amplifier, its reference, and some input in its sum, but none that is at a rail."""
         summed = self.registers[_BIAS_SENSN if self._negative else _BIAS_SENSP]
         railed = any(summed >> number & 1 and i in loose for i, number in enumerate(self._inputs))
-        fed = bool(summed or recorded_off)
+        # A played lead-off flag can make the firmware empty the sum. The played signal already has any hum from that.
+        fed = bool(summed) or self._played_lead_off
         return self.registers[_CONFIG3] & 0x0C == 0x0C and fed and not railed and "bias" not in loose
 
     def _amps(self, number: int) -> float:
