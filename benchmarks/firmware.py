@@ -19,6 +19,7 @@ import unicorn
 from hil_tests.rig.tools import tool
 from tests.firmware.emulator import TARGETS, Kernels32
 
+from inion.device.board import read_board
 from inion.device.flash import build
 from inion.link.firmware import DEFAULT_BOARD
 
@@ -38,7 +39,7 @@ def kernel_instructions(architecture: str) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        build(Path(folder), DEFAULT_BOARD, "x64", "Inion-BENCH", bytes(16))
+        build(Path(folder), read_board(DEFAULT_BOARD), "x64", "Inion-BENCH", bytes(16))
 
         def run(samples: int, *wrapper: str) -> subprocess.CompletedProcess[str]:
             command = [*wrapper, tool("micropython"), str(SCRIPT.resolve()), folder, str(samples)]

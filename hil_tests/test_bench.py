@@ -110,7 +110,7 @@ def test_the_bring_up_goes_step_by_step_and_keeps_a_record(disks, tmp_path, priv
     [
         ("sck_grounded", "pins", "SCLK (GPIO 12) is shorted to ground"),
         ("sck_mosi_bridged", "pins", "SCLK (GPIO 12) and DIN (GPIO 11) are bridged"),
-        ("absent", "chip id", "has no power"),
+        ("absent", "chip id", "flash again with your own --board. If they are, the chip has no power"),
         ("cs_open", "chip id", "CS (GPIO 10) is open"),
         ("miso_open", "chip id", "DOUT (GPIO 13) is open"),
         ("miso_mosi_swapped", "chip id", "are swapped"),
@@ -137,6 +137,19 @@ def test_each_wiring_fault_is_named_and_nothing_else_is(disks, tmp_path, defect,
     results = [*wiring_findings(board), battery_wiring_finding(board)]
     (bad,) = [result for result in results if result.verdict != "good"]
     assert bad.check == check and words in bad.detail
+
+
+def test_a_board_with_its_own_pins_and_resistors_goes_from_blank_to_true_impedances(tmp_path):
+    mine = tmp_path / "my_board.py"
+    assert run_inion("flash", "--new-board", mine).returncode == 0
+    text = mine.read_text().replace("CS_PIN = 10", "CS_PIN = 16").replace("OHMS = 0", "OHMS = 4700")
+    mine.write_text(text)
+    with SerialBoard(blank_disk(tmp_path / "disk"), wiring=mine, lifted=["O1"]) as board:
+        assert run_inion("flash", board.port, "--board", mine).returncode == 0
+        doctor = run_inion("doctor", "--serial", board.port, "--impedance").stdout
+    (line,) = [line for line in doctor.splitlines() if line.startswith("Oz kΩ")]
+    assert float(line.split()[3]) == pytest.approx(10, rel=0.1)
+    assert verdicts(doctor)["O1 kΩ"] == "failed"
 
 
 def test_a_board_that_was_never_flashed_is_told_so(tmp_path):

@@ -25,6 +25,10 @@ def mains_and_key(disk):
     return int(mains_hz), bytes.fromhex(key)
 
 
+def put_on_board(disk, text):
+    assert run_on(disk, f"with open('/app/board.py', 'wb') as file: file.write({text!r})").returncode == 0
+
+
 def board_file(folder, old, new):
     (folder / "my board.py").write_text(DEFAULT_BOARD.read_text().replace(old, new))
     return folder / "my board.py"
@@ -65,6 +69,19 @@ def test_an_update_that_is_cut_off_leaves_the_old_firmware_and_can_be_done_again
         assert flashing.flash(board.port, sixty) == flashing.Flashed(NAME, key_is_new=False, self_test_failures=0)
     assert mains_and_key(disk) == (60, key)
     assert "['app', 'main.py']" in run_on(disk, "import os; print(os.listdir())").stdout
+
+
+def test_an_update_keeps_the_board_file_that_the_board_has(disk, tmp_path):
+    sixty = board_file(tmp_path, "MAINS_HZ = 50", "MAINS_HZ = 60")
+    put_on_board(disk, sixty.read_bytes())
+    with SerialBoard(disk) as board:
+        done = run_inion("flash", board.port)
+    assert "the board file that it had" in done.stdout and mains_and_key(disk)[0] == 60
+
+    # The first release took this pin. The default board's pins must not be put in its place.
+    put_on_board(disk, sixty.read_bytes().replace(b"LED_PIN = 2", b"LED_PIN = 43"))
+    with SerialBoard(disk) as board, pytest.raises(InionError, match=r"GPIO 43.*--board"):
+        flashing.flash(board.port)
 
 
 def test_a_power_cut_at_any_write_of_the_switch_leaves_a_board_that_boots(disk, tmp_path):

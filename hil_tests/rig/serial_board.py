@@ -1,32 +1,35 @@
 """MicroPython behind a pseudo-terminal, behaving as a board does: it outlives a soft reset, and keeps its disk.
 
-`python -m hil_tests.rig.serial_board [BOARD_FILE]` serves one until Ctrl-C, to try `inion flash` and
-`inion doctor --serial` on.
+`python -m hil_tests.rig.serial_board [BOARD_FILE]` serves one until Ctrl-C, to try `inion flash` and every
+command with `--serial` on. Each of its electrodes is a resistor of 10 kΩ.
 """
 
+import argparse
 import json
 import os
 import pty
 import select
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 import tty
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from hil_tests.rig.tools import on_micropython
 
 from inion.device.board import read_board
+from inion.errors import InionError
 from inion.link.firmware import DEFAULT_BOARD
 from inion.recording.signal import ads1299_signal
 from inion.sources.bench import hardware_settings
-from inion.sources.faults import Faults
+from inion.sources.faults import Defect, Faults
 
 _RAW_PROMPT, _PROMPT = b"raw REPL; CTRL-B to exit", b">>> "
+_DAY_S = 86_400
 
 
 def blank_disk(path):
@@ -34,11 +37,14 @@ def blank_disk(path):
     return path
 
 
-def _hardware_file(disk, wiring=DEFAULT_BOARD, defect=None):
+def _hardware_file(disk, wiring=DEFAULT_BOARD, defect=None, lifted=()):
     board = read_board(Path(wiring))
     signal = ads1299_signal(tuple(name for name, _ in board.CHANNELS), rate_hz=board.RATE_HZ)
     path = Path(f"{disk}.hardware")
-    path.write_text(json.dumps([dict(board), hardware_settings(Faults(defect=defect, battery_v=3.9), signal)]))
+    if unknown := set(lifted) - set(signal.channels):
+        raise InionError(f"{wiring} has no channel {', '.join(sorted(unknown))}.")
+    faults = Faults(defect=defect, battery_v=3.9, loose=tuple((name, 0, _DAY_S) for name in lifted))
+    path.write_text(json.dumps([dict(board), hardware_settings(faults, signal)]))
     return path
 
 
@@ -58,8 +64,8 @@ def run_on(disk, script=None, writes_left=-1, defect=None):
 class SerialBoard:
     """`port` is its serial port. Cable and power are pulled after `cut_after` bytes; `meddle` may alter them."""
 
-    def __init__(self, disk, *, wiring=DEFAULT_BOARD, defect=None, cut_after=None, meddle=lambda data: data):
-        self._wiring, self._watchdog = _hardware_file(disk, wiring, defect), Path(f"{disk}.watchdog")
+    def __init__(self, disk, *, wiring=DEFAULT_BOARD, defect=None, lifted=(), cut_after=None, meddle=lambda data: data):
+        self._wiring, self._watchdog = _hardware_file(disk, wiring, defect, lifted), Path(f"{disk}.watchdog")
         self._watchdog.write_text("")
         self._disk, self._left, self._meddle = disk, cut_after, meddle
         self._cable, self._far_end = pty.openpty()
@@ -150,13 +156,26 @@ class SerialBoard:
             os.write(console, self._meddle(data))
         elif b"\x03" in data:
             child.send_signal(signal.SIGINT)
+        else:
+            os.write(console, data)
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Print the port of an emulated board, and serve it until Ctrl-C.")
+    parser.add_argument("board_file", nargs="?", default=DEFAULT_BOARD, help="how the board is wired")
+    parser.add_argument("--defect", choices=get_args(Defect), help="a fault of the wiring or of the chip")
+    parser.add_argument("--lifted", metavar="CHANNEL", action="append", default=[], help="a lead that is open")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            disk = blank_disk(Path(folder, "disk"))
+            board = SerialBoard(disk, wiring=given.board_file, defect=given.defect, lifted=given.lifted)
+        except (InionError, OSError) as error:
+            parser.error(str(error))
+        with board, suppress(KeyboardInterrupt):
+            print(board.port, flush=True)
+            threading.Event().wait()
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        SerialBoard(blank_disk(Path(folder, "disk")), wiring=[DEFAULT_BOARD, *sys.argv[1:]][-1]) as board,
-        suppress(KeyboardInterrupt),
-    ):
-        print(board.port, flush=True)
-        threading.Event().wait()
+    main()

@@ -7,8 +7,11 @@ with the board's wiring and the stand-ins' settings.
 
 import json
 import os
+import random
+import select
 import sys
 import time
+from binascii import hexlify, unhexlify
 
 import machine
 import vfs
@@ -19,6 +22,7 @@ from bench.hardware import VirtualHardware
 from bench.runtime import Interpreter
 
 BLOCK = 4096
+STEP_MS = 20
 
 
 class Flash:
@@ -44,6 +48,35 @@ class Flash:
         return {4: 128, 5: BLOCK}.get(operation, 0)
 
 
+class RealTime:
+    """Once started, it holds virtual time to the real clock, and passes standard input to the firmware's port."""
+
+    def __init__(self, hardware):
+        self.hardware = hardware
+        self.timer = hardware.clock.timer(self.step)
+        self.input = select.poll()
+        self.input.register(sys.stdin, select.POLLIN)
+        self.due_ms = None
+
+    def start(self):
+        if self.due_ms is None:
+            self.due_ms = time.ticks_ms()
+            self.timer.due_ns = self.hardware.clock.now_ns
+
+    def step(self):
+        self.timer.due_ns = self.hardware.clock.now_ns + STEP_MS * 1_000_000
+        self.due_ms = time.ticks_add(self.due_ms, STEP_MS)
+        time.sleep_ms(max(0, time.ticks_diff(self.due_ms, time.ticks_ms())))
+        while self.input.poll(0) and (byte := sys.stdin.buffer.read(1)):
+            self.hardware.console.on_serial(hexlify(byte))
+
+
+def resistor_noise(channel_count):
+    """A row of the signal with a resistor in place of each electrode: about 0.2 µV at gain 24."""
+    counts = [random.getrandbits(5) - 16 for _ in range(channel_count)]
+    return bytes(2) + b"".join((count & 0xFFFFFF).to_bytes(3, "big") for count in counts)
+
+
 def boot():
     with open(sys.argv[6]) as file:
         wiring, settings = json.load(file)
@@ -66,12 +99,17 @@ def boot():
         if kind == "watchdog_set" and sys.argv[5] in ("main", "prompt"):
             watchdog.write(f"{details[0]}\n")
             watchdog.flush()
-        if kind == "led":
+        if kind == "advertising" and sys.argv[5] == "main":
+            real_time.start()
+        if kind == "serial":
+            sys.stdout.buffer.write(unhexlify(details[0]))
+        if kind == "led" and real_time.due_ms is None:
             time.sleep(0.1)  # virtual time would otherwise take a whole core
 
     hardware = VirtualHardware(
-        Interpreter(), wiring, settings, lambda _: bytes(2 + 3 * len(wiring["CHANNELS"])), report
+        Interpreter(), wiring, settings, lambda _: resistor_noise(len(wiring["CHANNELS"])), report
     )
+    real_time = RealTime(hardware)
     hardware.heap.power_on()
     modules = hardware.devices()
     modules["machine"].unique_id = lambda: b"\x34\x85\x18\x0a\xb1\x2c"

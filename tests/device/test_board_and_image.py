@@ -1,7 +1,11 @@
+import errno
+import os
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
 import pytest
+import serial
 from click.testing import CliRunner
 from tests.firmware.released import released
 
@@ -48,7 +52,11 @@ def test_a_board_file_saved_on_windows_reads_and_matches_what_the_firmware_expec
         ('("O2", 7)', '("O2", 1)', "input 1 is used twice"),
         ("FRAMES = 512", "FRAMES = 5000", "BUFFER_FRAMES"),
         ("GAIN = 24", "GAIN = int('24')", "line 36"),
-        ("GAIN = 24", "GAIN 24", "not a board file"),
+        ("GAIN = 24", "GAIN 24", "not a board file: see line 36"),
+        ("LEAD_RESISTOR_OHMS = 0", "LEAD_RESISTOR_OHMS = 4.7k", "see line 32. Each line sets one name"),
+        ("LED_PIN = 2", "LED_PIN = none", "LED_PIN = None"),
+        ("CS_PIN = 10", "CS_PIN = 10.5", "CS_PIN is 10.5"),
+        ("CHANNELS = ", 'CHANNELS = (("O1", 5))  # ', 'even if there is only one: [("O1", 5)].'),
     ],
 )
 def test_a_mistake_in_a_board_file_is_named_before_the_port_is_touched(tmp_path, old, new, words):
@@ -61,6 +69,41 @@ def test_a_mistake_in_a_board_file_is_named_before_the_port_is_touched(tmp_path,
 def test_a_port_that_is_not_there_gets_a_remedy(tmp_path):
     done = CliRunner().invoke(main, ["flash", str(tmp_path / "port")])
     assert done.exit_code == 1 and "cannot be opened" in done.output
+    assert os.name == "nt" or ("no such port" in done.output and "dialout" not in done.output)
+
+
+@pytest.mark.parametrize(("number", "words"), [(errno.EACCES, "dialout"), (errno.EBUSY, "another program")])
+def test_a_port_that_is_refused_gets_the_remedy_for_its_cause(monkeypatch, number, words):
+    def refuse(*_, **__):
+        raise serial.SerialException(number, "could not open port")
+
+    monkeypatch.setattr(serial, "Serial", refuse)
+    assert words in CliRunner().invoke(main, ["flash", "PORT"]).output
+
+
+def test_a_resistor_may_be_written_with_an_exponent(tmp_path):
+    board = read_board(changed_board(tmp_path, "LEAD_RESISTOR_OHMS = 0", "LEAD_RESISTOR_OHMS = 4.7e3"))
+    assert repr(board.LEAD_RESISTOR_OHMS) == "4700"
+
+
+def test_a_new_board_file_is_the_default_one_and_replaces_nothing(tmp_path):
+    path = tmp_path / "mine.py"
+    assert CliRunner().invoke(main, ["flash", "--new-board", str(path)]).exit_code == 0
+    assert path.read_bytes() == DEFAULT_BOARD.read_bytes()
+    path.write_text("edited")
+    again = CliRunner().invoke(main, ["flash", "--new-board", str(path)])
+    assert again.exit_code == 1 and "already exists" in again.output and path.read_text() == "edited"
+
+
+def test_with_no_network_a_blank_board_is_not_said_to_be_erased(monkeypatch):
+    def offline(request):
+        raise httpx.ConnectError("no route", request=request)
+
+    monkeypatch.setattr("inion.device.port.interrupt", lambda *_: False)
+    monkeypatch.setattr(image, "official_image", partial(image.official_image, httpx.MockTransport(offline)))
+    done = CliRunner().invoke(main, ["flash", "PORT"])
+    assert done.exit_code == 1 and "Erasing" not in done.output
+    assert "was not changed" in done.output and "--image" in done.output
 
 
 @pytest.mark.parametrize("data", [b"", b"<html>", IMAGE[:0x8000], IMAGE[:12] + b"\0" + IMAGE[13:]], ids=range(4))

@@ -64,7 +64,7 @@ def _show(results: Iterable[CheckResult]) -> int:
 
 def _bring_up(port: str) -> int:
     if not find_spec("mpremote"):
-        raise InionError("Testing a board needs mpremote. Run: pip install 'inion[flash]'", "missing_extra")
+        raise InionError('Testing a board needs mpremote. Run: pip install "inion[flash]"', "missing_extra")
     from inion.device.bringup import bring_up, measure_unit
 
     unit = measure_unit(port)

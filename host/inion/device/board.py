@@ -8,11 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import ErrorDetails
 
 from inion.errors import InionError
+from inion.link.firmware import DEFAULT_BOARD
+from inion.output import replacing
 from inion.recording.sites import channel_names
 
 _Pin = Annotated[int, Field(ge=0, le=48)]
 _Channel = tuple[Annotated[str, Field(pattern="^[A-Za-z0-9]{1,8}$")], Annotated[int, Field(ge=1, le=8)]]
 _MOST_BYTES = 65_536
+_GRAMMAR = 'Each line sets one name to a plain value, as in CS_PIN = 10, LED_PIN = None or REFERENCE = "SRB1".'
 # The pins that MicroPython does not offer on an ESP32-S3, and why.
 _NOT_FREE = {(19, 20): "is the ESP32-S3's USB", range(22, 26): "does not exist on an ESP32-S3"}
 _NOT_FREE |= {range(26, 33): "belongs to the ESP32-S3's flash and PSRAM"}
@@ -86,10 +89,17 @@ def read_board(path: Path) -> BoardFile:
     """The file is parsed, never run."""
     if path.stat().st_size > _MOST_BYTES:
         raise InionError(f"{path} is too large to be a board file.")
+    return parse_board(path.read_bytes(), str(path))
+
+
+def parse_board(text: bytes, title: str) -> BoardFile:
+    """`title` is what an error calls the file."""
     try:
-        statements = ast.parse(path.read_bytes()).body
-    except (SyntaxError, ValueError) as error:
-        raise InionError(f"{path} is not a board file: {error}.") from error
+        statements = ast.parse(text).body
+    except SyntaxError as error:
+        raise InionError(f"{title} is not a board file: see line {error.lineno or 1}. {_GRAMMAR}") from error
+    except ValueError as error:
+        raise InionError(f"{title} is not a board file: {error}.") from error
     values = {}
     for statement in statements:
         try:
@@ -97,15 +107,24 @@ def read_board(path: Path) -> BoardFile:
                 case ast.Expr(ast.Constant()):
                     pass
                 case ast.Assign([ast.Name(name)], value):
-                    values[name] = _as_tuples(ast.literal_eval(value))
+                    values[name] = _normalized(ast.literal_eval(value))
                 case _:
                     raise ValueError
         except (ValueError, TypeError):
-            raise InionError(f"{path} line {statement.lineno}: a board file holds only NAME = plain value.") from None
+            raise InionError(f"{title} line {statement.lineno} cannot be read. {_GRAMMAR}") from None
     try:
         return BoardFile.model_validate(values)
     except ValidationError as error:
-        raise InionError(f"{path}: {'; '.join(map(_worded, error.errors()))}.") from error
+        problems = dict.fromkeys(map(_worded, error.errors()))
+        raise InionError(f"{title}: {'; '.join(problems)}.") from error
+
+
+def write_default_board(path: Path) -> None:
+    """Copy the default board file, with its comments, for the user to edit. Nothing is replaced."""
+    if path.exists():
+        raise InionError(f"{path} already exists. Choose another name.", "exists")
+    with replacing(path) as scratch:
+        scratch.write_bytes(DEFAULT_BOARD.read_bytes())
 
 
 def _worded(problem: ErrorDetails) -> str:
@@ -116,11 +135,18 @@ def _worded(problem: ErrorDetails) -> str:
             return f"{name} is missing"
         case (name,), "extra_forbidden":
             return f"{name} is not a setting"
+        case ("CHANNELS", int()), "tuple_type":
+            return 'CHANNELS is a list of pairs, even if there is only one: [("O1", 5)]'
         case ("CHANNELS", int(place), *_), _:
             return f"CHANNELS, pair {place + 1}: it should be up to 8 letters or digits, and an input from 1 to 8"
         case _:
             return f"{problem['loc'][0]} is {problem['input']!r}, but{problem['msg'].removeprefix('Input')}"
 
 
-def _as_tuples(value: object) -> object:
-    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
+def _normalized(value: object) -> object:
+    """Lists become tuples, and a whole number such as 4.7e3 becomes an int."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_normalized, value))
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

@@ -17,10 +17,10 @@ from subprocess import PIPE, STDOUT
 import mpy_cross
 
 from inion.device import image, port
-from inion.device.board import read_board
+from inion.device.board import BoardFile, parse_board, read_board
 from inion.errors import InionError
 from inion.link import keys
-from inion.link.firmware import FIRMWARE
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
 from inion.link.wire import KEY_BYTES
 from inion.recording.sites import printable
 
@@ -40,7 +40,14 @@ try:
     from identity import NAME
 except Exception:
     NAME = 'Inion-' + binascii.hexlify(machine.unique_id()).decode()[-6:].upper()
-print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, NAME]))
+board = None
+for folder in ('/app.old', '/app'):
+    try:
+        with open(folder + '/board.py', 'rb') as file:
+            board = binascii.hexlify(file.read()).decode()
+    except OSError:
+        pass
+print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, NAME, board]))
 """
 _FOLDERS = """
 import os
@@ -70,14 +77,16 @@ class Flashed:
 
 def flash(
     serial_port: str,
-    board_file: Path,
+    board_file: Path | None = None,
     *,
     image_file: Path | None = None,
     name: str | None = None,
     new_key: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Flashed:
-    read_board(board_file)
+    """Without `board_file`, the board keeps the one that it has. A blank or erased board gets the default."""
+    if board_file is not None:
+        read_board(board_file)
     if name is not None:
         keys.check_name(name)
     if image_file is not None:
@@ -87,19 +96,21 @@ def flash(
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        version, mpy, own_name = json.loads(port.mpremote(serial_port, folder, ["exec", _PROBE]).splitlines()[-1])
+        probed = port.mpremote(serial_port, folder, ["exec", _PROBE])
+        version, mpy, own_name, own_board_hex = json.loads(probed.splitlines()[-1])
+        board, board_title = _chosen_board(board_file, own_board_hex)
         name = name or str(own_name)
         key_is_new = new_key or not keys.key_path(name).exists()
         key = secrets.token_bytes(KEY_BYTES) if key_is_new else keys.load_key(name)
         architecture = dict(enumerate(_ARCHITECTURES)).get(mpy >> 10 & 15)
         if version < _OLDEST_MICROPYTHON or not architecture:
             raise _wrong_micropython(version)
-        build(folder / "app.new", board_file, architecture, name, key)
+        build(folder / "app.new", board, architecture, name, key)
         header = (folder / "app.new" / "headset" / "kernels.mpy").read_bytes()
         if (header[1], header[2] & 3) != (mpy & 0xFF, mpy >> 8 & 3):
             raise _wrong_micropython(version)
 
-        say(f"Writing the firmware for {board_file.name}, and reading it back.")
+        say(f"Writing the firmware with {board_title}, and reading it back.")
         (folder / "back").mkdir()
         there_and_back = (["cp", "-rf", "app.new", ":"], ["cp", "-rf", ":app.new", "back"])
         port.mpremote(serial_port, folder, ["exec", _FOLDERS + _TIDY], *there_and_back)
@@ -124,12 +135,24 @@ def flash(
     return Flashed(name, key_is_new, int(banner[1]))
 
 
-def build(folder: Path, board_file: Path, architecture: str, name: str, key: bytes) -> None:
+def _chosen_board(board_file: Path | None, own_board_hex: str | None) -> tuple[BoardFile, str]:
+    """The settings to flash, and what to call them."""
+    if board_file is not None:
+        return read_board(board_file), board_file.name
+    if own_board_hex is None:
+        return read_board(DEFAULT_BOARD), "the default board file"
+    try:
+        return parse_board(bytes.fromhex(own_board_hex), "The board's own board file"), "the board file that it had"
+    except InionError as error:
+        raise InionError(f"{error} Give another with --board.") from error
+
+
+def build(folder: Path, board: BoardFile, architecture: str, name: str, key: bytes) -> None:
     """What goes on the board. It is compiled here because the board's compiler would take the ring's memory."""
     (folder / "headset").mkdir(parents=True)
     (folder / "main.py").write_bytes((FIRMWARE / "main.py").read_bytes())
     (folder / "identity.py").write_bytes(f"NAME = {name!r}\nKEY = {key!r}\n".encode())
-    (folder / "board.py").write_bytes("".join(f"{k} = {v!r}\n" for k, v in read_board(board_file)).encode())
+    (folder / "board.py").write_bytes("".join(f"{k} = {v!r}\n" for k, v in board).encode())
     for source in sorted((FIRMWARE / "headset").glob("*.py")):
         target = folder / "headset" / f"{source.stem}.mpy"
         arguments = (f"-march={architecture}", "-s", f"headset/{source.name}", "-o", str(target), str(source))
@@ -141,9 +164,12 @@ def build(folder: Path, board_file: Path, architecture: str, name: str, key: byt
 
 def _install_micropython(serial_port: str, image_file: Path | None, say: Callable[[str], None]) -> str:
     """Returns the port on which MicroPython then answers."""
+    if image_file is None:
+        say(f"No MicroPython answers on {serial_port}, so the board needs the official image.")
+        image_file = image.official_image()
     say("Erasing the board and writing MicroPython. This takes about a minute.")
     other_boards = port.espressif_ports() - {os.path.realpath(serial_port), serial_port}
-    image.write_image(serial_port, image_file or image.official_image())
+    image.write_image(serial_port, image_file)
     deadline_s = time.monotonic() + _BOOT_S
     while time.monotonic() < deadline_s:
         new_ports = port.espressif_ports() - other_boards

@@ -37,7 +37,10 @@ def official_image(transport: httpx.BaseTransport | None = None) -> Path:
     path = home() / "images" / f"ESP32_GENERIC_S3-v{MICROPYTHON}.bin"
     if path.exists():
         return path
-    by_hand = f"Download version {MICROPYTHON} from {_PAGE} and pass it with --image."
+    by_hand = (
+        f"The board was not changed. On any computer, download the .bin file of version {MICROPYTHON} from {_PAGE}, "
+        "and give it here with --image."
+    )
     try:
         with httpx.Client(transport=transport, timeout=30) as client:
             if (link := _LINK.search(client.get(_PAGE).raise_for_status().text)) is None:

@@ -94,7 +94,10 @@ def _why_no_id(board: BoardMeasurements, chip_id: int) -> str:
     if "MOSI_PIN" not in board.floating:
         return f"The chip answers on the wrong wire: {din} and {dout} are swapped."
     if "DRDY_PIN" in board.floating:
-        return "Nothing drives DOUT or DRDY, so the chip has no power. Check DVDD and the ground."
+        return (
+            f"Nothing drives {dout} or {board.wire('DRDY_PIN')}. If those are not your pins, flash again with your "
+            "own --board. If they are, the chip has no power: check DVDD and the ground."
+        )
     return f"The chip has power, but is never selected: {board.wire('CS_PIN')} is open."
 
 

@@ -1,5 +1,6 @@
 """A headset on the bench, over its USB serial port. The messages are the radio's, with the same tags."""
 
+import errno
 import re
 from contextlib import suppress
 from time import sleep
@@ -19,6 +20,11 @@ WIRED_WARNING = "Wired by USB, for the bench. Nobody may wear a wired headset: t
 _ANSWER_S = 8.0
 _WAIT_S = 0.1
 _NAME = re.compile(rb"inion: this is ([\w-]+)\r*\n")
+_PORT_CAUSES: dict[int | None, str] = {
+    errno.ENOENT: "there is no such port. Check that the cable carries data, and not only power.",
+    errno.EACCES: "you may not use it. Join the group that owns it, usually `dialout`, and log in again.",
+    errno.EBUSY: "another program has it. Close any serial monitor.",
+}
 
 
 def open_port(port: str, timeout_s: float) -> serial.Serial:
@@ -27,11 +33,10 @@ def open_port(port: str, timeout_s: float) -> serial.Serial:
         return serial.Serial(port, baudrate=115_200, timeout=timeout_s, write_timeout=2)
     except (OSError, ValueError) as error:
         ports = ", ".join(found.device for found in comports() if found.vid) or "none"
-        raise InionError(
-            f"{port} cannot be opened ({error}). Close any program that uses it; on Linux, join the `dialout` group. "
-            f"USB serial ports here: {ports}.",
-            "port",
-        ) from error
+        # On Windows pyserial gives no errno, and only its text has the cause.
+        general = f"{error}. Check its name, and close any program that uses it."
+        cause = _PORT_CAUSES.get(getattr(error, "errno", None), general)
+        raise InionError(f"{port} cannot be opened: {cause} USB serial ports here: {ports}.", "port") from error
 
 
 def close_port(line: serial.Serial) -> None:
@@ -104,7 +109,7 @@ def _ask_name(line: serial.Serial, port: str) -> str:
             if found := _NAME.search(heard):
                 return found[1].decode()
     raise InionError(
-        f"No headset answers on {port}. Firmware 1 cannot stream over USB: `inion flash {port}` updates it. If it is "
-        "up to date, tap RESET.",
+        f"No headset answers on {port}. Tap RESET, and try again. If the board is blank, or has firmware 1, which "
+        f"cannot stream over USB, run `inion flash {port}`.",
         "no_answer",
     )
