@@ -40,6 +40,7 @@ typedef struct {
     int pass_count;
     fft_pass passes[MAX_PASSES];
     int32_t *slots;
+    uint64_t butterfly_share; /* 2^32 over the number of butterflies in all passes, rounded down */
 } fft_plan;
 
 /* An even nfft packs two samples into each complex point; an odd one leaves the imaginary parts zero. */

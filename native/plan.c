@@ -52,7 +52,7 @@ static int next_radix(int64_t rest, int first) {
 
 static int plan_fft(fft_plan *fft, int64_t size) {
     fft->size = size;
-    int64_t span = 1;
+    int64_t span = 1, butterflies = 0;
     do {
         fft_pass *pass = &fft->passes[fft->pass_count++];
         int radix = pass->radix = next_radix(size / span, span == 1);
@@ -65,7 +65,9 @@ static int plan_fft(fft_plan *fft, int64_t size) {
             for (int q = 1; q < radix; q++)
                 pass->twiddles[j * (radix - 1) + q - 1] = root_of_unity(j * q, span * radix);
         span *= radix;
+        butterflies += size / radix;
     } while (span < size);
+    fft->butterfly_share = (UINT64_C(1) << 32) / (uint64_t)butterflies;
 
     /* An input's slot is its index with the digits reversed: the last pass's digit changes fastest. */
     if (!(fft->slots = calloc((size_t)size, sizeof(int32_t)))) return -1;

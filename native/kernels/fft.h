@@ -128,46 +128,57 @@ INLINE void butterfly(const legs *at, int radix, const fft_pass *pass) {
 #undef IN
 #undef OUT
 
-INLINE void pass_of_radix(int known_radix, const fft_pass *pass, cvec *z, int64_t size, const pair *taper, vec mean) {
+INLINE void pass_of_radix(int known_radix, const fft_pass *pass, cvec *z, int64_t size, const pair *taper, vec mean,
+                          lookahead *ahead) {
     const int64_t radix = known_radix ? known_radix : pass->radix, span = pass->span;
+    uint64_t progress = ahead->progress;
     if (taper) {
-        for (int64_t i = 0; i < size; i += radix)
+        for (int64_t i = 0; i < size; i += radix) {
+            progress = fetch_ahead(ahead, progress, known_radix);
             butterfly(&(legs){z + i, 1, TAPERED, taper + i, mean}, known_radix, pass);
-        return;
+        }
+    } else {
+        for (cvec *end = z + size; z < end; z += radix * span) {
+            progress = fetch_ahead(ahead, progress, known_radix);
+            butterfly(&(legs){z, span, AS_IS, NULL, mean}, known_radix, pass);
+            const pair *twiddles = pass->twiddles;
+            for (int64_t j = 1; j < span; j++) {
+                progress = fetch_ahead(ahead, progress, known_radix);
+                butterfly(&(legs){z + j, span, TWIDDLED, twiddles += radix - 1, mean}, known_radix, pass);
+            }
+        }
     }
-    for (cvec *end = z + size; z < end; z += radix * span) {
-        butterfly(&(legs){z, span, AS_IS, NULL, mean}, known_radix, pass);
-        const pair *twiddles = pass->twiddles;
-        for (int64_t j = 1; j < span; j++)
-            butterfly(&(legs){z + j, span, TWIDDLED, twiddles += radix - 1, mean}, known_radix, pass);
-    }
+    ahead->progress = progress;
 }
 
-NOINLINE void run_pass(const fft_pass *pass, cvec *z, int64_t size, const pair *taper, const vec *mean) {
+NOINLINE void run_pass(const fft_pass *pass, cvec *z, int64_t size, const pair *taper, const vec *mean,
+                       lookahead *ahead) {
     switch (pass->radix) {
-    case 2: pass_of_radix(2, pass, z, size, taper, *mean); break;
-    case 3: pass_of_radix(3, pass, z, size, taper, *mean); break;
-    case 4: pass_of_radix(4, pass, z, size, taper, *mean); break;
-    case 5: pass_of_radix(5, pass, z, size, taper, *mean); break;
-    case 7: pass_of_radix(7, pass, z, size, taper, *mean); break;
-    case 8: pass_of_radix(8, pass, z, size, taper, *mean); break;
-    case 10: pass_of_radix(10, pass, z, size, taper, *mean); break;
-    default: pass_of_radix(0, pass, z, size, taper, *mean);
+    case 2: pass_of_radix(2, pass, z, size, taper, *mean, ahead); break;
+    case 3: pass_of_radix(3, pass, z, size, taper, *mean, ahead); break;
+    case 4: pass_of_radix(4, pass, z, size, taper, *mean, ahead); break;
+    case 5: pass_of_radix(5, pass, z, size, taper, *mean, ahead); break;
+    case 7: pass_of_radix(7, pass, z, size, taper, *mean, ahead); break;
+    case 8: pass_of_radix(8, pass, z, size, taper, *mean, ahead); break;
+    case 10: pass_of_radix(10, pass, z, size, taper, *mean, ahead); break;
+    default: pass_of_radix(0, pass, z, size, taper, *mean, ahead);
     }
 }
 
 /* Runs passes 0 to `top`. With a taper, the first also removes the mean and applies the window. */
-static void run_passes(const fft_pass *passes, int top, cvec *z, const pair *taper, const vec *mean) {
+static void run_passes(const fft_pass *passes, int top, cvec *z, const pair *taper, const vec *mean, lookahead *ahead) {
     int64_t span = passes[top].span, size = span * passes[top].radix;
     if (top > 0 && size * (int64_t)sizeof(cvec) > CACHED_BYTES) {
-        for (int64_t i = 0; i < size; i += span) run_passes(passes, top - 1, z + i, taper ? taper + i : NULL, mean);
-        run_pass(&passes[top], z, size, NULL, mean);
+        for (int64_t i = 0; i < size; i += span)
+            run_passes(passes, top - 1, z + i, taper ? taper + i : NULL, mean, ahead);
+        run_pass(&passes[top], z, size, NULL, mean, ahead);
     } else {
-        for (int p = 0; p <= top; p++) run_pass(&passes[p], z, size, p == 0 ? taper : NULL, mean);
+        for (int p = 0; p <= top; p++) run_pass(&passes[p], z, size, p == 0 ? taper : NULL, mean, ahead);
     }
 }
 
 static void fft(const fft_plan *plan, void *z) {
-    vec unused = {0};
-    run_passes(plan->passes, plan->pass_count - 1, z, NULL, &unused);
+    vec no_mean = {0};
+    lookahead stay = {.reads = {(uintptr_t)z}, .writes = {(uintptr_t)z}};
+    run_passes(plan->passes, plan->pass_count - 1, z, NULL, &no_mean, &stay);
 }

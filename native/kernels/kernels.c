@@ -1,6 +1,8 @@
 /* Compiled once for each instruction set, with BUILD (its name) and LANES defined. Each file builds on those above. */
 #include "lanes.h"
 
+#include "lookahead.h"
+
 #include "fft.h"
 
 #include "periodogram.h"

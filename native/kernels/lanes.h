@@ -48,10 +48,10 @@ INLINE vec magnitude(vec v) { return (vec)((mask)v & INT64_MAX); }
 #include <immintrin.h>
 #endif
 
-#ifdef __GNUC__
-#define PREFETCH(address) __builtin_prefetch(address)
+#if defined(__GNUC__) || defined(__clang__)
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
 #else
-#define PREFETCH(address) ((void)0)
+#define PREFETCH(address) ((void)(address))
 #endif
 
 typedef struct {

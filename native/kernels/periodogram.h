@@ -7,8 +7,7 @@ static int64_t transform_vectors(const inion_plan *plan) { return (plan->chirp ?
 
 /* Stores each sample at its slot and returns the segments' sums. When a trend is to be removed, the first sample is
  * subtracted from all: an electrode's offset is thousands of times the EEG, and would take the sum's precision. */
-INLINE vec gather(const inion_plan *plan, const double *const *segments, const double *const *upcoming, int64_t stride,
-                  int detrend, cvec *z) {
+INLINE vec gather(const inion_plan *plan, const double *const *segments, int64_t stride, int detrend, cvec *z) {
     const double *rows[LANES];
     UNROLL for (int lane = 0; lane < LANES; lane++) rows[lane] = segments[lane];
     const int32_t *slots = plan->fft.slots;
@@ -25,9 +24,6 @@ INLINE vec gather(const inion_plan *plan, const double *const *segments, const d
         }
     } else {
         for (; i + 7 < length; i += 8) {
-            if (stride == 1) {
-                UNROLL for (int lane = 0; lane < LANES; lane++) PREFETCH(upcoming[lane] + i);
-            }
             UNROLL for (int j = 0; j < 8; j += 2) {
                 cvec two = sub(load_two(rows, i + j, stride), (cvec){offset, offset});
                 sum = add(sum, two);
@@ -71,17 +67,15 @@ static void convolve_chirp(const inion_plan *plan, cvec *z, const vec *mean) {
     for (int64_t k = 0; k < outputs; k++) z[k] = rotate(conjugate(product[k]), plan->chirp[k]);
 }
 
-/* `upcoming` are the segments that the next call will bring, to be fetched from memory meanwhile. */
-NOINLINE void transform(const inion_plan *plan, const double *const *rows, const double *const *upcoming,
-                        int64_t stride, int detrend, cvec *z) {
-    vec sum =
-        stride == 1 ? gather(plan, rows, upcoming, 1, detrend, z) : gather(plan, rows, upcoming, stride, detrend, z);
+NOINLINE void transform(const inion_plan *plan, const double *const *rows, int64_t stride, int detrend, cvec *z,
+                        lookahead *ahead) {
+    vec sum = stride == 1 ? gather(plan, rows, 1, detrend, z) : gather(plan, rows, stride, detrend, z);
     vec mean = detrend ? sum / (double)plan->length : splat(0);
     if (detrend == INION_DETREND_LINEAR && plan->length > 1) remove_slope(plan, z);
     if (plan->chirp)
         convolve_chirp(plan, z, &mean);
     else
-        run_passes(plan->fft.passes, plan->fft.pass_count - 1, z, plan->taper, &mean);
+        run_passes(plan->fft.passes, plan->fft.pass_count - 1, z, plan->taper, &mean, ahead);
 }
 
 INLINE void put(vec *place, vec value, int accumulate) { *place = accumulate ? *place + value : value; }

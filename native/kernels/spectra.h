@@ -12,7 +12,8 @@ static int spectra(const inion_plan *plan, const inion_segments *segments, int d
         find_items(segments, item, last, rows);
         find_items(segments, least(item + LANES, last - 1), last, upcoming);
         for (int lane = 0; lane < LANES; lane++) to[lane] = out + least(item + lane, last - 1) * (high - low);
-        transform(plan, rows, upcoming, segments->stride, detrend, (cvec *)z);
+        lookahead ahead = new_lookahead(plan, upcoming, (const double *const *)to, high - low);
+        transform(plan, rows, segments->stride, detrend, (cvec *)z, &ahead);
         set_power(plan, (cvec *)z, low, high, power);
         store_rows(to, 1, 0, high - low, power + low, scale * POWER_UNIT);
     }
@@ -49,7 +50,8 @@ static int spectrum_sums(const inion_plan *plan, const inion_segments *segments,
                 rows[lane] = segment_at(segments, row[lane], least(start[lane] + step, final[lane]));
                 upcoming[lane] = segment_at(segments, row[lane], least(start[lane] + step + 1, final[lane]));
             }
-            transform(plan, rows, upcoming, segments->stride, detrend, (cvec *)z);
+            lookahead ahead = new_lookahead(plan, upcoming, rows, 0);
+            transform(plan, rows, segments->stride, detrend, (cvec *)z, &ahead);
             if (step == 0) {
                 set_power(plan, (cvec *)z, 0, bins, sum);
             } else if (step < steps) {
@@ -79,7 +81,8 @@ static int band_powers(const inion_plan *plan, const inion_segments *segments, d
         const double *rows[LANES], *upcoming[LANES];
         find_items(segments, item, last, rows);
         find_items(segments, least(item + LANES, last - 1), last, upcoming);
-        transform(plan, rows, upcoming, segments->stride, INION_DETREND_CONSTANT, (cvec *)z);
+        lookahead ahead = new_lookahead(plan, upcoming, rows, 0);
+        transform(plan, rows, segments->stride, INION_DETREND_CONSTANT, (cvec *)z, &ahead);
         set_power(plan, (cvec *)z, edges[0], edges[bands], power);
         for (int64_t band = 0; band < bands; band++) {
             vec sum = {0};
