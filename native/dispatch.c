@@ -34,31 +34,33 @@ static const inion_kernels *fitting(const inion_kernels *kernels, int64_t items,
     return items == 1 || doubles_a_lane * kernels->lanes > MAX_LANE_SCRATCH ? &inion_kernels_plain : kernels;
 }
 
-int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments, int detrend,
-                  double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last) {
+int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const double *x, const inion_segments *segments,
+                  int detrend, double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last) {
     return fitting(kernels, last - first, 2 * plan->fft.size)
-        ->spectra(plan, segments, detrend, scale, low, high, out, first, last);
+        ->spectra(plan, x, segments, detrend, scale, low, high, out, first, last);
 }
 
-int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
-                        int detrend, double scale, int64_t parts, double *out, int64_t first, int64_t last) {
+int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                        const inion_segments *segments, int detrend, double scale, int64_t parts, double *out,
+                        int64_t first, int64_t last) {
     if (segments->count == 1)
-        return inion_spectra(kernels, plan, segments, detrend, scale, 0, plan->nfft / 2 + 1, out, first, last);
+        return inion_spectra(kernels, plan, x, segments, detrend, scale, 0, plan->nfft / 2 + 1, out, first, last);
     const int64_t runs = (last - first) * (segments->count < RUNS ? segments->count : RUNS);
     return fitting(kernels, runs, 2 * plan->fft.size)
-        ->spectrum_sums(plan, segments, detrend, scale, parts, out, first, last);
+        ->spectrum_sums(plan, x, segments, detrend, scale, parts, out, first, last);
 }
 
-int inion_band_powers(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
-                      double scale, const int64_t *edges, int64_t bands, int64_t peak_low, int64_t peak_high,
-                      double *powers, double *peak_bins, int64_t first, int64_t last) {
+int inion_band_powers(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                      const inion_segments *segments, double scale, const int64_t *edges, int64_t bands,
+                      int64_t peak_low, int64_t peak_high, double *powers, double *peak_bins, int64_t first,
+                      int64_t last) {
     return fitting(kernels, last - first, 2 * plan->fft.size)
-        ->band_powers(plan, segments, scale, edges, bands, peak_low, peak_high, powers, peak_bins, first, last);
+        ->band_powers(plan, x, segments, scale, edges, bands, peak_low, peak_high, powers, peak_bins, first, last);
 }
 
-int inion_stats(const inion_kernels *kernels, const inion_segments *segments, int64_t length, const double *levels,
-                int64_t items, double *out, int64_t first, int64_t last) {
-    return fitting(kernels, last - first, length)->stats(segments, length, levels, items, out, first, last);
+int inion_stats(const inion_kernels *kernels, const double *x, const inion_segments *segments, int64_t length,
+                const double *levels, int64_t items, double *out, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, length)->stats(x, segments, length, levels, items, out, first, last);
 }
 
 int inion_filtfilt(const inion_kernels *kernels, const inion_section *sections, int64_t section_count, int64_t pad,

@@ -15,12 +15,11 @@ typedef struct inion_kernels inion_kernels;
 const inion_kernels *inion_kernels_at(int index);
 const char *inion_kernels_name(const inion_kernels *kernels);
 
-/* `count` segments in each row of a matrix. Strides are in samples, and may be zero or negative.
+/* Where `count` segments lie in each row of a matrix `x`. Strides are in samples, and may be zero or negative.
  * Segment s starts at starts[s], or at s * hop if `starts` is NULL.
  * Item i is segment i % count of row i / count. The functions below do items first to last - 1 and write them
  * to their own place in `out`, so that threads can share a job. */
 typedef struct {
-    const double *data;
     int64_t row_stride, stride, count, hop;
     const int64_t *starts;
 } inion_segments;
@@ -36,26 +35,28 @@ double inion_window_sum(const inion_plan *plan);
 double inion_window_energy(const inion_plan *plan);
 
 /* Bins low to high - 1 of each item's one-sided power, times `scale`. out is items x (high - low). */
-int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments, int detrend,
-                  double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last);
+int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const double *x, const inion_segments *segments,
+                  int detrend, double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last);
 
 /* The sum of the segments' one-sided power, times `scale`. Each row's segments are shared among `parts` partial
  * sums (1, or at most count / 8), and first and last count those. out is rows x parts x (nfft / 2 + 1). */
-int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
-                        int detrend, double scale, int64_t parts, double *out, int64_t first, int64_t last);
+int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                        const inion_segments *segments, int detrend, double scale, int64_t parts, double *out,
+                        int64_t first, int64_t last);
 
 /* Each item's power, mean removed and times `scale`, summed between `bands` + 1 rising bin edges, and the highest
  * of bins peak_low to peak_high - 1, which lie within the edges (NaN if none has any power).
  * powers is items x bands. */
-int inion_band_powers(const inion_kernels *kernels, const inion_plan *plan, const inion_segments *segments,
-                      double scale, const int64_t *edges, int64_t bands, int64_t peak_low, int64_t peak_high,
-                      double *powers, double *peak_bins, int64_t first, int64_t last);
+int inion_band_powers(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                      const inion_segments *segments, double scale, const int64_t *edges, int64_t bands,
+                      int64_t peak_low, int64_t peak_high, double *powers, double *peak_bins, int64_t first,
+                      int64_t last);
 
 enum { INION_RMS, INION_PEAK, INION_LOW, INION_HIGH, INION_MAX_STEP, INION_LONGEST_STILL, INION_STATS };
 
 /* The statistics above, of segments of at least 3 samples. `levels` has one value a row. out is INION_STATS x items. */
-int inion_stats(const inion_kernels *kernels, const inion_segments *segments, int64_t length, const double *levels,
-                int64_t items, double *out, int64_t first, int64_t last);
+int inion_stats(const inion_kernels *kernels, const double *x, const inion_segments *segments, int64_t length,
+                const double *levels, int64_t items, double *out, int64_t first, int64_t last);
 
 /* A biquad with a0 = 1, and its state after a long input of 1 to the whole cascade. */
 typedef struct {

@@ -57,12 +57,13 @@ struct inion_kernels {
     const char *name;
     int lanes;
     void (*fft)(const fft_plan *, void *);
-    int (*spectra)(const inion_plan *, const inion_segments *, int, double, int64_t, int64_t, double *, int64_t,
-                   int64_t);
-    int (*spectrum_sums)(const inion_plan *, const inion_segments *, int, double, int64_t, double *, int64_t, int64_t);
-    int (*band_powers)(const inion_plan *, const inion_segments *, double, const int64_t *, int64_t, int64_t, int64_t,
-                       double *, double *, int64_t, int64_t);
-    int (*stats)(const inion_segments *, int64_t, const double *, int64_t, double *, int64_t, int64_t);
+    int (*spectra)(const inion_plan *, const double *, const inion_segments *, int, double, int64_t, int64_t, double *,
+                   int64_t, int64_t);
+    int (*spectrum_sums)(const inion_plan *, const double *, const inion_segments *, int, double, int64_t, double *,
+                         int64_t, int64_t);
+    int (*band_powers)(const inion_plan *, const double *, const inion_segments *, double, const int64_t *, int64_t,
+                       int64_t, int64_t, double *, double *, int64_t, int64_t);
+    int (*stats)(const double *, const inion_segments *, int64_t, const double *, int64_t, double *, int64_t, int64_t);
     int (*filtfilt)(const inion_section *, int64_t, int64_t, int64_t, const double *, int64_t, int64_t, double *,
                     int64_t, int64_t, int64_t, int64_t);
 };

@@ -149,16 +149,17 @@ INLINE void store_rows(double *const *rows, int64_t stride, int64_t start, int64
     }
 }
 
-INLINE const double *segment_at(const inion_segments *segments, int64_t row, int64_t index) {
+INLINE const double *segment_at(const double *x, const inion_segments *segments, int64_t row, int64_t index) {
     int64_t start = segments->starts ? segments->starts[index] : index * segments->hop;
-    return segments->data + row * segments->row_stride + start * segments->stride;
+    return x + row * segments->row_stride + start * segments->stride;
 }
 
 /* Points each lane at its item, from `item` on. Lanes past the last item repeat it. */
-INLINE void find_items(const inion_segments *segments, int64_t item, int64_t last, const double **rows) {
+INLINE void find_items(const double *x, const inion_segments *segments, int64_t item, int64_t last,
+                       const double **rows) {
     int64_t row = item / segments->count, index = item % segments->count;
     for (int lane = 0; lane < LANES; lane++) {
-        rows[lane] = segment_at(segments, row, index);
+        rows[lane] = segment_at(x, segments, row, index);
         if (++item < last && ++index == segments->count) index = 0, row++;
     }
 }

@@ -1,7 +1,7 @@
 /* Deals segments to the lanes, and turns their power into spectra, sums or bands. */
 
-static int spectra(const inion_plan *plan, const inion_segments *segments, int detrend, double scale, int64_t low,
-                   int64_t high, double *out, int64_t first, int64_t last) {
+static int spectra(const inion_plan *plan, const double *x, const inion_segments *segments, int detrend, double scale,
+                   int64_t low, int64_t high, double *out, int64_t first, int64_t last) {
     void *block;
     vec *z = new_scratch(transform_vectors(plan) + plan->nfft / 2 + 1, &block);
     if (!z) return -1;
@@ -9,8 +9,8 @@ static int spectra(const inion_plan *plan, const inion_segments *segments, int d
     for (int64_t item = first; item < last; item += LANES) {
         const double *rows[LANES], *upcoming[LANES];
         double *to[LANES];
-        find_items(segments, item, last, rows);
-        find_items(segments, least(item + LANES, last - 1), last, upcoming);
+        find_items(x, segments, item, last, rows);
+        find_items(x, segments, least(item + LANES, last - 1), last, upcoming);
         for (int lane = 0; lane < LANES; lane++) to[lane] = out + least(item + lane, last - 1) * (high - low);
         lookahead ahead = new_lookahead(plan, upcoming, (const double *const *)to, high - low);
         transform(plan, rows, segments->stride, detrend, (cvec *)z, &ahead);
@@ -21,8 +21,8 @@ static int spectra(const inion_plan *plan, const inion_segments *segments, int d
     return 0;
 }
 
-static int spectrum_sums(const inion_plan *plan, const inion_segments *segments, int detrend, double scale,
-                         int64_t parts, double *out, int64_t first, int64_t last) {
+static int spectrum_sums(const inion_plan *plan, const double *x, const inion_segments *segments, int detrend,
+                         double scale, int64_t parts, double *out, int64_t first, int64_t last) {
     const int64_t bins = plan->nfft / 2 + 1, runs_a_part = least(RUNS, segments->count),
                   runs_a_row = parts * runs_a_part;
     const int64_t steps = segments->count / runs_a_row, longer_runs = segments->count % runs_a_row;
@@ -47,8 +47,8 @@ static int spectrum_sums(const inion_plan *plan, const inion_segments *segments,
         for (int64_t step = 0; step < steps + any_longer; step++) {
             const double *rows[LANES], *upcoming[LANES];
             for (int lane = 0; lane < LANES; lane++) {
-                rows[lane] = segment_at(segments, row[lane], least(start[lane] + step, final[lane]));
-                upcoming[lane] = segment_at(segments, row[lane], least(start[lane] + step + 1, final[lane]));
+                rows[lane] = segment_at(x, segments, row[lane], least(start[lane] + step, final[lane]));
+                upcoming[lane] = segment_at(x, segments, row[lane], least(start[lane] + step + 1, final[lane]));
             }
             lookahead ahead = new_lookahead(plan, upcoming, rows, 0);
             transform(plan, rows, segments->stride, detrend, (cvec *)z, &ahead);
@@ -70,17 +70,17 @@ static int spectrum_sums(const inion_plan *plan, const inion_segments *segments,
     return 0;
 }
 
-static int band_powers(const inion_plan *plan, const inion_segments *segments, double scale, const int64_t *edges,
-                       int64_t bands, int64_t peak_low, int64_t peak_high, double *powers, double *peak_bins,
-                       int64_t first, int64_t last) {
+static int band_powers(const inion_plan *plan, const double *x, const inion_segments *segments, double scale,
+                       const int64_t *edges, int64_t bands, int64_t peak_low, int64_t peak_high, double *powers,
+                       double *peak_bins, int64_t first, int64_t last) {
     void *block;
     vec *z = new_scratch(transform_vectors(plan) + plan->nfft / 2 + 1 + bands, &block);
     if (!z) return -1;
     vec *sums = z + transform_vectors(plan), *power = sums + bands;
     for (int64_t item = first; item < last; item += LANES) {
         const double *rows[LANES], *upcoming[LANES];
-        find_items(segments, item, last, rows);
-        find_items(segments, least(item + LANES, last - 1), last, upcoming);
+        find_items(x, segments, item, last, rows);
+        find_items(x, segments, least(item + LANES, last - 1), last, upcoming);
         lookahead ahead = new_lookahead(plan, upcoming, rows, 0);
         transform(plan, rows, segments->stride, INION_DETREND_CONSTANT, (cvec *)z, &ahead);
         set_power(plan, (cvec *)z, edges[0], edges[bands], power);

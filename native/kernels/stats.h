@@ -34,20 +34,20 @@ INLINE void measure(const vec *x, int64_t length, vec level, const double *const
     found[INION_LONGEST_STILL] = longest + one;
 }
 
-static int stats(const inion_segments *segments, int64_t length, const double *levels, int64_t items, double *out,
-                 int64_t first, int64_t last) {
+static int stats(const double *x, const inion_segments *segments, int64_t length, const double *levels, int64_t items,
+                 double *out, int64_t first, int64_t last) {
     void *block;
-    vec *x = new_scratch(length, &block);
-    if (!x) return -1;
+    vec *samples = new_scratch(length, &block);
+    if (!samples) return -1;
     for (int64_t item = first; item < last; item += LANES) {
         const double *rows[LANES], *upcoming[LANES];
         vec level = {0}, found[INION_STATS];
-        find_items(segments, item, last, rows);
-        find_items(segments, least(item + LANES, last - 1), last, upcoming);
+        find_items(x, segments, item, last, rows);
+        find_items(x, segments, least(item + LANES, last - 1), last, upcoming);
         for (int lane = 0; lane < LANES; lane++)
             LANE(level, lane) = levels[least(item + lane, last - 1) / segments->count];
-        load_rows(x, rows, segments->stride, 0, length);
-        measure(x, length, level, segments->stride == 1 ? upcoming : NULL, found);
+        load_rows(samples, rows, segments->stride, 0, length);
+        measure(samples, length, level, segments->stride == 1 ? upcoming : NULL, found);
         for (int lane = 0; lane < least(LANES, last - item); lane++) {
             /* Comparisons pass over a NaN, but the sum of squares keeps it. */
             double rms = sqrt(LANE(found[INION_RMS], lane));

@@ -66,8 +66,9 @@ static void check_against_definition(const double *x, int64_t stride, int64_t le
 }
 
 /* Lays ROWS x samples out as NumPy can: whole, every other sample, reversed either way, transposed, or one row
- * repeated. Returns the memory, which may begin a double early so that the samples are off a vector's boundary. */
-static double *new_matrix(int64_t samples, inion_segments *segments) {
+ * repeated. Points *first at the first sample, and returns the memory, which may begin a double early so that the
+ * samples are off a vector's boundary. */
+static double *new_matrix(int64_t samples, inion_segments *segments, const double **first) {
     const int64_t layouts[][2] = {{samples, 1},  {samples, 1},  {samples + 1, 1}, {2 * samples, 2},
                                   {samples, -1}, {-samples, 1}, {1, ROWS},        {0, 1}};
     const int64_t *layout = layouts[random_below(8)], skipped = random_below(2);
@@ -79,7 +80,7 @@ static double *new_matrix(int64_t samples, inion_segments *segments) {
         x[layout[0] + random_below(samples) * layout[1]] = NAN;
         x[2 * layout[0] + random_below(samples) * layout[1]] = INFINITY;
     }
-    segments->data = x, segments->row_stride = layout[0], segments->stride = layout[1];
+    *first = x, segments->row_stride = layout[0], segments->stride = layout[1];
     return memory;
 }
 
@@ -93,7 +94,8 @@ static void check_segments(int64_t length, int64_t count) {
     int64_t starts[MOST_SEGMENTS] = {0};
     for (int64_t s = 1; s < count; s++) starts[s] = random_below(samples - length + 1);
     inion_segments segments = {.count = count, .hop = hop, .starts = random_below(3) ? NULL : starts};
-    double *x = new_matrix(samples, &segments);
+    const double *x;
+    double *memory = new_matrix(samples, &segments, &x);
     double *window = random_below(2) ? new_doubles(length) : NULL;
     double *levels = new_doubles(ROWS), *whole = NULL, *some = NULL, *sums = NULL, *bands = NULL, *stats = NULL;
     inion_plan *plan = inion_plan_new(length, nfft, window);
@@ -102,27 +104,27 @@ static void check_segments(int64_t length, int64_t count) {
     for (const inion_kernels **build = builds; *build; build++) {
         const uint64_t unaffected_by_builds = seed;
         double *out = new_doubles(items * bins);
-        REQUIRE(!inion_spectra(*build, plan, &segments, detrend, 1, 0, bins, out, cut, items));
-        REQUIRE(!inion_spectra(*build, plan, &segments, detrend, 1, 0, bins, out, 0, cut));
+        REQUIRE(!inion_spectra(*build, plan, x, &segments, detrend, 1, 0, bins, out, cut, items));
+        REQUIRE(!inion_spectra(*build, plan, x, &segments, detrend, 1, 0, bins, out, 0, cut));
         agree(&whole, out, items * bins);
         out = new_doubles(items * (high - low));
-        REQUIRE(!inion_spectra(*build, plan, &segments, detrend, 1, low, high, out, 0, items));
+        REQUIRE(!inion_spectra(*build, plan, x, &segments, detrend, 1, low, high, out, 0, items));
         agree(&some, out, items * (high - low));
         out = new_doubles(ROWS * parts * bins);
-        REQUIRE(!inion_spectrum_sums(*build, plan, &segments, detrend, 1, parts, out, 0, ROWS * parts));
+        REQUIRE(!inion_spectrum_sums(*build, plan, x, &segments, detrend, 1, parts, out, 0, ROWS * parts));
         agree(&sums, out, ROWS * parts * bins);
         out = new_doubles(3 * items);
-        REQUIRE(!inion_band_powers(*build, plan, &segments, 1, edges, 2, low, high, out, out + 2 * items, 0, items));
+        REQUIRE(!inion_band_powers(*build, plan, x, &segments, 1, edges, 2, low, high, out, out + 2 * items, 0, items));
         agree(&bands, out, 3 * items);
         if (length >= 3) {
             out = new_doubles(INION_STATS * items);
-            REQUIRE(!inion_stats(*build, &segments, length, levels, items, out, 0, items));
+            REQUIRE(!inion_stats(*build, x, &segments, length, levels, items, out, 0, items));
             agree(&stats, out, INION_STATS * items);
         }
         seed = unaffected_by_builds;
     }
 
-    check_against_definition(segments.data, segments.stride, length, nfft, window, detrend, whole);
+    check_against_definition(x, segments.stride, length, nfft, window, detrend, whole);
     for (int64_t i = 0; i < items * (high - low); i++)
         REQUIRE(bits(some[i]) == bits(whole[i / (high - low) * bins + low + i % (high - low)]));
     for (int64_t k = 0; k < bins; k++) {
@@ -132,7 +134,7 @@ static void check_segments(int64_t length, int64_t count) {
         REQUIRE(fabs(found - expected) <= 1e-13 * expected);
     }
     inion_plan_free(plan);
-    free(x), free(window), free(levels), free(whole), free(some), free(sums), free(bands), free(stats);
+    free(memory), free(window), free(levels), free(whole), free(some), free(sums), free(bands), free(stats);
 }
 
 static void check_filter(int64_t count, int64_t rows, int64_t stride) {

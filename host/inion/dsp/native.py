@@ -1,6 +1,7 @@
 """The bare binding to native/inion.h. Callers check sizes; arrays here are aligned float64 unless said otherwise."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -24,6 +25,7 @@ _SEGMENTS_A_PART = 512
 _LANES = 8
 _DOUBLES, _INT64S = ffi.typeof("double[]"), ffi.typeof("int64_t[]")
 _SEGMENTS = ffi.typeof("inion_segments *")
+_buffer = ffi.from_buffer
 
 
 def _builds() -> dict[str, Any]:
@@ -49,7 +51,7 @@ class FftPlan:
     """The C tables for one window and transform length. No window means the periodic Hann."""
 
     def __init__(self, length: int, nfft: int, window: Doubles | None = None) -> None:
-        tables = lib.inion_plan_new(length, nfft, ffi.NULL if window is None else ffi.from_buffer(_DOUBLES, window))
+        tables = lib.inion_plan_new(length, nfft, ffi.NULL if window is None else _buffer(_DOUBLES, window))
         if not tables:
             raise MemoryError(f"no memory for a transform of {nfft} points")
         self.tables = ffi.gc(tables, lib.inion_plan_free)
@@ -59,14 +61,13 @@ class FftPlan:
 
 
 def _address(x: Doubles) -> Any:
-    return ffi.from_buffer(_DOUBLES, x) if x.flags.c_contiguous else ffi.cast("double *", x.ctypes.data)
+    return _buffer(_DOUBLES, x) if x.flags.c_contiguous else ffi.cast("double *", x.ctypes.data)
 
 
-def _segments(x: Doubles, starts: SegmentStarts) -> Any:
-    """Borrows both arrays, which the caller keeps alive. A range starts at 0."""
-    hop, table = (starts.step, ffi.NULL) if isinstance(starts, range) else (0, ffi.from_buffer(_INT64S, starts))
-    row_stride, stride = x.strides
-    return ffi.new(_SEGMENTS, (_address(x), row_stride // 8, stride // 8, len(starts), hop, table))
+def _segments(strides: tuple[int, ...], starts: SegmentStarts) -> Any:
+    """Borrows an array of starts, which the caller keeps alive. A range starts at 0."""
+    hop, table = (starts.step, ffi.NULL) if isinstance(starts, range) else (0, _buffer(_INT64S, starts))
+    return ffi.new(_SEGMENTS, (strides[0] // 8, strides[1] // 8, len(starts), hop, table))
 
 
 def spectra(
@@ -74,18 +75,31 @@ def spectra(
 ) -> Doubles:
     out = np.empty((len(x), len(starts), high - low))
     if out.size:
-        job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), detrend, scale, low, high, _address(out)
+        source = BUILDS[instruction_set()], plan.tables, _address(x), _segments(x.strides, starts)
+        job = *source, detrend, scale, low, high, _address(out)
         share(lib.inion_spectra, job, len(x) * len(starts), plan.nfft, _LANES)
     return out
 
 
-def mean_spectrum(plan: FftPlan, x: Doubles, starts: SegmentStarts, detrend: int, scale: float) -> Doubles:
-    rows, count = len(x), len(starts)
+def prepare_mean_spectrum(
+    plan: FftPlan, rows: int, strides: tuple[int, ...], starts: range, detrend: int, scale: float
+) -> Callable[[Doubles], Doubles]:
+    """Returns a function that gives each row's mean spectrum, for any array with these rows and strides."""
+    count = len(starts)
     parts = -(-count // _SEGMENTS_A_PART)
-    out = np.empty((rows * parts, plan.nfft // 2 + 1))
-    job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), detrend, scale / count, parts, _address(out)
-    share(lib.inion_spectrum_sums, job, rows * parts, plan.nfft * count // parts, 1 if count >= _LANES else _LANES)
-    return out if parts == 1 else out.reshape(rows, parts, -1).sum(axis=1)
+    sums, samples_a_sum = rows * parts, plan.nfft * count // parts
+    multiple = 1 if count >= _LANES else _LANES
+    tables, segments, shape = plan.tables, _segments(strides, starts), (sums, plan.nfft // 2 + 1)
+    scale /= count
+    kernel = lib.inion_spectrum_sums
+
+    def mean_spectrum(x: Doubles) -> Doubles:
+        out = np.empty(shape)
+        job = BUILDS[instruction_set()], tables, _address(x), segments, detrend, scale, parts, _buffer(_DOUBLES, out)
+        share(kernel, job, sums, samples_a_sum, multiple)
+        return out if parts == 1 else out.reshape(rows, parts, -1).sum(axis=1)
+
+    return mean_spectrum
 
 
 def band_powers(
@@ -93,16 +107,17 @@ def band_powers(
 ) -> tuple[Doubles, Doubles]:
     bands = len(edges) - 1
     powers, peak_bins = np.empty((len(x), len(starts), bands)), np.empty((len(x), len(starts)))
-    job = BUILDS[instruction_set()], plan.tables, _segments(x, starts), scale, edges, bands, peak.start, peak.stop
-    share(lib.inion_band_powers, (*job, _address(powers), _address(peak_bins)), peak_bins.size, plan.nfft, _LANES)
+    source = BUILDS[instruction_set()], plan.tables, _address(x), _segments(x.strides, starts)
+    job = *source, scale, edges, bands, peak.start, peak.stop, _address(powers), _address(peak_bins)
+    share(lib.inion_band_powers, job, peak_bins.size, plan.nfft, _LANES)
     return powers, peak_bins
 
 
 def stats(x: Doubles, starts: SegmentStarts, length: int, levels: Doubles) -> Doubles:
     items = len(x) * len(starts)
     out = np.empty((lib.INION_STATS, len(x), len(starts)))
-    job = BUILDS[instruction_set()], _segments(x, starts), length, _address(levels), items, _address(out)
-    share(lib.inion_stats, job, items, length, _LANES)
+    source = BUILDS[instruction_set()], _address(x), _segments(x.strides, starts)
+    share(lib.inion_stats, (*source, length, _address(levels), items, _address(out)), items, length, _LANES)
     return out
 
 
@@ -116,10 +131,10 @@ def filtfilt(sections: list[tuple[float, ...]], pad: int, x: Doubles, out: Doubl
 
 
 def parse_rows(data: Any, separator: bytes, decimal: bytes, columns: int) -> tuple[Doubles, NDArray[np.int32]]:
-    with ffi.from_buffer(data) as text:
+    with _buffer(data) as text:
         lines = lib.inion_count_lines(text, len(text))
         values, counts = np.empty((lines, columns)), np.empty(lines, np.int32)
-        outputs = _address(values), ffi.from_buffer("int32_t[]", counts)
+        outputs = _address(values), _buffer("int32_t[]", counts)
         if lines and lib.inion_parse_rows(text, len(text), separator, decimal, lines, columns, *outputs):
             raise MemoryError("no memory for the last line")
     return values, counts

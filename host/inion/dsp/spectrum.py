@@ -2,6 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +17,9 @@ from inion.dsp.plans import plan_for
 
 # A median needs every segment's spectrum at once, so rows are taken about this many values at a time.
 _MEDIAN_VALUES = 1 << 21
+# A live view makes the same small call again and again, and checking its arguments takes as long as its transforms.
+# So a job of up to this many samples, and no padding, is prepared once. Larger ones would keep large plans alive.
+_SMALL_JOB = 1 << 16
 
 
 def welch(
@@ -55,40 +61,84 @@ def welch(
         return np.empty(signal.shape), np.empty(signal.shape)
     if axis != -1:
         signal = np.moveaxis(signal, int(axis), -1)
+    rows = signal if signal.ndim == 2 else as_rows(signal)
+    try:
+        prepare = _prepare_once if nfft is None and rows.size <= _SMALL_JOB else _prepare
+        job = prepare(rows.shape, rows.strides, fs, window, nperseg, noverlap, nfft, detrend, scaling, average)
+    except TypeError:  # An array cannot be a key of the cache. Any other cause is raised again.
+        job = _prepare(rows.shape, rows.strides, fs, window, nperseg, noverlap, nfft, detrend, scaling, average)
+    if job.warning:
+        warnings.warn(job.warning, stacklevel=2)
+
+    power = job.estimate(rows)
+    if return_onesided:
+        freqs = job.freqs.copy()
+    else:
+        freqs = np.fft.fftfreq(job.nfft, 1 / float(fs))
+        shared = power[:, 1 : (job.nfft + 1) // 2]
+        shared /= 2
+        power = np.concatenate([power, shared[:, ::-1]], axis=1)
+
+    if rows is not signal:
+        power = power.reshape(*signal.shape[:-1], -1)
+    if given.dtype is not power.dtype:
+        power = power.astype(np.result_type(given.dtype, np.float32), copy=False)
+    return freqs, power if axis == -1 else np.moveaxis(power, -1, int(axis))
+
+
+@dataclass(frozen=True, slots=True)
+class _WelchJob:
+    """All that follows from the arguments and the array's layout, whatever its values."""
+
+    estimate: Callable[[Doubles], Doubles]
+    freqs: Doubles
+    nfft: int
+    warning: str | None
+
+
+def _prepare(
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    fs: float,
+    window: Any,
+    nperseg: int | None,
+    noverlap: int | None,
+    nfft: int | None,
+    detrend: object,
+    scaling: str,
+    average: str,
+) -> _WelchJob:
+    rows, samples = shape
     fs = positive(fs, "fs")
-    nperseg, hop, nfft = _lengths(signal.shape[-1], window, nperseg, noverlap, nfft)
+    nperseg, hop, nfft, warning = _lengths(samples, window, nperseg, noverlap, nfft)
     plan = plan_for(window, nperseg, nfft)
     if scaling not in ("density", "spectrum"):
         raise ValueError(f"scaling={scaling!r} must be 'density' or 'spectrum'")
     divisor = fs * plan.window_energy if scaling == "density" else plan.window_sum * plan.window_sum
     if not divisor:
         raise ValueError(f"window has no weight to scale a {scaling} by")
-    if average not in ("mean", "median"):
+
+    starts = range(0, samples - nperseg + 1, hop)
+    if average == "mean":
+        estimate = native.prepare_mean_spectrum(plan, rows, strides, starts, detrend_code(detrend), 1 / divisor)
+    elif average == "median":
+        estimate = partial(_median_spectrum, plan, starts, detrend_code(detrend), 1 / divisor)
+    else:
         raise ValueError(f"average={average!r} must be 'mean' or 'median'")
 
-    starts = range(0, signal.shape[-1] - nperseg + 1, hop)
-    estimate = native.mean_spectrum if average == "mean" else _median_spectrum
-    power = estimate(plan, as_rows(signal), starts, detrend_code(detrend), 1 / divisor)
-    if return_onesided:
-        freqs = np.arange(nfft // 2 + 1.0)
-        freqs *= 1 / (nfft * (1 / fs))  # rounded as np.fft.rfftfreq does, so that band edges fall as in SciPy
-    else:
-        freqs = np.fft.fftfreq(nfft, 1 / fs)
-        shared = power[:, 1 : (nfft + 1) // 2]
-        shared /= 2
-        power = np.concatenate([power, shared[:, ::-1]], axis=1)
+    freqs = np.arange(nfft // 2 + 1.0)
+    freqs *= 1 / (nfft * (1 / fs))  # rounded as np.fft.rfftfreq does, so that band edges fall as in SciPy
+    return _WelchJob(estimate, freqs, nfft, warning)
 
-    if signal.ndim != 2:
-        power = power.reshape(*signal.shape[:-1], -1)
-    if given.dtype != power.dtype:
-        power = power.astype(np.result_type(given.dtype, np.float32), copy=False)
-    return freqs, power if axis == -1 else np.moveaxis(power, -1, int(axis))
+
+_prepare_once = lru_cache(maxsize=32, typed=True)(_prepare)
 
 
 def _lengths(
     samples: int, window: Any, nperseg: int | None, noverlap: int | None, nfft: int | None
-) -> tuple[int, int, int]:
-    """The segment's length, the hop and the transform's length, with SciPy's defaults."""
+) -> tuple[int, int, int, str | None]:
+    """The segment's length, the hop and the transform's length, with SciPy's defaults, and its warning if any."""
+    warning = None
     named = isinstance(window, (str, tuple))
     if not named and np.ndim(window) != 1:
         raise ValueError("window must be a name, a (name, parameter) tuple, or one row of weights")
@@ -98,7 +148,7 @@ def _lengths(
     if nperseg > samples:
         if not named:
             raise ValueError(f"window has {nperseg} weights, but x has only {samples} samples")
-        warnings.warn(f"nperseg={nperseg} is greater than signal length, using nperseg = {samples}", stacklevel=3)
+        warning = f"nperseg={nperseg} is greater than signal length, using nperseg = {samples}"
         nperseg = samples
     nfft = nperseg if nfft is None else int(nfft)
     if nfft < nperseg:
@@ -106,10 +156,10 @@ def _lengths(
     noverlap = nperseg // 2 if noverlap is None else int(noverlap)
     if noverlap >= nperseg:
         raise ValueError(f"noverlap={noverlap} must be less than nperseg={nperseg}")
-    return nperseg, min(nperseg - noverlap, samples), nfft
+    return nperseg, min(nperseg - noverlap, samples), nfft, warning
 
 
-def _median_spectrum(plan: native.FftPlan, rows: Doubles, starts: range, detrend: int, scale: float) -> Doubles:
+def _median_spectrum(plan: native.FftPlan, starts: range, detrend: int, scale: float, rows: Doubles) -> Doubles:
     count, bins = len(starts), plan.nfft // 2 + 1
     np.empty((count, bins))  # spectra that cannot fit raise here, and not after minutes in the sum below
     # The median of `count` exponential values falls short of their mean by this factor (Allen et al. 2012, FINDCHIRP).
