@@ -68,18 +68,21 @@ def bands_of(psd: np.ndarray) -> np.ndarray:
     return np.stack([*bands, 8 + psd[..., ALPHA].argmax(axis=-1) / 4], axis=-1)
 
 
-def by_welch(welch: Callable, work: Workload, x: np.ndarray) -> np.ndarray:
-    if work.result == "mean":
-        return welch(x, work.rate_hz, nperseg=work.length)[1]
-    psd = welch(sliding_window_view(x, work.length, axis=-1)[:, :: work.hop], work.rate_hz, nperseg=work.length)[1]
-    return bands_of(psd) if work.result == "bands" else psd
+def by_welch(welch: Callable, work: Workload, x: np.ndarray) -> Contender:
+    if work.result != "mean":
+        x = sliding_window_view(x, work.length, axis=-1)[:, :: work.hop]
+    rate_hz, length = work.rate_hz, work.length
+    if work.result == "bands":
+        return lambda: bands_of(welch(x, rate_hz, nperseg=length)[1])
+    return lambda: welch(x, rate_hz, nperseg=length)[1]
 
 
-def by_inion(work: Workload, x: np.ndarray) -> np.ndarray:
-    if work.result != "bands":
-        return by_welch(inion.welch, work, x)
-    bands = inion.band_powers(x, work.rate_hz)
-    return np.dstack([bands.power, bands.alpha_peak_hz])
+def by_inion(work: Workload, x: np.ndarray) -> Contender:
+    def bands() -> np.ndarray:
+        found = inion.band_powers(x, work.rate_hz)
+        return np.dstack([found.power, found.alpha_peak_hz])
+
+    return bands if work.result == "bands" else by_welch(inion.welch, work, x)
 
 
 def by_mne(work: Workload, x: np.ndarray) -> np.ndarray:
@@ -156,11 +159,11 @@ def cpu_seconds(contender: Callable[[], object], calls: int = 1) -> float:
 
 
 def contenders(work: Workload, x: np.ndarray) -> dict[str, Contender]:
-    found: dict[str, Contender] = {"SciPy": partial(by_welch, signal.welch, work, x), "MNE": partial(by_mne, work, x)}
+    found: dict[str, Contender] = {"SciPy": by_welch(signal.welch, work, x), "MNE": partial(by_mne, work, x)}
     if work.name == "W3b":  # BrainFlow takes only powers of two
         found["BrainFlow"] = partial(by_brainflow, work, x)
     for library in ("pyFFTW", "ducc0"):
         blocks = [work.channels] if work.count == 1 else [16, 32, 64, 128, 256]
         tried = [HandTuned(library, work, x, block) for block in blocks]
         found[f"NumPy + {library}"] = min(tried, key=lambda rival: min(cpu_seconds(rival) for _ in range(2)))
-    return found | {"Inion": partial(by_inion, work, x)}
+    return found | {"Inion": by_inion(work, x)}

@@ -35,7 +35,7 @@ def positive(value: float, name: str) -> float:
 
 
 def detrend_code(detrend: object) -> int:
-    if detrend is False or detrend is None:
+    if detrend is None or (isinstance(detrend, (int, float)) and not detrend):
         return DETREND_NONE
     if isinstance(detrend, str) and detrend in _DETRENDS:
         return _DETRENDS[detrend]

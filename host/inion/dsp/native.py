@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.dsp._core import ffi, lib  # pyright: ignore[reportMissingModuleSource]
-from inion.dsp.threads import share
+from inion.dsp.threads import is_small, share
 from inion.errors import InionError
 
 Doubles = NDArray[np.float64]
@@ -93,13 +93,20 @@ def prepare_mean_spectrum(
     scale /= count
     kernel = lib.inion_spectrum_sums
 
-    def mean_spectrum(x: Doubles) -> Doubles:
+    def in_one_call(x: Doubles) -> Doubles:
         out = np.empty(shape)
-        job = BUILDS[instruction_set()], tables, _address(x), segments, detrend, scale, parts, _buffer(_DOUBLES, out)
+        build = BUILDS[instruction_set()]
+        if kernel(build, tables, _address(x), segments, detrend, scale, 1, _buffer(_DOUBLES, out), 0, rows):
+            raise MemoryError("no memory for the native code's scratch space")
+        return out
+
+    def in_parts(x: Doubles) -> Doubles:
+        out = np.empty(shape)
+        job = BUILDS[instruction_set()], tables, _address(x), segments, detrend, scale, parts, _address(out)
         share(kernel, job, sums, samples_a_sum, multiple)
         return out if parts == 1 else out.reshape(rows, parts, -1).sum(axis=1)
 
-    return mean_spectrum
+    return in_one_call if parts == 1 and is_small(sums * samples_a_sum) else in_parts
 
 
 def band_powers(

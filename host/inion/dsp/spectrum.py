@@ -131,7 +131,7 @@ def _prepare(
     return _WelchJob(estimate, freqs, nfft, warning)
 
 
-_prepare_once = lru_cache(maxsize=32, typed=True)(_prepare)
+_prepare_once = lru_cache(maxsize=32)(_prepare)
 
 
 def _lengths(

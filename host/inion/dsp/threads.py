@@ -25,10 +25,15 @@ def thread_limit() -> int:
     return int(text) if text else usable_cores()
 
 
+def is_small(samples: int) -> bool:
+    """Whether a job is best done in one call, on the caller's thread."""
+    return samples < 2 * _SAMPLES_A_THREAD
+
+
 def share(kernel: Callable[..., int], job: tuple, items: int, samples_an_item: int, multiple: int) -> None:
     """Call `kernel(*job, first, last)` on slices that cover the items, each a multiple of `multiple` long."""
     samples = items * samples_an_item
-    if samples < 2 * _SAMPLES_A_THREAD:
+    if is_small(samples):
         failed = items and kernel(*job, 0, items)
     else:
         threads = min(thread_limit(), samples // _SAMPLES_A_THREAD)
