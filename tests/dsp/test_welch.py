@@ -141,3 +141,20 @@ def test_a_named_window_with_no_finite_weights_is_refused():
 def test_a_median_of_more_spectra_than_any_memory_holds_is_refused():
     with pytest.raises(MemoryError):
         welch(np.broadcast_to(1.0, 10**17), average="median")
+
+
+def test_a_repeated_call_shares_nothing_with_the_last():
+    x = np.random.default_rng(5).normal(size=(4, 600))
+    # The same shape with other strides, and the same layout with other values.
+    for samples in (x[:, :300], x[:, ::2], x[:, 300:], x[:, :300].copy(), x[::-1, :300]):
+        freqs, power = welch(samples, 250, nperseg=100)
+        expected_freqs, expected = signal.welch(samples, 250, nperseg=100)
+        np.testing.assert_array_equal(freqs, expected_freqs)
+        np.testing.assert_allclose(power, expected, rtol=1e-11)
+        freqs[:] = power[:] = 0
+
+
+def test_a_repeated_call_repeats_its_warning():
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="greater than signal length"):
+            welch(np.arange(20.0), nperseg=64)
