@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18...3.31)
 project(inion LANGUAGES C)
 
 # pip builds the Python extension. Plain cmake builds the C tests: see native/cross_check.sh.
-option(INION_PLAIN "Build only the plain C kernels, as MSVC does" OFF)
+option(INION_PLAIN "Build only the plain C kernels, as Microsoft's compiler does" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -11,8 +11,15 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # A fused multiply-add rounds once instead of twice, which would change the bits from one processor to the next.
 # GCC's own vectoriser can fuse regardless, and the kernels have no use for it.
-if(MSVC)
+if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
   add_compile_options(/fp:precise)
+  set(INION_PLAIN ON)
+  message(WARNING "Microsoft's compiler builds no vector code, so spectra will be about three times as slow. "
+                  "For the fast build, add --config-settings=cmake.args=-TClangCL to pip install.")
+elseif(MSVC)
+  # clang-cl takes Clang's own options behind a prefix. Its /fp:precise would allow fusing.
+  add_compile_options(/clang:-ffp-contract=off /clang:-fno-math-errno)
+  set(kernel_flags /clang:-fno-tree-vectorize)
 else()
   add_compile_options(-ffp-contract=off -fno-math-errno)
   set(kernel_flags -fno-tree-vectorize)
@@ -33,7 +40,7 @@ function(add_kernels name lanes)
 endfunction()
 
 add_kernels(plain 1)
-if(NOT MSVC AND NOT INION_PLAIN)
+if(NOT INION_PLAIN)
   add_kernels(portable 2)
   target_compile_definitions(native PRIVATE INION_VECTORS)
   include(CheckSymbolExists)

@@ -6,16 +6,31 @@
 /* Scratch memory grows with the lanes. Past this many doubles (64 MB), one lane does the work. */
 #define MAX_LANE_SCRATCH ((int64_t)1 << 23)
 
+#ifdef INION_X86
+#include <cpuid.h>
+
+/* The registers that the operating system must save, as bits of XCR0: Intel's manual, volume 1, section 13.1. */
+#define YMM_STATE 0x06u
+#define ZMM_STATE 0xe6u
+
+/* Whether the processor has these features of CPUID leaf 7, and the system keeps their registers.
+ * __builtin_cpu_supports would do this, but it needs a run-time library that clang-cl does not link. */
+static int can_run(unsigned features, unsigned state) {
+    unsigned eax, ebx, ecx, edx;
+    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_OSXSAVE) || !(ecx & bit_AVX)) return 0;
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+    if ((eax & state) != state) return 0;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & features) == features;
+}
+#endif
+
 const inion_kernels *inion_kernels_at(int index) {
     const inion_kernels *usable[4];
     int count = 0;
 #ifdef INION_X86
-    if (__builtin_cpu_supports("avx2")) {
-        if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-            __builtin_cpu_supports("avx512vl"))
-            usable[count++] = &inion_kernels_avx512;
-        usable[count++] = &inion_kernels_avx2;
-    }
+    if (can_run(bit_AVX2 | bit_AVX512F | bit_AVX512DQ | bit_AVX512VL, ZMM_STATE))
+        usable[count++] = &inion_kernels_avx512;
+    if (can_run(bit_AVX2, YMM_STATE)) usable[count++] = &inion_kernels_avx2;
 #endif
 #ifdef INION_VECTORS
     usable[count++] = &inion_kernels_portable;

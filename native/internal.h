@@ -4,7 +4,12 @@
 
 #include "inion.h"
 
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+/* clang-cl has GCC's extensions, but does not claim to be GCC. */
+#if defined(__GNUC__) || defined(__clang__)
+#define HAS_GNU_EXTENSIONS
+#endif
+
+#if defined(HAS_GNU_EXTENSIONS) && defined(__OPTIMIZE__)
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")

@@ -135,7 +135,7 @@ INLINE uint64_t load_word(const char *p) {
 /* The first byte whose top bit is set, or 7 if there is none. */
 INLINE int first_flagged(uint64_t flags) {
     flags = (flags & EACH_BYTE(0x80)) | UINT64_C(1) << 63;
-#ifdef __GNUC__
+#ifdef HAS_GNU_EXTENSIONS
     return __builtin_ctzll(flags) >> 3;
 #else
     return (int)(((flags & (0 - flags)) >> 7) * UINT64_C(0x0001020304050607) >> 56);

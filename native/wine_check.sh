@@ -1,7 +1,7 @@
 #!/bin/sh
-# On x86-64 Linux: build Inion for Windows, then run the demo and tests under Wine, with no network.
+# On x86-64 Linux: build Inion for Windows with clang-cl, then run the demo and tests under Wine, with no network.
 # Arguments go to pytest. Left out: Chromium, PyTorch, the encoder, the BIDS validator and Bluetooth.
-# Needs micromamba, pip, cffi, and Debian's wine, gcc-mingw-w64-x86-64, cmake and iproute2.
+# Needs micromamba, pip, cffi, and Debian's wine, libwine-dev, clang-tools-19, lld-19, llvm-19, cmake and iproute2.
 set -eu
 source=$(realpath "$(dirname "$0")/..")
 work=$(mktemp -d)
@@ -20,19 +20,29 @@ $fetch --no-deps bleak esptool
 
 cp -r "$source/host/inion" $site
 cp -r "$source/firmware" "$source/context_pack" $site/inion
-cmake -S "$source" -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Windows \
-    -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc >/dev/null
+toolchain=$source/native/wine-clang-cl.cmake
+cmake -S "$source" -B build -DCMAKE_BUILD_TYPE=Release --toolchain "$toolchain" >/dev/null
 cmake --build build >/dev/null
+
+# dll OUTPUT SOURCE LIBRARY...: with the headers and libraries that the toolchain names.
+dll() {
+    output=$1
+    clang-cl-19 /c /O2 /MD /GS- /w -imsvc /usr/include/wine/wine/msvcrt -imsvc /usr/include/wine/wine/windows \
+        -Iwin/include -I"$source/native" /Fodll.obj "$2"
+    shift 2
+    lld-link-19 /dll /nodefaultlib /libpath:/usr/lib/x86_64-linux-gnu/wine/x86_64-windows /out:"$output" dll.obj "$@" \
+        libwinecrt0.a libucrtbase.a libkernel32.a libntdll.a
+}
 python3 "$source/native/emit_binding.py" core.c
-x86_64-w64-mingw32-gcc -O2 -shared -DMS_WIN64 -Iwin/include -I"$source/native" core.c build/libnative.a win/python3.dll \
-    -o $site/inion/dsp/_core.pyd
+dll $site/inion/dsp/_core.pyd core.c build/native.lib win/libs/python3.lib
 
 # Wine 8 lacks the random numbers that Rust's libraries ask for.
-x86_64-w64-mingw32-gcc -shared -o win/bcryptprimitives.dll -xc - <<END
+cat >random.c <<END
 #include <windows.h>
-#include <ntsecapi.h>
-__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return RtlGenRandom(data, size); }
+BOOLEAN WINAPI SystemFunction036(PVOID, ULONG); /* RtlGenRandom */
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return SystemFunction036(data, size); }
 END
+dll win/bcryptprimitives.dll random.c libadvapi32.a
 cat >$site/sitecustomize.py <<END
 import _thread, ctypes, os, signal, time
 
@@ -61,6 +71,7 @@ unshare --map-root-user --net sh -euc '
     ip link set lo up
     wine winecfg -v win10
     wine build/check.exe
+    wine win/python.exe -c "from inion.dsp import native; print(native.instruction_set())"
     wine win/python.exe -m inion demo --out "démo 脑电"
     cd "$source"
     PYTHONPYCACHEPREFIX="Z:$work/cache" wine "$work/win/python.exe" -m pytest -p no:cacheprovider "$@"

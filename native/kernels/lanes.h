@@ -48,7 +48,7 @@ INLINE vec magnitude(vec v) { return (vec)((mask)v & INT64_MAX); }
 #include <immintrin.h>
 #endif
 
-#if defined(__GNUC__) || defined(__clang__)
+#ifdef HAS_GNU_EXTENSIONS
 #define PREFETCH(address) __builtin_prefetch((const void *)(address))
 #else
 #define PREFETCH(address) ((void)(address))

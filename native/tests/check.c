@@ -166,7 +166,7 @@ int main(void) {
     while ((builds[count] = inion_kernels_at(count))) count++;
 #ifdef INION_EIGHT_LANES
     extern const inion_kernels inion_kernels_eight_lanes;
-    if (__builtin_cpu_supports("avx2")) builds[count++] = &inion_kernels_eight_lanes;
+    if (!strncmp(inion_kernels_name(builds[0]), "avx", 3)) builds[count++] = &inion_kernels_eight_lanes;
 #endif
     static const int64_t long_lengths[] = {250, 320, 500, 1000, 1009, 1024, 2018, 3481, 4096};
     for (int64_t length = 1; length <= 160; length++)

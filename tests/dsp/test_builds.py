@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__
 
 from inion import dsp
 from inion.dsp import native, threads
@@ -35,6 +37,23 @@ def test_every_build_and_thread_count_gives_the_same_bits(build, thread_count, m
     monkeypatch.setattr(threads, "_SAMPLES_A_CALL", 30_000)
     monkeypatch.setattr(threads, "thread_limit", lambda: thread_count)
     assert [job().tobytes() == expected for job, expected in zip(JOBS, EXPECTED, strict=True)] == [True] * len(JOBS)
+
+
+def test_every_system_and_compiler_gives_the_bits_of_the_first_release_on_linux(build):
+    x = np.random.default_rng(4).integers(-(2**23), 2**23, (7, 20_000)) * 0.02235
+    results = [dsp.welch(x, 250, nperseg=length, detrend="linear")[1] for length in (250, 320, 1000, 1009, 1024)]
+    results += [dsp.band_powers(x, 250).power, np.stack(dsp.segment_stats(x, range(0, 19_000, 250), 250, 5))]
+    assert hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()[:16] == "e45088575cdd4b0e"
+
+
+def test_the_widest_vectors_that_numpy_finds_are_chosen():
+    if all(__cpu_features__.get(feature) for feature in ("AVX512F", "AVX512DQ", "AVX512VL")):
+        expected = "avx512"
+    elif __cpu_features__.get("AVX2"):
+        expected = "avx2"
+    else:
+        expected = "portable"
+    assert next(iter(native.BUILDS)) == expected, "On Windows, build with clang-cl: see docs/spectra.md."
 
 
 def test_calls_from_many_threads_do_not_disturb_each_other():
