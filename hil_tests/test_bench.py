@@ -149,7 +149,9 @@ def test_a_board_with_its_own_pins_and_resistors_goes_from_blank_to_true_impedan
         doctor = run_inion("doctor", "--serial", board.port, "--impedance").stdout
     (line,) = [line for line in doctor.splitlines() if line.startswith("Oz kΩ")]
     assert float(line.split()[3]) == pytest.approx(10, rel=0.1)
-    assert verdicts(doctor)["O1 kΩ"] == "failed"
+    # Resistors are too quiet for EEG, which is no fault on the bench.
+    found = verdicts(doctor)
+    assert [found[check] for check in ("Oz", "Oz kΩ", "O1", "O1 kΩ")] == ["good", "good", "failed", "failed"]
 
 
 def test_a_board_that_was_never_flashed_is_told_so(tmp_path):

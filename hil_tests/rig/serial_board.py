@@ -166,6 +166,8 @@ def main():
     parser.add_argument("--defect", choices=get_args(Defect), help="a fault of the wiring or of the chip")
     parser.add_argument("--lifted", metavar="CHANNEL", action="append", default=[], help="a lead that is open")
     given = parser.parse_args()
+    # Or a plain `kill` would leave MicroPython running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         try:
             disk = blank_disk(Path(folder, "disk"))

@@ -73,7 +73,7 @@ class RealTime:
 
 def resistor_noise(channel_count):
     """A row of the signal with a resistor in place of each electrode: about 0.2 µV at gain 24."""
-    counts = [random.getrandbits(5) - 16 for _ in range(channel_count)]
+    counts = [sum(random.getrandbits(4) for _ in range(4)) - 30 for _ in range(channel_count)]
     return bytes(2) + b"".join((count & 0xFFFFFF).to_bytes(3, "big") for count in counts)
 
 

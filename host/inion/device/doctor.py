@@ -16,6 +16,7 @@ from inion.link.wire import FRAME_SAMPLES, Info
 from inion.recording.model import Impedance
 from inion.sources.ble import Ble
 from inion.sources.headset import HeadsetSource
+from inion.sources.usb import UsbSource
 
 _STAGES = ("adapter", "permissions", "headset", "key", "link", "outages", "firmware", "self-test", "battery")
 _STAGES += ("electrodes",)
@@ -195,7 +196,7 @@ def _electrode_findings(source: HeadsetSource, events: list[Event], info: Info) 
             counts.append(np.full((len(signal.channels), event.sample_count), np.nan))
             flags.append(np.zeros(counts[-1].shape, np.uint8))
     data_uv = np.hstack(counts) * np.array(signal.step_uv)[:, None]
-    return electrode_findings(signal, data_uv, np.hstack(flags), info.mains_hz)
+    return electrode_findings(signal, data_uv, np.hstack(flags), info.mains_hz, worn=not isinstance(source, UsbSource))
 
 
 def _impedance_findings(source: HeadsetSource) -> list[CheckResult]:

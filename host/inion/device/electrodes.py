@@ -28,8 +28,13 @@ _FLAG_CHECKS: dict[Flag, tuple[float, CheckOutcome, str, str]] = {
 }
 
 
-def electrode_findings(signal: Signal, data_uv: Floats, flags: NDArray[np.uint8], mains_hz: int) -> list[CheckResult]:
-    """One result for each channel, and one for the reference or the bias electrode if every channel points to it."""
+def electrode_findings(
+    signal: Signal, data_uv: Floats, flags: NDArray[np.uint8], mains_hz: int, *, worn: bool = True
+) -> list[CheckResult]:
+    """One result for each channel, and one for the reference or the bias electrode if every channel points to it.
+
+    A headset that is not `worn` has resistors for electrodes, so there a quiet channel is a good one.
+    """
     channels, second = signal.channels, round(signal.rate_hz)
     whole = data_uv[:, : data_uv.shape[1] // second * second].reshape(len(channels), -1, second)
     seconds = whole[:, ~np.isnan(whole).any(axis=(0, 2))]
@@ -39,7 +44,7 @@ def electrode_findings(signal: Signal, data_uv: Floats, flags: NDArray[np.uint8]
     hum_uv = np.sqrt(psd[:, :, mains_hz - 1 : mains_hz + 2].sum(axis=2).mean(axis=1))
     eeg_uv = np.sqrt(psd[:, :, 1:41].sum(axis=2).mean(axis=1))
     received = flags[:, ~np.isnan(data_uv[0])]
-    findings = [_electrode(name, received[i], hum_uv[i], eeg_uv[i], mains_hz) for i, name in enumerate(channels)]
+    findings = [_electrode(name, received[i], hum_uv[i], eeg_uv[i], mains_hz, worn) for i, name in enumerate(channels)]
     if all(finding.verdict != "good" for finding in findings):
         findings.append(_shared_cause(received))
     return findings
@@ -69,13 +74,15 @@ def _shared_cause(flags: NDArray[np.uint8]) -> CheckResult:
     return CheckResult("reference", "warning", "No channel is good. Check the reference and bias electrodes first.")
 
 
-def _electrode(name: str, flags: NDArray[np.uint8], hum_uv: float, eeg_uv: float, mains_hz: int) -> CheckResult:
+def _electrode(
+    name: str, flags: NDArray[np.uint8], hum_uv: float, eeg_uv: float, mains_hz: int, worn: bool
+) -> CheckResult:
     for flag, (limit, verdict, finding, remedy) in _FLAG_CHECKS.items():
         if (share := np.count_nonzero(flags & flag.value) / len(flags)) > limit:
             return CheckResult(name, verdict, f"{finding} in {share:.1%} of samples. {remedy}")
     if hum_uv > _MOST_HUM_UV:
         remedy = "Add gel, unplug the laptop's charger, and move away from cables."
         return CheckResult(name, "warning", f"It picks up {hum_uv:.0f} µV of {mains_hz} Hz hum. {remedy}")
-    if eeg_uv < _LEAST_EEG_UV:
+    if worn and eeg_uv < _LEAST_EEG_UV:
         return CheckResult(name, "failed", f"{eeg_uv:.2f} µV is too quiet for EEG. {_FLAG_CHECKS[Flag.FLAT][3]}")
     return CheckResult(name, "good", f"{eeg_uv:.1f} µV from 1 to 40 Hz, and {hum_uv:.1f} µV of hum.")
