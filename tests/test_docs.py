@@ -1,6 +1,7 @@
 """The docs' commands run, and their tables say what the code does.
 
 `sh` and `python` blocks are run. `console` blocks need a board, a network or an end, so their commands are only parsed.
+A block whose first line is a comment with a file's name, such as `# detector.py`, is saved as that file and not run.
 """
 
 import os
@@ -30,6 +31,16 @@ pytestmark = pytest.mark.xdist_group("docs")
 def blocks(page, *languages):
     found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
     return [(language, code) for language, code in found if language in languages]
+
+
+def file_name(code):
+    named = re.match(r"# ([\w./-]+\.\w+)\n", code)
+    return named and named[1]
+
+
+def save(path, code):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(code, "utf-8")
 
 
 def run(command, folder):
@@ -67,7 +78,10 @@ def test_the_commands_of_a_page_run(page, demo, tmp_path):
         pytest.skip("needs Linux or macOS")
     shutil.copytree(demo[0], tmp_path / "demo")
     for language, code in blocks(page, "sh", "python"):
-        run(["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code], tmp_path)
+        if name := file_name(code):
+            save(tmp_path / name, code)
+        else:
+            run(["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code], tmp_path)
     for _, code in blocks(page, "console"):
         for line in re.findall(r"^(?:\w+=\S+ +)*(?:\S*/)?inion (.*)", code.replace("\\\n", ""), re.MULTILINE):
             command, words = main, shlex.split(line, comments=True)
@@ -78,7 +92,7 @@ def test_the_commands_of_a_page_run(page, demo, tmp_path):
 
 def test_the_manuals_python_passes_pyright(tmp_path):
     for number, (_, code) in enumerate(block for page in PAGES for block in blocks(page, "python")):
-        (tmp_path / f"example_{number}.py").write_text(code, "utf-8")
+        save(tmp_path / (file_name(code) or f"example_{number}.py"), code)
     run(["pyright", "--pythonpath", sys.executable, "."], tmp_path)
 
 
