@@ -12,7 +12,7 @@ import mne_bids
 import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
-from tests.live.rig import Wearer, live, picture
+from tests.live.rig import Wearer, live, picture, status_when
 
 import inion
 from inion.cli import main
@@ -102,7 +102,9 @@ def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, re
         assert page.evaluate("window.tones") == [440, 880, 330]
         page.click("#repeat")
         expect(page.locator("#recordings .aside")).to_have_count(1)
+        expect(page.locator("#again")).to_be_hidden()
         run_protocol(page, "sub-01_task-eyes_run-2.inion", "Open your <eyes>.")
+        expect(page.locator("#again")).to_contain_text("01 has been recorded")
 
         def reload():
             page.reload()
@@ -196,6 +198,26 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
         assert client.post("/api/study/participant", json={"id": "P8"}).json()["order"] == ["task", "rest"]
         client.post("/api/study/use", json={"recording": name, "used": True})
     assert [path.name for path in (tmp_path / "day").glob("*.inion")] == [name]
+
+
+def test_next_confirms_a_typed_id_and_a_wrong_id_is_changed_on_the_page(page, desktop, tmp_path):
+    with closing(Wearer(desktop)), live(tmp_path, "--tcp", desktop.address, "--study", "day") as client:
+        page.goto(str(client.base_url))
+        expect(page.locator("#state")).to_contain_text("Streaming")
+        page.fill("#participant-id", "30")
+        page.click("#next")
+        expect(page.locator("#next")).to_be_enabled()
+        page.get_by_role("button", name="Start recording").click()
+        expect(page.locator("#file")).to_have_text("sub-30_task-rest_run-1.inion")
+        change = {"recording": "sub-30_task-rest_run-1.inion", "id": "03"}
+        assert client.post("/api/study/change-id", json=change).status_code == 409
+        status_when(client, lambda status: status["recorder"]["elapsed_s"] > 2)
+        page.get_by_role("button", name="Stop recording").click()
+        page.on("dialog", lambda dialog: dialog.accept("03"))
+        page.get_by_role("button", name="Change id").click()
+        expect(page.locator("#verdict")).to_contain_text("Saved sub-03_task-rest_run-1.inion")
+        expect(page.locator("#participant-id")).to_have_value("03")
+    assert [path.name for path in tmp_path.rglob("*.inion")] == ["sub-03_task-rest_run-1.inion"]
 
 
 @pytest.mark.parametrize(

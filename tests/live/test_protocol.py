@@ -6,6 +6,7 @@ import pytest
 from inion.errors import InionError
 from inion.live.protocol import BlockProtocol, load_protocol, shipped_protocols
 from inion.live.protocol_run import ProtocolRun
+from inion.live.reports import plan_reports
 
 
 def protocol(names, **settings):
@@ -75,19 +76,40 @@ def test_a_file_from_notepad_needs_only_its_blocks(tmp_path):
     assert load_protocol(str(tmp_path / "n-back 2.toml")).task == "nback2"
 
 
+def test_a_file_named_in_another_script_and_a_baseline_in_another_case_will_do(tmp_path):
+    (tmp_path / "\u043f\u043e\u043a\u043e\u0439.toml").write_text('baseline = "A"\n' + BLOCK)
+    assert load_protocol(str(next(tmp_path.iterdir()))).task == "protocol"
+
+
+def test_a_block_shorter_than_a_window_is_refused_before_anyone_is_recorded():
+    brief = BlockProtocol(title="t", task="t", blocks=[{"name": "a", "duration_s": 3}])
+    with pytest.raises(InionError, match="'a' lasts 3 s"):
+        plan_reports(None, brief)
+    assert plan_reports("quality", brief).workflow == "quality"
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         ("repeats = ", "not TOML"),
-        ("repeats = 2", "blocks: Field required"),
-        (BLOCK.replace("5", "-5"), "blocks 1 duration_s"),
-        (BLOCK + "repeats = 2", "blocks 1 repeats is not a setting, as those here are name, cue, duration_s"),
+        ("repeats = 2", "It has no blocks. Begin each"),
+        ("title = \u201cSums\u201d", "straight quotes"),
+        (BLOCK.replace("[[blocks]]", "[blocks]"), "It has no blocks. Begin each"),
+        (BLOCK.replace("5", "-5"), "In block 1, duration_s must be greater than"),
+        (BLOCK + BLOCK.replace("5", '"5 s"'), "In block 2, duration_s must be a number, with no unit"),
+        (
+            BLOCK.replace("duration_s", "duration"),
+            "duration_s is missing. In block 1, duration is unknown. Choose from",
+        ),
+        (BLOCK + "repeats = 2", "In block 1, repeats is for the whole protocol. Move it above"),
+        ('task = "mental sums"\n' + BLOCK, "task must be letters and digits only"),
+        ('order = "random"\n' + BLOCK, "order must be 'counterbalanced' or 'fixed'"),
         ('baseline = "b"\n' + BLOCK, "one of the blocks: a"),
         (None, "nor one of Inion's protocols: eyes, rest-task"),
     ],
 )
 def test_a_wrong_protocol_is_refused_with_its_place(tmp_path, text, words):
     if text:
-        (tmp_path / "p.toml").write_text(text)
+        (tmp_path / "p.toml").write_text(text, "utf-8")
     with pytest.raises(InionError, match=words):
         load_protocol(str(tmp_path / "p.toml"))

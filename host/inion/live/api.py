@@ -187,6 +187,13 @@ def use_recording(body: contract.ApiUse, study: TheStudy, session: TheSession) -
     return study.describe(running)
 
 
+@router.post("/study/change-id")
+def change_id(body: contract.ApiChangedId, study: TheStudy, session: TheSession) -> contract.ApiStudy:
+    """Give a recording that was made under the wrong id to the right participant. Its file is renamed."""
+    session.control.change_id(study, body.recording, body.id)
+    return study.describe(session.control.state().recording)
+
+
 @router.get(
     "/events",
     response_class=StreamingResponse,

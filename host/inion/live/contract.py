@@ -231,6 +231,11 @@ class ApiUse(ApiRequest):
     used: bool = Field(description="False sets it aside, out of the group's result and of exports.")
 
 
+class ApiChangedId(ApiRequest):
+    recording: str
+    id: Annotated[str, Field(min_length=1, max_length=64, description="Whose the recording really is.")]
+
+
 class ApiStudyRecording(ApiModel):
     name: str
     participant: str
@@ -245,7 +250,8 @@ class ApiStudy(ApiModel):
     participant: str | None
     notes: str
     order: list[str] = Field(description="The order of the protocol's blocks for this participant.")
-    next_id: str
+    next_id: str = Field(description="The next free id, or the present one while it has no recording.")
+    counted_run_count: int = Field(default=0, description="This participant's runs of this task that count.")
     recordings: list[ApiStudyRecording] = Field(description="Newest first.")
 
 

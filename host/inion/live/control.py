@@ -11,6 +11,7 @@ from inion.live.contract import ApiCue, ApiMarker, ApiRecorder
 from inion.live.field_day import FieldDay
 from inion.live.folders import RecordingFolder
 from inion.live.protocol_run import ProtocolRun
+from inion.recording.names import parse_name
 from inion.streaming.health import Health, PlacedMarker
 from inion.streaming.stream import Stream
 
@@ -77,6 +78,17 @@ class RecordingControl:
             if study.participant != before:
                 self._run, self.last_path, self._nothing_saved = None, None, False
                 self.on_start()
+
+    def change_id(self, study: FieldDay, name: str, typed: str) -> None:
+        # This may wait for a report, and so must not hold the lock that the status needs.
+        if self._running:
+            raise InionError("Stop the recording before you change an id.", "recording")
+        path = study.change_id(name, typed)
+        with self._changed:
+            if self.last_path and self.last_path.name == name and not self._running:
+                # Whoever made the last recording is still in the chair.
+                self.last_path, study.participant = path, parse_name(path.name).subject
+        self.on_change()
 
     def start(self, name: str | None = None) -> ApiRecorder:
         with self._changed:

@@ -19,6 +19,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from inion.analysis.edits import edits_path
 from inion.errors import InionError
 from inion.live.contract import ApiReport, ApiStudy, ApiStudyRecording
 from inion.live.folders import RecordingFolder
@@ -42,6 +43,26 @@ class Ledger(BaseModel):
     unreportable: dict[str, str] = {}
     completed: list[str] = []
 
+    def arrive(self, task: str | None, participant: str | None) -> None:
+        arrivals = self.arrivals.setdefault(task or "", [])
+        if participant and participant not in arrivals:
+            arrivals.append(participant)
+
+    def rename(self, old: str, new: str) -> None:
+        """A recording has a new name, and no verdict until its report is made again."""
+        self.reports.pop(old, None)
+        self.unreportable.pop(old, None)
+        self.completed = [new if name == old else name for name in self.completed]
+
+    def merge_participant(self, wrong: str, right: str) -> None:
+        """An id was a slip. Its notes, and its places in the order of arrival, are the right participant's."""
+        if notes := self.notes.pop(wrong, ""):
+            self.notes[right] = "\n".join(filter(None, [self.notes.get(right), notes]))
+        for arrivals in self.arrivals.values():
+            # If both have a place, both stay, so that nobody's order of blocks changes.
+            if wrong in arrivals and right not in arrivals:
+                arrivals[arrivals.index(wrong)] = right
+
 
 class FieldDay(RecordingFolder):
     """`naming` has the session and the task. Any thread may call any method."""
@@ -57,18 +78,17 @@ class FieldDay(RecordingFolder):
         self._ledger = _read_ledger(path / LEDGER_NAME)
         self._worker = ThreadPoolExecutor(1, "inion-reports")
         self._save()
+        # A session may have ended before a report was made, and a file may have been renamed by hand.
+        for recording in self._recordings():
+            if recording.name not in self._ledger.reports and recording.name not in self._ledger.unreportable:
+                self._report_later(recording)
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
     def choose_participant(self, typed: str, notes: str | None) -> None:
-        label = re.sub(r"^sub-", "", typed.strip(), flags=re.IGNORECASE)
-        if not re.fullmatch("[A-Za-z0-9]+", label):
-            raise InionError(f"An id is letters and digits only, as in 07 or P12, and {typed!r} is not.")
         with self._lock:
-            # 7 and 07, or p1 and P1, are one person. Many file systems could not keep the last two apart anyway.
-            label = next((known for known in self._known() if _plain(known) == _plain(label)), label)
-            self.participant = label
+            self.participant = label = self._label(typed)
             if notes is not None and notes != self._ledger.notes.get(label, ""):
                 self._ledger.notes[label] = notes
             self._save()
@@ -85,29 +105,43 @@ class FieldDay(RecordingFolder):
         with self._lock:
             if self.participant is None:
                 raise InionError("Enter the participant's id first.", "no_participant")
-            naming = replace(self._naming, subject=self.participant)
-            taken = map(parse_name, [*(path.name for path in self._recordings()), *self._ledger.reports])
-            run = 1 + max((each.run or 0 for each in taken if replace(each, run=None) == naming), default=0)
-            return (self.path / _SET_ASIDE if self.protocol else self.path) / f"{replace(naming, run=run).stem}.inion"
+            folder = self.path / _SET_ASIDE if self.protocol else self.path
+            return folder / self._next_run(replace(self._naming, subject=self.participant))
 
     def file(self, path: Path, *, is_complete: bool) -> Path:
         with self._lock:
-            arrivals, subject = self._ledger.arrivals.setdefault(self._naming.task or "", []), parse_name(path.name)
-            if subject.subject and subject.subject not in arrivals:
-                arrivals.append(subject.subject)
+            self._ledger.arrive(self._naming.task, parse_name(path.name).subject)
             if is_complete:
                 self._ledger.completed.append(path.name)
-                path = self._move(path, self.path)
+                path = _move(path, self.path / path.name)
             self._save()
-        with suppress(RuntimeError):  # The server is closing. The report is made when it is next asked for.
-            self._worker.submit(self.report, path)
+        self._report_later(path)
         return path
 
     def use(self, name: str, used: bool) -> None:
         """Set a recording aside, or bring it back."""
         with self._reporting, self._lock:
-            self._move(self.find(name), self.path if used else self.path / _SET_ASIDE)
+            _move(self.find(name), (self.path if used else self.path / _SET_ASIDE) / name)
             self._save()
+
+    def change_id(self, name: str, typed: str) -> Path:
+        """Make a recording the next run of the participant whose it really is. Returns where it is now."""
+        with self._reporting, self._lock:
+            path, old, label = self.find(name), parse_name(name), self._label(typed)
+            if label == old.subject:
+                return path
+            target = _move(path, path.with_name(self._next_run(replace(old, subject=label))))
+            # The report names its participant, so it is made again, in the old one's place.
+            with suppress(OSError):
+                (self.path / _REPORTS / path.stem).rename(self.path / _REPORTS / target.stem)
+            self._ledger.rename(name, target.name)
+            if old.subject and old.subject not in self._recorded():
+                self._ledger.merge_participant(old.subject, label)
+                self.participant = label if self.participant == old.subject else self.participant
+            self._ledger.arrive(old.task, label)
+            self._save()
+        self._report_later(target)
+        return target
 
     def find(self, name: str) -> Path:
         if found := [path for path in self._recordings() if path.name == name]:
@@ -119,8 +153,9 @@ class FieldDay(RecordingFolder):
         with self._reporting:
             if name in self._ledger.reports and (folder / "report.html").exists():
                 return self._ledger.reports[name]
+            path = self.find(name)  # It may have been moved while this waited.
             try:
-                report = make_report(self.find(name), folder, self._plan)
+                report = make_report(path, folder, self._plan)
             except InionError as error:
                 with self._lock:
                     self._ledger.unreportable[name] = str(error)
@@ -140,13 +175,18 @@ class FieldDay(RecordingFolder):
         with self._lock:
             paths = sorted(self._recordings(), key=lambda path: path.stat().st_mtime, reverse=True)
             blocks = self.protocol.blocks_for(self.participant_number) if self.protocol else []
+            naming = replace(self._naming, subject=self.participant)
+            counted = [parse_name(path.name) for path in paths if path.parent == self.path and path.name != running]
+            is_new = self.participant not in self._recorded()
             return ApiStudy(
                 folder=self.path.resolve().name,
                 protocol=self.protocol and self.protocol.title,
                 participant=self.participant,
                 notes=self._ledger.notes.get(self.participant or "", ""),
                 order=[block.name for block in blocks],
-                next_id=_next_id(self.participant, self._known()),
+                # Next never leaves someone who has just been typed in, as people press it to confirm the id.
+                next_id=self.participant if is_new and self.participant else _next_id(self.participant, self._known()),
+                counted_run_count=sum(replace(each, run=None) == naming for each in counted),
                 recordings=[self._describe(path) for path in paths if path.name != running],
             )
 
@@ -164,26 +204,49 @@ class FieldDay(RecordingFolder):
     def _recordings(self) -> list[Path]:
         return [path for folder in (self.path, self.path / _SET_ASIDE) for path in sorted(folder.glob("sub-*.inion"))]
 
-    def _known(self) -> list[str]:
-        recorded = (parse_name(path.name).subject for path in self._recordings())
-        return [*filter(None, recorded), *self._ledger.notes]
+    def _recorded(self) -> list[str]:
+        return [subject for path in self._recordings() if (subject := parse_name(path.name).subject)]
 
-    def _move(self, path: Path, folder: Path) -> Path:
-        target = folder / path.name
-        if target != path:
-            if target.exists():
-                raise InionError(f"{target} already exists, so {path} was left where it is.", "exists")
-            try:
-                folder.mkdir(exist_ok=True)
-                path.rename(target)
-            except OSError as error:
-                raise InionError(f"{path} could not be moved: {error.strerror}.", "cannot_write") from error
-        return target
+    def _known(self) -> list[str]:
+        return [*self._recorded(), *self._ledger.notes]
+
+    def _label(self, typed: str) -> str:
+        label = re.sub(r"^sub-", "", typed.strip(), flags=re.IGNORECASE)
+        if not re.fullmatch("[A-Za-z0-9]+", label):
+            raise InionError(f"An id is letters and digits only, as in 07 or P12, and {typed!r} is not.")
+        # 7 and 07, or p1 and P1, are one person. Many file systems could not keep the last two apart anyway.
+        return next((known for known in self._known() if _plain(known) == _plain(label)), label)
+
+    def _next_run(self, naming: RecordingName) -> str:
+        """The file's name for the next run of that participant, session and task."""
+        taken = map(parse_name, [*(path.name for path in self._recordings()), *self._ledger.reports])
+        run = 1 + max((each.run or 0 for each in taken if replace(each, run=naming.run) == naming), default=0)
+        return f"{replace(naming, run=run).stem}.inion"
+
+    def _report_later(self, path: Path) -> None:
+        with suppress(RuntimeError):  # The server is closing. The report is made when it next starts.
+            self._worker.submit(self.report, path)
 
     def _save(self) -> None:
         self.revision += 1
         with replacing(self.path / LEDGER_NAME) as scratch:
             scratch.write_text(self._ledger.model_dump_json(indent=2), "utf-8")
+
+
+def _move(path: Path, target: Path) -> Path:
+    """A recording's file of edits goes with it."""
+    if target == path:
+        return path
+    moves = [(path, target), *([(edits_path(path), edits_path(target))] if edits_path(path).exists() else [])]
+    if taken := [new for _, new in moves if new.exists()]:
+        raise InionError(f"{taken[0]} already exists, so {path} was left where it is.", "exists")
+    try:
+        target.parent.mkdir(exist_ok=True)
+        for old, new in moves:
+            old.rename(new)
+    except OSError as error:
+        raise InionError(f"{path} could not be moved: {error.strerror}.", "cannot_write") from error
+    return target
 
 
 def _read_ledger(path: Path) -> Ledger:

@@ -1,5 +1,6 @@
 """A protocol: the blocks of an experiment, as a TOML file gives them, and their order for each participant."""
 
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -8,12 +9,21 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from inion.analysis.conditions import marker_key
 from inion.errors import InionError
 
 _SHIPPED = files("inion.live") / "protocols"
 _MOST_BYTES = 1 << 20
 _STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 _Seconds = Annotated[float, Field(ge=0, le=86_400)]
+# What to say in place of Pydantic's words, by its name for the problem.
+_PROBLEMS = {
+    "missing": "is missing",
+    "string_type": "must be text in quotes",
+    "string_pattern_mismatch": "must be letters and digits only, as it goes into the files' names",
+    **dict.fromkeys(("float_parsing", "float_type"), "must be a number, with no unit"),
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "must be a whole number"),
+}
 
 
 class ProtocolBlock(BaseModel):
@@ -45,8 +55,8 @@ class BlockProtocol(BaseModel):
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         names = [block.name for block in self.blocks]
-        if self.baseline not in (None, *names):
-            raise ValueError(f"the baseline must be one of the blocks: {', '.join(names)}")
+        if self.baseline is not None and marker_key(self.baseline) not in map(marker_key, names):
+            raise ValueError(f"The baseline must be one of the blocks: {', '.join(names)}")
         return self
 
     def blocks_for(self, participant_number: int) -> list[ProtocolBlock]:
@@ -77,18 +87,30 @@ def load_protocol(name: str) -> BlockProtocol:
         data = file.read(_MOST_BYTES + 1)
     if len(data) > _MOST_BYTES:
         raise InionError(f"{name} is over 1 MiB, which is too large for a protocol.")
-    defaults = {"title": path.stem, "task": "".join(filter(str.isalnum, path.stem.encode("ascii", "ignore").decode()))}
+    defaults = {"title": path.stem, "task": re.sub("[^A-Za-z0-9]", "", path.stem) or "protocol"}
     try:
         return BlockProtocol.model_validate(defaults | tomllib.loads(data.decode("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InionError(f"{name} is not TOML in UTF-8: {error}.") from error
+        advice = 'Save it as plain text, with text in straight quotes and numbers bare: name = "rest", duration_s = 30.'
+        raise InionError(f"{name} is not TOML in UTF-8: {error}. {advice}") from error
     except ValidationError as error:
-        raise InionError(f"{name}: {'; '.join(map(_explain, error.errors()[:3]))}.") from error
+        raise InionError(f"{name}: {' '.join(map(_explain, error.errors()[:3]))}") from error
 
 
 def _explain(problem: ErrorDetails) -> str:
-    place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+    """One sentence, which names the setting and its block."""
+    match problem["loc"]:
+        case ("blocks", int(at), setting):
+            place, known = f"In block {at + 1}, {setting}", ProtocolBlock.model_fields
+        case (setting, *_):
+            place, known = f"The setting {setting}", BlockProtocol.model_fields
+        case _:
+            return f"{problem['msg'].removeprefix('Value error, ')}."
     if problem["type"] == "extra_forbidden":
-        known = (ProtocolBlock if len(problem["loc"]) > 1 else BlockProtocol).model_fields
-        return f"{place} is not a setting, as those here are {', '.join(known)}"
-    return f"{place}: {problem['msg']}" if place else problem["msg"].removeprefix("Value error, ")
+        if setting in BlockProtocol.model_fields:
+            return f"{place} is for the whole protocol. Move it above the first [[blocks]]."
+        return f"{place} is unknown. Choose from {', '.join(known)}."
+    if setting == "blocks" and problem["type"] in ("missing", "list_type"):
+        return "It has no blocks. Begin each with a line [[blocks]]."
+    words = _PROBLEMS.get(problem["type"]) or re.sub(r"^\w+ should", "must", problem["msg"])
+    return f"{place} {words}."

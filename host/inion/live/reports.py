@@ -11,10 +11,8 @@ from inion.live.protocol import BlockProtocol
 from inion.workflows import PACKAGES
 
 _DEFAULT_WORKFLOW = "load"
-_SHORTFALLS = {
-    "too_short": "The recording is too short for more than a check of its quality.",
-    "no_signal": "Too little is clean for more than a check of its quality.",
-}
+# With either of these, the recording itself is why the workflow failed.
+_SHORTFALLS = {"too_short": "The recording is too short", "no_signal": "Too little is clean"}
 
 
 @dataclass(frozen=True)
@@ -34,25 +32,41 @@ def plan_reports(workflow: str | None, protocol: BlockProtocol | None = None) ->
         return ReportPlan(name)
     from inion.workflows.workflow import find_workflow
 
-    if "baseline" not in find_workflow(name).options.specs():
+    options = find_workflow(name).options
+    if "baseline" not in options.specs():
         return ReportPlan(name)
+    window_s = getattr(options(), "window_s", 0)
+    if short := [block for block in protocol.blocks if block.duration_s < window_s]:
+        raise InionError(
+            f"The block {short[0].name!r} lasts {short[0].duration_s:g} s, and the {name} workflow measures windows of "
+            f"{window_s:g} s. Lengthen the block, or add --workflow quality."
+        )
     # Left to itself, a workflow takes the first block that it meets, and that differs between participants.
     return ReportPlan(name, {"baseline": protocol.baseline or protocol.blocks[0].name})
 
 
 def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
-    """Where the workflow cannot be run, the report is the one that `inion analyze` makes by default, and says why."""
+    """Where the workflow cannot be run, the report is a check of quality, and the summary says why.
+
+    A grade says whether a recording serves its workflow. So one with too little signal for it is unusable, however well
+    it passes that check: a study would leave it out, and the operator must learn that while the participant is there.
+    """
     from inion.report.notebook import findings, retention
     from inion.report.run import analyze
 
-    shortfalls = []
+    shortfalls, is_unusable = [], False
     try:
         result = analyze(path, plan.workflow, out=folder, overwrite=True, **plan.options)
     except InionError as error:
         result = analyze(path, out=folder, overwrite=True)
         is_clean = not (result.quality.rejected_segment_indices or result.quality.bad_channel_candidates)
         reason = "too_short" if error.reason == "no_signal" and is_clean else error.reason
-        shortfalls = [_SHORTFALLS.get(reason, f"Only its quality was checked. {error}")]
+        if is_unusable := reason in _SHORTFALLS:
+            shortfalls = [
+                f"{_SHORTFALLS[reason]} for the {plan.workflow} workflow. The report only checks its quality."
+            ]
+        else:
+            shortfalls = [f"Only its quality was checked. {error}"]
     recording, stopped_early = result.recording, []
     length = recording.sample_count + sum(gap.sample_count for gap in recording.gaps)
     if recording.gaps and (last := recording.gaps[-1]).start_sample + last.sample_count == length:
@@ -71,5 +85,5 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
         ],
         folder=folder.name,
         recording=path.name,
-        grade=result.quality.grade,
+        grade="unusable" if is_unusable else result.quality.grade,
     )

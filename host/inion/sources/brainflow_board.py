@@ -42,7 +42,7 @@ def load_brainflow() -> Any:
     try:
         from brainflow import board_shim
     except ImportError as error:
-        raise InionError("This needs BrainFlow: install Inion with its `brainflow` extra.", "missing_extra") from error
+        raise InionError("This needs BrainFlow: pip install brainflow", "missing_extra") from error
     if sys.version_info < (3, 12):
         # It seeks its library in a way that this Python refuses, and then with a module that setuptools has dropped.
         board_shim.files = lambda _: files("brainflow")  # pyright: ignore[reportPrivateImportUsage]

@@ -24,7 +24,7 @@ def load_pylsl() -> Any:
     try:
         import pylsl
     except (ImportError, RuntimeError) as error:
-        raise InionError("LSL needs pylsl: install Inion with its `lsl` extra.", "missing_extra") from error
+        raise InionError("LSL needs pylsl: pip install pylsl", "missing_extra") from error
     if not os.environ.get("LSLAPICFG"):
         pylsl.set_config_content(THIS_COMPUTER_ONLY)
     return pylsl

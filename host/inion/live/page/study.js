@@ -1,6 +1,6 @@
 // A study: who is being recorded, and the day's recordings with their verdicts.
 
-import { $, element, enable, onPress, showRefusal, write } from "./dom.js";
+import { $, element, enable, onPress, show, showRefusal, write } from "./dom.js";
 import { call } from "./server.js";
 
 const SAVE_NOTES_MS = 800;
@@ -25,7 +25,10 @@ export class Study {
       this.#notesTimer = setTimeout(() => this.#saveNotes(), SAVE_NOTES_MS);
     };
     $("participant-notes").onchange = () => this.#saveNotes();
-    onPress("next", () => this.#choose(this.#study.next_id));
+    onPress("next", async () => {
+      await this.ready();
+      await this.#choose(this.#study.next_id);
+    });
   }
 
   get hasProtocol() { return !!this.#study?.protocol; }
@@ -81,19 +84,27 @@ export class Study {
     if (study.participant && this.#notesTimer === null) $("participant-notes").value = study.notes;
     write("study-name", study.folder);
     write("plan", !study.participant ? "Enter an id, fit the electrodes, and start." : study.protocol ? `${study.protocol}: ${study.order.join(", then ")}.` : "");
+    show("again", study.counted_run_count ? `${study.participant} has been recorded. For a new person, press Next.` : null);
     $("cue-window").hidden = !study.protocol;
     $("recordings").replaceChildren(...study.recordings.map((recording) => this.#row(recording)));
   }
 
-  #row({ name, used, report, problem }) {
+  #row({ name, participant, used, report, problem }) {
     const onclick = (event) => {
       if (event.detail > 1) return;
       this.#send("study/use", () => ({ recording: name, used: !used })).catch((error) => showRefusal(error.message));
+    };
+    const changeId = () => {
+      const id = prompt(`Whose recording is ${name}? Type the right id.`, participant);
+      if (id?.trim()) this.#send("study/change-id", () => ({ recording: name, id })).catch((error) => showRefusal(error.message));
     };
     return element("li", { className: used ? "" : "aside" },
       element("span", {}, name.replace(/\.inion$/, "")),
       element("strong", {}, problem ?? (report ? gradeOf(report) : "…")),
       element("a", { href: `reports/${encodeURIComponent(name)}`, target: "_blank" }, "Report"),
-      element("button", { type: "button", onclick }, used ? "Set aside" : "Use"));
+      element("div", {},
+        element("button", { type: "button", onclick }, used ? "Set aside" : "Use"),
+        // Its dialog stops the page, and so would silence a running protocol's tones.
+        element("button", { type: "button", onclick: changeId, disabled: $("participant-id").disabled }, "Change id")));
   }
 }
