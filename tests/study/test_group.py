@@ -1,6 +1,7 @@
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from tests.signals import headset, steady_uv
 
 from inion.cli import main
 from inion.recording.formats import write
+from inion.recording.model import Marker
 from inion.study.group import GroupResult
+from inion.study.wording import measure_label
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +107,39 @@ def test_any_workflow_with_measures_gets_its_group_and_a_mistyped_baseline_is_na
     assert alpha(tmp_path / "out")[1]["difference"] == pytest.approx(-DIFFERENCES.mean(), abs=0.005)
     assert "not used" not in said
     assert "They are rest and sums" in analyze(folder, "--baseline", "rset", "--out", tmp_path / "out").output
+
+
+def test_the_finding_gives_the_ratio_and_how_many_people_went_each_way(folder, tmp_path):
+    said = analyze(folder, "--out", tmp_path / "out").output
+    ratio = np.prod(list(GAINS.values())) ** (2 / 3)
+    assert f"{ratio:.2f} times the power. It is lower in 3 of them, and higher in 0." in said and "Warning" not in said
+    for path in folder.glob("sub-[bc]*"):
+        path.unlink()
+    assert "An interval needs at least two people." in analyze(folder, "--out", tmp_path / "out").output
+    assert measure_label("snr_db_at_7.5_hz") == "SNR (dB) at 7.5 Hz"
+    assert measure_label("amplitude_uv_300_500ms") == "amplitude (µV) 300 to 500 ms"
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (("P1", "P2"), "nothing says whose each recording is"),
+        (("sub-1_task-eyes", "sub-1_task-sums"), "The tasks eyes and sums were analysed together"),
+        (("sub-1_ses-1", "sub-1_ses-2"), "sessions were averaged together"),
+    ],
+)
+def test_a_folder_that_is_not_one_study_gets_a_warning(tmp_path, names, words):
+    for name in names:
+        write(headset(steady_uv(24), markers=(Marker(0, "a", 12), Marker(12, "b", 12))), tmp_path / f"in/{name}.npz")
+    assert words in analyze(tmp_path / "in", "--out", tmp_path / "out").output
+
+
+def test_a_person_whose_files_share_no_site_is_named_as_left_out(folder, tmp_path):
+    other_sites = ("Fz", "Cz", "C3", "C4", "P3", "P4", "Pz")
+    write(replace(headset(steady_uv(12)), channels=other_sites), folder / "sub-a_task-sums.npz", overwrite=True)
+    said = analyze(folder, "--out", tmp_path / "out").output
+    assert alpha(tmp_path / "out")[1]["people"] == 2
+    assert "sub-a: Left out of the contrast of sums: has no good site in common" in said
 
 
 def test_a_recording_that_now_fails_loses_its_old_report_and_leads_the_front_page(folder, tmp_path):

@@ -125,8 +125,8 @@ def _is_study(files: tuple[Path, ...], name: str) -> bool:
 
 
 def _study(files: tuple[Path, ...], out: Path, **options: Any) -> None:
-    from inion.study.front_page import group_findings, left_out_lines
     from inion.study.run import INDEX, SUMMARY, run_study
+    from inion.study.wording import group_findings, left_out_lines
 
     folder, names = files[0], []
     if len(files) > 1:

@@ -13,8 +13,8 @@ from inion.routing.rehearsal import rehearse
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay
 from inion.streaming.stream import Stream
-from inion.study.front_page import group_findings
 from inion.study.run import INDEX, run_study
+from inion.study.wording import group_findings
 from inion.virtual.synthetic import synthetic
 
 _LENGTH_S = 150

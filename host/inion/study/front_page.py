@@ -4,43 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from inion.analysis.conditions import direction, interval_in_words
+from inion.analysis.conditions import interval_in_words
 from inion.analysis.description import Link, Paragraph, Table, shown
 from inion.plural import counted
 from inion.report.document import Banner, Bullets, Element, Heading, Picture
-from inion.study.group import GroupContrast, GroupResult
+from inion.study.group import GroupResult
 from inion.study.job import StudyRow
+from inion.study.wording import group_findings, left_out_lines, measure_label
 from inion.workflows.workflow import find_workflow
 
 RESULTS_FOLDER = "recordings"
 WORST_FIRST = ("failed", "unusable", "usable", "good")
-_MOST_LEADING = 3
-
-
-def leading_measures(group: GroupResult) -> list[str]:
-    """The workflow's main measure if it has one, and otherwise the first few."""
-    measures = list(dict.fromkeys(contrast.measure for contrast in group.contrasts))
-    main = find_workflow(group.workflow).main_measure
-    return [main] if main in measures else measures[:_MOST_LEADING]
-
-
-def _finding(contrast: GroupContrast) -> str:
-    verdict = direction(contrast.interval_95)
-    link = "than in" if verdict in ("lower", "higher") else "against"
-    return (
-        f"Over {counted(contrast.people, 'person', 'people')}, {contrast.measure.replace('_', ' ')} is {verdict} in "
-        f"{contrast.condition} {link} {contrast.baseline}: the mean difference is {contrast.difference:+.3f} (95% "
-        f"interval {interval_in_words(contrast.interval_95)}), and it is negative in {contrast.lower_count}."
-    )
-
-
-def group_findings(group: GroupResult) -> list[str]:
-    leading = leading_measures(group)
-    return [_finding(contrast) for contrast in group.contrasts if contrast.measure in leading]
-
-
-def left_out_lines(group: GroupResult) -> list[str]:
-    return [f"{each.file or each.person}: {each.reason}" for each in group.left_out]
 
 
 def _recordings_table(rows: Sequence[StudyRow]) -> Table:
@@ -65,7 +39,7 @@ def _group(group: GroupResult, pictures: Sequence[Picture]) -> list[Element]:
     contrasts = [
         (
             f"{each.condition} − {each.baseline}",
-            each.measure.replace("_", " "),
+            measure_label(each.measure),
             f"{each.difference:+.3f}",
             interval_in_words(each.interval_95),
             shown(each.effect_size, "+.2f"),
@@ -76,7 +50,7 @@ def _group(group: GroupResult, pictures: Sequence[Picture]) -> list[Element]:
     means = [
         (
             each.condition or "all",
-            each.measure.replace("_", " "),
+            measure_label(each.measure),
             f"{each.mean:.3f}",
             interval_in_words(each.interval_95, ".3f"),
             str(each.people),

@@ -6,6 +6,7 @@ recordings have in common, so neither a second run nor a bad electrode can move 
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from inion.analysis.intervals import mean_interval
 from inion.analysis.results import MeasureRow, ResultModel
 from inion.analysis.tables import Rows
 from inion.plural import listed
+from inion.recording.names import parse_name
 from inion.study.job import StudyRow
 
 GROUP_VERSION = 1
@@ -68,6 +70,32 @@ def _why_left_out(row: StudyRow) -> str | None:
     if row.identity.participant is None:
         return "Nothing says whose it is. Put sub-NAME in its name, or add a table of file and person."
     return None
+
+
+def _design_notes(rows: Sequence[StudyRow]) -> list[str]:
+    """What is amiss with the folder as one study: it names nobody, or mixes experiments or visits."""
+    analysed, notes = [row for row in rows if not row.error], []
+    if any(row.measures for row in analysed) and not any(row.identity.participant for row in analysed):
+        notes.append(
+            "There is no result across people, as nothing says whose each recording is. Name the files as in "
+            "sub-01_task-rest.edf, or put a CSV table with the columns file, person and condition in their folder."
+        )
+    suffix = PurePosixPath(analysed[0].name).suffix if analysed else ""
+    tasks = sorted({task for row in analysed if (task := parse_name(row.name).task)})
+    # Where each file is one condition, several tasks are the design itself.
+    has_own_design = any(len({each.condition for each in row.measures}) > 1 for row in analysed)
+    if has_own_design and len(set(map(marker_key, tasks))) > 1:
+        notes.append(
+            f"The tasks {listed(tasks)} were analysed together. For one alone, name its files in place of the folder, "
+            f"as in FOLDER/*task-{tasks[0]}*{suffix}."
+        )
+    visits = {(row.identity.participant, session) for row in analysed if (session := parse_name(row.name).session)}
+    if len(visits) > len({person for person, _ in visits}):
+        notes.append(
+            "A person's sessions were averaged together. For one alone, name its files in place of the folder, as in "
+            f"FOLDER/*ses-{min(session for _, session in visits)}*{suffix}."
+        )
+    return notes
 
 
 def _measures(rows: Sequence[StudyRow]) -> dict[str, list[MeasureRow]]:
@@ -157,7 +185,7 @@ def group_result(
         for row in rows
         if (reason := _why_left_out(row))
     ]
-    measures, notes = _measures(rows), list(notes)
+    measures, notes = _measures(rows), [*notes, *_design_notes(rows)]
     of_person: dict[str, list[MeasureRow]] = defaultdict(list)
     for row in rows:
         if not _why_left_out(row):
@@ -172,18 +200,22 @@ def group_result(
     contrasted = conditions[1:]
     if baseline and conditions and marker_key(conditions[0]) != marker_key(baseline):
         notes.append(
-            f"There is no contrast, as the baseline {baseline!r} is not a condition. They are {listed(conditions)}."
+            f"There is no contrast, as the baseline {baseline!r} is not a condition. They are {listed(conditions)}. "
+            "If you expected the texts of markers, leave out --baseline to see them."
         )
         contrasted = []
     found = (_contrast(measure, name, conditions[0], its) for name in contrasted for measure, its in values.items())
     contrasts = [contrast for contrast in found if contrast]
     for person in sorted({str(row.identity.participant) for row in rows if row.identity.participant}):
         has = {each.condition for each in of_person.get(person, ())}
-        if missed := [
-            name
-            for name in contrasted
-            if not any(person in each.by_person for each in contrasts if each.condition == name)
-        ]:
+        # A measure with no site, such as a peak's frequency, must not hide that the person's sites do not match.
+        by_site = {each.measure for each in of_person.get(person, ()) if each.channel}
+        counted_in = {
+            each.condition
+            for each in contrasts
+            if person in each.by_person and (each.measure in by_site or not by_site)
+        }
+        if missed := [name for name in contrasted if name not in counted_in]:
             lacking = [name for name in (conditions[0], *missed) if name not in has]
             why = (
                 f"has no usable {listed(lacking)}" if lacking else "has no good site in common between their recordings"

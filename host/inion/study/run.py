@@ -20,10 +20,11 @@ from inion.report.document import Picture, to_html
 from inion.report.folder import TRACE, ReportOptions, result_files
 from inion.report.request import AnalysisRequest
 from inion.study.discovery import MARKER, find_recordings
-from inion.study.front_page import RESULTS_FOLDER, front_page, leading_measures
+from inion.study.front_page import RESULTS_FOLDER, front_page
 from inion.study.group import GroupResult, group_result, long_table
 from inion.study.job import RECEIPT, StudyJob, StudyRow, finished_row, run_job
 from inion.study.people import find_table, identities
+from inion.study.wording import leading_measures
 from inion.study.workers import MAX_LOCAL_JOBS, dask_cluster, local_processes, run_all
 from inion.workflows import PACKAGES
 
