@@ -88,6 +88,39 @@ def test_names_that_clash_are_refused_before_anything_is_written(day, tmp_path, 
     assert not (tmp_path / "bids").exists()
 
 
+def test_a_second_export_adds_what_is_new_and_names_what_has_since_been_set_aside(day, tmp_path):
+    root = tmp_path / "bids"
+    export(day, root, "--bids")
+    before = files_in(root)
+    (day / "sourcedata/sub-03_task-rest.npz").rename(day / "sub-03_task-rest.npz")
+    (day / "sub-02_task-eyes.npz").rename(day / "sourcedata/sub-02_task-eyes.npz")
+    result = export(day, root, "--bids")
+    assert result.exit_code == 0 and result.output.count("Wrote") == 1
+    assert "also has sub-02_task-eyes," in result.output and "4 recordings, of 3 subjects" in result.output
+    assert {name for name in before if files_in(root)[name] != before[name]} == {"participants.tsv"}
+
+
+def test_another_recording_under_an_exported_name_is_refused(day, tmp_path):
+    export(day, tmp_path / "bids", "--bids")
+    before = files_in(tmp_path / "bids")
+    shutil.copy(day / "sub-01_task-rest_run-2.npz", day / "sub-01_task-rest_run-1.npz")
+    result = export(day, tmp_path / "bids", "--bids")
+    assert result.exit_code == 1 and "run-1_eeg.bdf already exists" in result.output
+    assert files_in(tmp_path / "bids") == before
+
+
+def test_the_table_that_serves_the_analysis_serves_the_export(tmp_path):
+    for name in "abc":
+        write(session(), tmp_path / f"old/{name}.npz")
+    (tmp_path / "old/people.csv").write_text("File;Person;Condition\na;P-01;eyes closed\nb;sub-2;sums\nc;sub-2;\n")
+    result = export(tmp_path / "old", tmp_path / "bids", "--bids")
+    written = sorted(path.name.removesuffix("_eeg.bdf") for path in tmp_path.rglob("*.bdf"))
+    assert written == ["sub-2_task-rest", "sub-2_task-sums", "sub-P01_task-eyesclosed"]
+    assert "it is called rest. See --task" in result.output
+    (tmp_path / "old/people.csv").write_text("file,person,condition\na,1-11,rest\nb,11-1,sums\n")
+    assert "would both be sub-111" in export(tmp_path / "old", tmp_path / "other", "--bids").output
+
+
 def test_a_file_that_cannot_be_read_costs_only_itself(day, tmp_path):
     (day / "sub-00_task-rest.edf").write_text("damaged")
     result = export(day, tmp_path / "bids", "--bids")

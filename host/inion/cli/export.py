@@ -1,4 +1,6 @@
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,14 @@ from inion.cli.progress import showing_progress
 from inion.cli.reading import reading_options
 from inion.errors import InionError
 from inion.output import claim_folder, refuse_existing
-from inion.plural import counted
+from inion.plural import counted, listed
 from inion.recording.formats import WRITERS, read, write
 from inion.recording.model import Recording
 from inion.recording.names import RecordingName, parse_name
 from inion.recording.sites import printable
 
 _DEFAULT_SUBJECT, _DEFAULT_TASK = "01", "rest"
+_MOST_NAMED = 5
 
 
 @click.command()
@@ -32,8 +35,8 @@ _DEFAULT_SUBJECT, _DEFAULT_TASK = "01", "rest"
 def command(file: Path, out: Path, bids: bool, mains_hz: int | None, overwrite: bool, **reading: Any) -> None:
     """Write the recording FILE as OUT: .bdf, .edf, .csv, .npz or NeuraDock .txt, or a BIDS folder.
 
-    With --bids, a FOLDER gives all its recordings, by names such as sub-07_ses-1_task-rest_run-1.inion. The flags
-    then give the parts that a name lacks.
+    With --bids, a FOLDER gives all its recordings, by names such as sub-07_ses-1_task-rest_run-1.inion, or by its
+    table of file, person and condition. The flags give the parts that those lack. A second run adds what is new.
     """
     labels = {part: reading.pop(part) for part in ("subject", "session", "task", "run")}
     if out.exists() and file.exists() and out.samefile(file):
@@ -69,17 +72,20 @@ def _export_bids(
     from inion.recording.bids import add_recording, bids_name, check_room
 
     stated, is_folder = bids_name(**labels), source.is_dir()
-    stated = replace(stated, task=stated.task or _DEFAULT_TASK)
     if is_folder:
         plan = _plan_folder(source, root, stated)
     else:
         plan = {replace(stated, subject=stated.subject or _DEFAULT_SUBJECT): source}
         if stated.subject is None and parse_name(source.name).subject not in (None, _DEFAULT_SUBJECT):
             click.echo(f"Note: The subject is {_DEFAULT_SUBJECT}, whatever the file's name. See --subject.", err=True)
+    if any(name.task is None for name in plan):
+        plan = _with_default_task(plan)
     failures = 0
     with claim_folder(root):
-        check_room(root, list(plan), overwrite)
-        for name, path in plan.items():
+        held = _already_exported(root, plan, reading) if is_folder and not overwrite else set()
+        new = {name: path for name, path in plan.items() if name not in held}
+        check_room(root, list(new), overwrite)
+        for name, path in new.items():
             try:
                 with showing_progress(f"Exporting {name.stem}"):
                     recording = read(path, **reading)
@@ -95,31 +101,96 @@ def _export_bids(
     if failures:
         raise InionError(f"{failures} of {counted(len(plan), 'recording')} could not be exported to {root}.")
     if is_folder:
-        click.echo(
-            f"{root} now has {counted(len(plan), 'recording')}, of "
-            f"{counted(len({n.subject for n in plan}), 'subject')}."
-        )
+        _tell_contents(root, source, plan, len(held))
+
+
+def _with_default_task(plan: dict[RecordingName, Path]) -> dict[RecordingName, Path]:
+    click.echo(f"Note: Where no task is given, it is called {_DEFAULT_TASK}. See --task.", err=True)
+    named: dict[RecordingName, Path] = {}
+    for name, path in plan.items():
+        _add(named, replace(name, task=name.task or _DEFAULT_TASK), path)
+    return named
+
+
+def _add(plan: dict[RecordingName, Path], name: RecordingName, path: Path) -> None:
+    if plan.setdefault(name, path) != path:
+        raise InionError(f"{plan[name]} and {path} would both be {name.stem}. Put run-1 and run-2 in their names.")
+
+
+def _already_exported(root: Path, plan: dict[RecordingName, Path], reading: dict[str, Any]) -> set[RecordingName]:
+    """A name is not enough to go by, as two days' folders may each have a sub-01."""
+    from inion.recording.bids import already_holds, names_in
+
+    held = set()
+    with showing_progress("Comparing with the data set"):
+        for name in names_in(root) & plan.keys():
+            with suppress(InionError):  # One that cannot be read is not the same.
+                if already_holds(root, name, read(plan[name], **reading)):
+                    held.add(name)
+    return held
+
+
+def _tell_contents(root: Path, folder: Path, plan: dict[RecordingName, Path], held_count: int) -> None:
+    from inion.recording.bids import names_in
+
+    names = names_in(root)
+    if held_count:
+        click.echo(f"Left alone, as already there: {counted(held_count, 'recording')}. --overwrite writes them again.")
+    if others := sorted(name.stem for name in names - plan.keys()):
+        shown = listed(others[:_MOST_NAMED] + ["others"] * (len(others) > _MOST_NAMED))
+        advice = "If you have set one aside or changed its id, export to a new folder."
+        click.echo(f"Note: {root} also has {shown}, which did not come from {folder} this time. {advice}", err=True)
+    subjects = {name.subject for name in names}
+    click.echo(f"{root} now has {counted(len(names), 'recording')}, of {counted(len(subjects), 'subject')}.")
 
 
 def _plan_folder(folder: Path, root: Path, stated: RecordingName) -> dict[RecordingName, Path]:
     """Each recording by its name in the data set."""
     from inion.study.discovery import find_recordings
+    from inion.study.people import find_table, identities
 
+    table_name, table = find_table(folder)
+    whose, absent = identities(
+        [name for name in find_recordings(folder, root) if name != table_name], table_name, table
+    )
+    if absent:
+        click.echo(
+            printable(f"Note: {table_name} lists {listed(absent[:_MOST_NAMED])}, which the folder lacks."), err=True
+        )
+    subjects = _labels({its.participant for its in whose.values()}, "sub-")
+    tasks = _labels({its.task for its in whose.values()}, "task-")
     plan: dict[RecordingName, Path] = {}
-    for relative in map(Path, find_recordings(folder, root)):
-        own = {part: value for part, value in vars(parse_name(relative)).items() if value is not None}
+    for relative, its in whose.items():
+        found = replace(parse_name(relative), subject=subjects.get(its.participant), task=tasks.get(its.task))
+        own = {part: value for part, value in vars(found).items() if value is not None}
         name, path = replace(stated, **own), folder / relative
         if name.subject is None:
             click.echo(f"Note: {printable(str(path))} has no sub- in its name, and was left out.", err=True)
             continue
-        if plan.setdefault(name, path) != path:
-            raise InionError(f"{plan[name]} and {path} would both be {name.stem}. Put run-1 and run-2 in their names.")
+        _add(plan, name, path)
         for part in ("subject", "session", "run"):
             if getattr(stated, part) not in (None, getattr(name, part)):
                 click.echo(f"Note: {name.stem} keeps the {part} in its name, and --{part} was not used.", err=True)
     if not plan:
-        raise InionError(f"{folder} has no recording with a name such as sub-07_task-rest_run-1.inion.")
+        raise InionError(
+            f"{folder} has no recording with a name such as sub-07_task-rest_run-1.inion. Rename them, or put a CSV "
+            "table with the columns file, person and condition in it."
+        )
     return plan
+
+
+def _labels(texts: set[str | None], prefix: str) -> dict[str | None, str]:
+    """BIDS allows only letters and digits, so a table's "P-01" is P01. Two texts must not become one label."""
+    labels: dict[str | None, str] = {}
+    texts_by_label: dict[str, str] = {}
+    for text in sorted(filter(None, texts)):
+        bare = text.removeprefix(prefix)
+        labels[text] = label = re.sub("[^A-Za-z0-9]", "", bare)
+        if not label:
+            raise InionError(f"{text!r} cannot be a BIDS label, which needs letters from A to Z or digits.")
+        if texts_by_label.setdefault(label, bare) != bare:
+            raise InionError(f"{texts_by_label[label]!r} and {text!r} would both be {prefix}{label}. Change one.")
+    return labels
 
 
 def _channel_faults(recording: Recording, mains_hz: int | None) -> tuple[Mapping[str, str] | None, list[str]]:

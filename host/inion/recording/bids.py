@@ -1,5 +1,6 @@
 """Recordings added to a BIDS data set, as BDF+ with their sidecar files."""
 
+import filecmp
 import json
 import math
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from inion import __version__
 from inion.errors import InionError
-from inion.output import claim_folder, refuse_existing, replacing
+from inion.output import claim_folder, refuse_existing, replacing, scratch_in
 from inion.recording.annotations import to_annotations
 from inion.recording.edf_write import at_writable_rate, edf_labels, write_bdf
 from inion.recording.model import Recording
@@ -24,7 +25,8 @@ Samples that were never received are written as zeros, and are listed in each ev
 Electrode positions are those of the 10-10 system on a sphere, and were not measured.
 EEG is not anonymous: share these files only with the participants' consent.
 """
-_OWN_FILES = ("eeg.bdf", "eeg.json", "channels.tsv", "events.tsv")
+_NEEDED_FILES = ("eeg.bdf", "eeg.json", "channels.tsv")
+_OWN_FILES = (*_NEEDED_FILES, "events.tsv")
 _DATA_FILE = re.compile(r"_eeg\.(?!json$)\w+$", re.IGNORECASE)
 # An adult's, and the one that MNE assumes.
 _HEAD_RADIUS_M = 0.095
@@ -69,6 +71,21 @@ def bids_name(subject: str | None, session: str | None, task: str | None, run: i
 
 def _folder(root: Path, name: RecordingName) -> Path:
     return root / f"sub-{name.subject}" / (f"ses-{name.session}" if name.session else "") / "eeg"
+
+
+def names_in(root: Path) -> set[RecordingName]:
+    """The EEG recordings that the data set has."""
+    return {parse_name(path.name) for path in root.glob("sub-*/**/eeg/sub-*") if _DATA_FILE.search(path.name)}
+
+
+def already_holds(root: Path, name: RecordingName, recording: Recording) -> bool:
+    """Whether the data set has this very recording under this name: the same samples and markers, byte for byte."""
+    data_file = _folder(root, name) / f"{name.stem}_eeg.bdf"
+    if not all(data_file.with_name(f"{name.stem}_{ending}").is_file() for ending in _NEEDED_FILES):
+        return False
+    with scratch_in(data_file.parent, ".bdf") as scratch:
+        write_bdf(at_writable_rate(recording)[0], scratch)
+        return filecmp.cmp(scratch, data_file, shallow=False)
 
 
 def check_room(root: Path, names: Sequence[RecordingName], overwrite: bool) -> None:
