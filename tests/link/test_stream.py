@@ -65,6 +65,21 @@ class Scripted:
         self.give([Arrived(self.position - 1, self.time_s), Samples(counts, np.zeros(counts.shape, np.uint8))])
 
 
+def test_a_source_that_is_slow_to_close_after_the_last_sample_has_not_stalled(tmp_path):
+    source, seen = Scripted(), []
+
+    def close_slowly():
+        source.time_s += 5
+        seen.append(stream.health)
+        return Scripted.close(source)
+
+    source.close = close_slowly
+    with Stream(source, record=tmp_path / "a.inion", duration_s=1) as stream:
+        source.sample(250)
+        list(stream)
+    assert (seen[0].state, seen[0].recorded_s) == ("streaming", 1)
+
+
 def test_health_goes_from_connecting_to_streaming_to_stalled_within_two_seconds_to_ended():
     source = Scripted()
     with Stream(source) as stream:

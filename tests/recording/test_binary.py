@@ -168,3 +168,10 @@ def test_damaged_files_are_read_or_refused_but_never_crash(tmp_path_factory, suf
         assert path.name in str(error)
     else:
         assert recording.data_uv.shape[0] == len(recording.channels)
+
+
+@pytest.mark.parametrize("name", ["a.edf", "a.inion", "a.csv"])
+def test_a_git_lfs_pointer_is_named_as_one(tmp_path, name):
+    (tmp_path / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n")
+    with pytest.raises(inion.InionError, match="git lfs pull"):
+        inion.read(tmp_path / name)

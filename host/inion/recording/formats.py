@@ -85,6 +85,8 @@ _ADVICE = {
 # MNE keeps events, epochs, averages and head models in FIF too, under these endings.
 _OTHER_FIF = re.compile(r"[-_](?:eve|epo|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|annot)\.fif(?:\.gz)?$")
 _FARTHEST_MARKER_S = 31 * 86_400
+# What a checkout without Git LFS leaves in a large file's place. Both are from its specification.
+_LFS_POINTER, _MOST_LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
 
 
 def format_of(path: Path) -> FileFormat | None:
@@ -164,6 +166,8 @@ def _read(path: Path, layout: Layout) -> Recording:
         raise InionError(f"Inion reads {', '.join(SUFFIXES)} files, and this is none of them.{advice}")
     if size_bytes == 0:
         raise InionError("the file is empty.")
+    if size_bytes < _MOST_LFS_POINTER_BYTES and path.read_bytes().startswith(_LFS_POINTER):
+        raise InionError("it is a Git LFS pointer, and not the recording itself. Fetch that with `git lfs pull`.")
     if size_bytes > MAX_FILE_BYTES:
         raise InionError(f"it is over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.", "too_large")
     return _with_sound_markers(apply_layout(file_format.read(path, layout), layout, file_format.takes))

@@ -70,7 +70,9 @@ class Pump:
     def health(self) -> Health:
         with self.changed:
             finished_count = len(self.finished.markers) if self.finished else 0
-            state = "stalled" if self._is_stalled() else "connecting" if self._sampled_s is None else "streaming"
+            # Closing a source can take seconds, in which no sample is wanted any more.
+            is_stalled = self._is_stalled() and self.timeline.position < self.length
+            state = "stalled" if is_stalled else "connecting" if self._sampled_s is None else "streaming"
             return Health(
                 **vars(replace(self.link, last_error=self.trouble or self.link.last_error)),
                 state="ended" if self.has_ended else state,
@@ -79,7 +81,7 @@ class Pump:
                 unread_samples=self.backlog.dropped_samples,
                 measured_rate_hz=self.timeline.fit.measured_rate_hz,
                 recording=self.recorder.writer.path if self.recorder else None,
-                recorded_s=self.recorder.elapsed_s if self.recorder else 0.0,
+                recorded_s=min(self.recorder.elapsed_s, self._duration_s or math.inf) if self.recorder else 0.0,
                 recorded_marker_count=self.recorder.marker_count if self.recorder else finished_count,
                 impedance=self.timeline.impedance,
                 notes=tuple(self.timeline.notes),
