@@ -13,9 +13,9 @@ micromamba create -qy -p "$work/win" --platform win-64 -c conda-forge python=3.1
 # pip judges a requirement's platform by this system, so Windows's own are named, and bleak comes without its back end.
 fetch="python3 -m pip install -q --platform win_amd64 --python-version 3.11 --target $site"
 $fetch --only-binary :all: cffi click colorama cryptography 'dask[distributed]' edfio esp-pylib fastapi filelock \
-    httpx hypothesis intelhex jsonschema matplotlib mcp mne mne-bids mpremote mpy-cross msgpack numpy pillow \
-    platformdirs psutil pydantic pylsl pyserial pytest pytest-timeout pywin32 reedsolo rich rich-click scipy starlette \
-    unicorn uvicorn websockets
+    httpx hypothesis intelhex jsonschema matplotlib mcp mne mne-bids mpremote mpy-cross msgpack numpy pandas pillow \
+    platformdirs psutil pydantic pylsl pyserial pytest pytest-timeout pywin32 pyxdf reedsolo rich rich-click scipy \
+    brainflow grimp specparam starlette unicorn uvicorn websockets
 $fetch --no-deps bleak esptool
 
 cp -r "$source/host/inion" $site
@@ -30,8 +30,8 @@ dll() {
     clang-cl-19 /c /O2 /MD /GS- /w -imsvc /usr/include/wine/wine/msvcrt -imsvc /usr/include/wine/wine/windows \
         -Iwin/include -I"$source/native" /Fodll.obj "$2"
     shift 2
-    lld-link-19 /dll /nodefaultlib /libpath:/usr/lib/x86_64-linux-gnu/wine/x86_64-windows /out:"$output" dll.obj "$@" \
-        libwinecrt0.a libucrtbase.a libkernel32.a libntdll.a
+    lld-link-19 /dll /entry:DllMainCRTStartup /out:"$output" dll.obj "$@" /nodefaultlib \
+        /libpath:/usr/lib/x86_64-linux-gnu/wine/x86_64-windows libwinecrt0.a libucrtbase.a libkernel32.a libntdll.a
 }
 python3 "$source/native/emit_binding.py" core.c
 dll $site/inion/dsp/_core.pyd core.c build/native.lib win/libs/python3.lib

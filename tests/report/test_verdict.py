@@ -15,7 +15,7 @@ from tests.signals import headset, steady_uv, tone
 import inion
 from inion.analysis.checks import title_of
 from inion.cli import main, progress
-from inion.figures.style import REJECTED, figure_bytes
+from inion.figures.style import REJECTED
 from inion.recording.formats import write
 from inion.recording.model import Marker, Recording
 
@@ -163,17 +163,15 @@ def test_the_largest_band_is_given_with_its_share(tmp_path):
     assert re.search(r"has the largest share, [23]\d%", report(tmp_path, headset(steady_uv(20)), "psd"))
 
 
-def test_an_hours_every_rejected_second_is_shaded_on_an_axis_in_hours():
-    import io
-
+def test_an_hours_every_rejected_second_is_shaded_on_an_axis_in_hours(tmp_path):
     from matplotlib import colors, image
 
     data_uv = np.tile(steady_uv(60, channels=2), 60)
     for second in np.linspace(50, 3550, 21).astype(int):
         data_uv[0, second * 250 : second * 250 + 250] = 0
-    result = inion.analyze(Recording(data_uv, ("O1", "O2"), 250.0, hardware="inion"), "alpha")
+    result = inion.analyze(Recording(data_uv, ("O1", "O2"), 250.0, hardware="inion"), "alpha", out=tmp_path / "r")
     figure = result.plot("traces")
-    pixels = image.imread(io.BytesIO(figure_bytes(figure, "png")))[..., :3]
+    pixels = image.imread(tmp_path / "r/figures/traces.png")[..., :3]
     shaded = (np.abs(pixels - colors.to_rgb(REJECTED)).max(axis=-1) < 0.03).sum(axis=0) > 20
     assert np.count_nonzero(np.diff(shaded.astype(int)) == 1) == 21
     assert figure.axes[0].get_xlabel() == "Time (h)" and len(result.plot().axes[0].lines[0].get_xdata()) <= 160

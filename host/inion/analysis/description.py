@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from inion.figures.plot import Plot
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Chart:
 
     name: str
     caption: str
-    draw: Callable[[], Figure | None]
+    draw: Callable[[], Plot | None]
 
 
 @dataclass(frozen=True)

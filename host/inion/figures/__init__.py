@@ -1,1 +1,1 @@
-"""Figures that several workflows and reports share. Importing any module here imports matplotlib."""
+"""Figures as plain values (`plot.py`), the two ways to draw them, and those that several workflows share."""

@@ -1,13 +1,6 @@
 """Figures of one recording's signal and its quality."""
 
-from typing import Any
-
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Patch
 
 from inion.analysis.bands import band_power, within
 from inion.analysis.causes import diagnosed
@@ -18,7 +11,21 @@ from inion.analysis.screening import Screened
 from inion.analysis.spectra import mean_spectrum
 from inion.dsp import segment_psd
 from inion.figures import style
-from inion.figures.style import BLUE, SKY, VERMILION, as_label, line_style, new_figure, spectrum_axes, time_scale
+from inion.figures.plot import (
+    Axis,
+    Band,
+    Caption,
+    Cells,
+    ColourBar,
+    Disc,
+    Line,
+    Panel,
+    Plot,
+    Rules,
+    Stripes,
+    one_panel,
+)
+from inion.figures.style import BLUE, SKY, VERMILION, as_label, line_style, spectrum_panel, time_scale
 from inion.recording.model import Floats
 from inion.recording.montage import POSITIONS, seen_from_above
 from inion.recording.spans import runs
@@ -33,7 +40,7 @@ _COLUMNS = 500
 _MOST_TRACES = 64
 _MOST_NAMED_LINES = 14
 _MOST_NUMBERED_SITES = 21
-_MOST_TRIAL_LABELS = 30
+_MOST_TRIAL_LABELS = 20
 
 
 def spectra_chart(screened: Screened) -> Chart:
@@ -51,18 +58,13 @@ def signal_charts(screened: Screened) -> list[Chart]:
     ]
 
 
-def mark_trials(axes: Axes, numbers: list[int], trial_length: float) -> None:
+def mark_trials(panel: Panel, numbers: list[int], trial_length: float) -> None:
     """Lines between the trials of a batch, which lie end to end, and their numbers."""
     edges = trial_length * np.arange(len(numbers))
-    if len(numbers) <= 4 * _MOST_TRIAL_LABELS:
-        axes.vlines(edges[1:], 0, 1, color="#777777", lw=0.6, ls="--", transform=axes.get_xaxis_transform())
+    if len(numbers) <= 6 * _MOST_TRIAL_LABELS:
+        panel.marks.append(Rules("#777777", 0.6, "--", x=edges[1:]))
     every = -(-len(numbers) // _MOST_TRIAL_LABELS)
-    top = axes.secondary_xaxis("top")
-    top.set_xticks(edges[::every] + trial_length / 2, list(map(str, numbers[::every])))
-    top.tick_params(length=0, labelsize="small")
-    top.set_xlabel("Trial", fontsize="small")
-    for place in ("left", "center", "right"):
-        axes.set_title(axes.get_title(place), loc=place, pad=32)
+    panel.trial_numbers = list(zip(edges[::every] + trial_length / 2, map(str, numbers[::every]), strict=True))
 
 
 def _samples_per_unit(screened: Screened) -> float:
@@ -70,86 +72,80 @@ def _samples_per_unit(screened: Screened) -> float:
     return rate_hz * time_scale(len(screened.kept) / rate_hz)[0]
 
 
-def _time_axis(axes: Axes, screened: Screened) -> None:
+def _set_time_axis(panel: Panel, screened: Screened) -> None:
     recording, per_unit = screened.recording, _samples_per_unit(screened)
-    label = f"Time ({time_scale(len(screened.kept) / recording.rate_hz)[1]})"
+    panel.x = Axis(0, len(screened.kept) / per_unit)
+    panel.x_label = f"Time ({time_scale(len(screened.kept) / recording.rate_hz)[1]})"
     if recording.trial_sample_count:
-        label += ", trials end to end"
+        panel.x_label += ", trials end to end"
         numbers = [number or 0 for number, _, _ in screened.judged.trials]
-        mark_trials(axes, numbers, recording.trial_sample_count / per_unit)
+        mark_trials(panel, numbers, recording.trial_sample_count / per_unit)
     elif screened.profile.joins_signal and recording.gaps:
-        label += ", gaps closed up"
-    axes.set(xlim=(0, len(screened.kept) / per_unit), xlabel=label)
+        panel.x_label += ", gaps closed up"
 
 
-def traces(screened: Screened) -> Figure:
+def _rows_named(names: list[str], low: float, high: float) -> Axis:
+    """The first row is at 0, and the others lie below it, at -1, -2 and so on."""
+    return Axis(low, high, ticks=[(-row, name) for row, name in enumerate(names)])
+
+
+def traces(screened: Screened) -> Plot:
     recording, per_unit = screened.recording, _samples_per_unit(screened)
     edges, extremes_uv = envelope_uv(screened)
-    extremes_uv = extremes_uv[:_MOST_TRACES]
     names, bad, spacing_uv = recording.channels[:_MOST_TRACES], screened.bad, row_spacing_uv(screened)
-    figure = new_figure(1.4 + min(0.36 * len(names), 10))
-    axes = figure.subplots()
-    times = edges / per_unit
-    for row, values_uv in enumerate(extremes_uv):
+    labels = [as_label(name) + " (bad)" * bool(is_bad) for name, is_bad in zip(names, bad, strict=False)]
+    more = f"; first {len(names)} channels" if len(names) < len(bad) else ""
+    title = f"Band-passed signal, {spacing_uv:g} µV between rows{more}"
+    panel = Panel(y=_rows_named(labels, -len(names), 1), title=title)
+
+    panel.marks.append(Stripes(np.array(runs(~screened.kept)) / per_unit, style.REJECTED))
+    for row, values_uv in enumerate(extremes_uv[:_MOST_TRACES]):
         reach = 0.4 if bad[row] else 0.9  # A bad channel must not hide its neighbours.
-        drawn = np.clip(values_uv / spacing_uv, -reach, reach) - row
-        outlines = [
-            np.column_stack([np.r_[times[a:b], times[a:b][::-1]], np.r_[drawn[a:b, 0], drawn[a:b, 1][::-1]]])
-            for a, b in runs(np.isfinite(drawn[:, 0]))
-        ]
-        axes.add_collection(PolyCollection(outlines, color="#999999" if bad[row] else "#222222", lw=0.3), autolim=False)
-    spans = [(start / per_unit, (stop - start) / per_unit) for start, stop in runs(~screened.kept)]
-    # The outline keeps a second visible in a long recording, where it is narrower than a pixel.
-    axes.broken_barh(spans, (-len(names), len(names) + 1), color=style.REJECTED, lw=1.2, zorder=0)
+        low, high = (np.clip(values_uv / spacing_uv, -reach, reach) - row).T
+        panel.marks.append(Band(edges / per_unit, low, high, "#999999" if bad[row] else "#222222"))
     if not screened.profile.joins_signal or not recording.gaps:
         onsets = [marker.onset_s * recording.rate_hz / per_unit for marker in recording.markers]
-        axes.plot(onsets, np.full(len(onsets), 0.85), "v", color=BLUE, ms=5)
-    labels = [as_label(name) + " (bad)" * bool(is_bad) for name, is_bad in zip(names, bad, strict=False)]
-    axes.set_yticks(-np.arange(len(names)), labels)
-    more = f"; first {len(names)} channels" if len(names) < len(bad) else ""
-    axes.set(ylim=(-len(names), 1), title=f"Band-passed signal, {spacing_uv:g} µV between rows{more}")
-    _time_axis(axes, screened)
-    return figure
+        panel.marks.append(Line(onsets, np.full(len(onsets), 0.85), BLUE, width=0, marker="v"))
+    _set_time_axis(panel, screened)
+    return one_panel(panel, 0.6 + min(0.36 * len(names), 10))
 
 
-def quality_map(screened: Screened) -> Figure:
+def quality_map(screened: Screened) -> Plot:
     names, edges = screened.recording.channels, screened.second_edges
     # Where seconds share a column, any failure among them shows.
     columns = np.arange(0, len(edges) - 1, -(-(len(edges) - 1) // _COLUMNS))
     first_bit = diagnosed(np.bitwise_or.reduceat(screened.judged.failed, columns, axis=1))
     first_failed = np.select([first_bit == bit for bit in BIT.values()], list(range(1, len(BIT) + 1)), 0)
-    figure = new_figure(min(12, 1.9 + 0.2 * len(names)))
-    axes = figure.subplots()
-    colours = ListedColormap(["#F4F4F4", *(_CHECK_COLOURS[at % len(_CHECK_COLOURS)] for at in range(len(BIT)))])
-    rows, times = np.arange(len(names) + 1) - 0.5, np.append(edges[columns], edges[-1]) / _samples_per_unit(screened)
-    axes.pcolormesh(times, rows, first_failed, cmap=colours, vmin=-0.5, vmax=len(BIT) + 0.5, rasterized=True)
-    axes.set_yticks(range(len(names)), list(map(as_label, names)), fontsize=min(10, 620 / len(names)))
-    axes.hlines(rows, 0, times[-1], color="white", lw=1)
-    axes.set(ylim=(len(names) - 0.5, -0.5), title="The first check that each channel failed, second by second")
-    _time_axis(axes, screened)
-    keys = [
-        Patch(facecolor=colours(at), edgecolor="#888888", label=CHECKS[at - 1].title if at else "passed")
-        for at in np.unique(first_failed).tolist()
-    ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
-    return figure
+    colours = ["#EEEEEE", *(_CHECK_COLOURS[at % len(_CHECK_COLOURS)] for at in range(len(BIT)))]
+    times = np.append(edges[columns], edges[-1]) / _samples_per_unit(screened)
+
+    top, bottom = 0.5, 0.5 - len(names)
+    title = "The first check that each channel failed, second by second"
+    panel = Panel(y=_rows_named(list(map(as_label, names)), bottom, top), title=title)
+    panel.marks.append(Cells(style.rgb(colours)[first_failed], times, top, bottom))
+    panel.marks.append(Rules("#FFFFFF", 1, y=top - np.arange(1, len(names))))
+    for at in np.unique(first_failed).tolist():
+        label = CHECKS[at - 1].title if at else "passed"
+        panel.marks.append(Line([], [], colours[at], width=0, marker="s", marker_size=9, label=label))
+    _set_time_axis(panel, screened)
+    return one_panel(panel, min(11, 0.8 + 0.2 * len(names)))
 
 
-def spectra(screened: Screened) -> Figure | None:
+def spectra(screened: Screened) -> Plot | None:
     freqs_hz, psd, count = mean_spectrum(screened)
     if not (psd > 0).any():
         return None
-    figure = new_figure(3.4)
-    axes = figure.subplots()
-    drawn, few = within(freqs_hz, 1, 45), len(screened.used_sites) <= _MOST_NAMED_LINES
+    panel = spectrum_panel(
+        screened.options.bands_hz["alpha"], f"Spectra of {count:,} clean segments, with alpha shaded"
+    )
+    drawn = within(freqs_hz, 1, 45)
     for at, row in enumerate(screened.rows(screened.used_sites)):
-        look = line_style(at) if few else dict[str, Any](color=BLUE, alpha=0.3)
-        axes.plot(freqs_hz[drawn], psd[row, drawn], label=as_label(screened.recording.channels[row]), **look)
-    spectrum_axes(axes, screened.options.bands_hz["alpha"])
-    axes.set_title(f"Spectra of {count:,} clean segments, with alpha shaded")
-    if few:
-        figure.legend(loc="outside right center", frameon=False)
-    return figure
+        if len(screened.used_sites) <= _MOST_NAMED_LINES:
+            name = as_label(screened.recording.channels[row])
+            panel.marks.append(Line(freqs_hz[drawn], psd[row, drawn], label=name, **line_style(at)))
+        else:
+            panel.marks.append(Line(freqs_hz[drawn], psd[row, drawn], BLUE, opacity=0.3))
+    return one_panel(panel, 2.6)
 
 
 def _power_over_time(screened: Screened) -> tuple[Floats, Floats]:
@@ -173,27 +169,33 @@ def _power_over_time(screened: Screened) -> tuple[Floats, Floats]:
     return np.arange(bins.start, bins.stop) * rate_hz / length, mean
 
 
-def spectrogram(screened: Screened) -> Figure | None:
+def spectrogram(screened: Screened) -> Plot | None:
     if screened.kept.sum() < 3 * screened.segment_samples:
         return None
     freqs_hz, power = _power_over_time(screened)
     if not (power > 0).any():
         return None
-    figure = new_figure(2.9)
-    axes = figure.subplots()
-    log_power, edge = np.log10(np.maximum(power, 1e-6)), 0.75 * screened.segment_samples
-    lowest, highest = np.nanpercentile(log_power, [2, 99.8])
-    start, end = np.array([edge, len(screened.kept) - edge]) / _samples_per_unit(screened)
-    extent = (start, end, freqs_hz[0] - 0.25, freqs_hz[-1] + 0.25)
-    image = axes.imshow(log_power.T, "viridis", aspect="auto", origin="lower", extent=extent, interpolation="nearest")
-    image.set_clim(lowest, highest)
-    figure.colorbar(image, label="log10 µV²/Hz", pad=0.01)
-    axes.set(ylabel="Frequency (Hz)", title="Mean of the sites used; rejected time is blank")
-    _time_axis(axes, screened)
-    return figure
+    log_power = np.log10(np.maximum(power, 1e-6))
+    lowest, highest = np.nanpercentile(log_power, [2, 99.8]).tolist()
+    highest = max(highest, lowest + 0.1)
+    colours = style.colour_ramp((log_power.T[::-1] - lowest) / (highest - lowest))
+    edge = 0.75 * screened.segment_samples
+    times = np.linspace(edge, len(screened.kept) - edge, len(power) + 1) / _samples_per_unit(screened)
+
+    bottom, top = freqs_hz[0] - 0.25, freqs_hz[-1] + 0.25
+    panel = Panel(y=Axis(bottom, top), y_label="Frequency (Hz)", title="Mean of the sites used; rejected time is blank")
+    panel.marks.append(Cells(colours, times, top, bottom))
+    panel.colour_bar = ColourBar("log10 µV²/Hz", lowest, highest)
+    _set_time_axis(panel, screened)
+    return one_panel(panel, 2.1)
 
 
-def head(screened: Screened) -> Figure | None:
+def _ring(x: float, y: float, radius: float) -> tuple[Floats, Floats]:
+    angles = np.linspace(0, 2 * np.pi, 40 + round(80 * radius))
+    return x + radius * np.cos(angles), y + radius * np.sin(angles)
+
+
+def head(screened: Screened) -> Plot | None:
     names = screened.recording.channels
     rows = [at for at, name in enumerate(names) if name in POSITIONS]
     if len(rows) < 3:
@@ -202,25 +204,22 @@ def head(screened: Screened) -> Figure | None:
     apart = np.hypot(*(places[:, None] - places).T)
     radius = min(0.16, 0.5 * apart[apart > 0].min(initial=1))
     # The view is of the part of the head that has sensors, so that their figures can be read.
-    low, high = places.min(axis=0) - 0.25, places.max(axis=0) + 0.25
-    high[1] = 1.15 if high[1] > 0.8 else high[1]
+    (left, bottom), (right, top) = places.min(axis=0) - 0.25, places.max(axis=0) + 0.25
+    top = max(top, 1.15) if top > 0.8 else top
     freqs_hz, psd, _ = mean_spectrum(screened)
     powers_uv2 = band_power(freqs_hz, psd, *screened.options.bands_hz["alpha"])[rows]
     shares = np.nan_to_num(powers_uv2 / max(powers_uv2[powers_uv2 > 0], default=1.0))
-    figure = new_figure(0.4 + min(4.8, 5.8 * (high[1] - low[1]) / max(high[0] - low[0], 1.7)))
-    axes = figure.subplots()
-    axes.add_patch(Circle((0, 0), 1, fill=False, lw=1.5))
-    axes.plot([-0.12, 0, 0.12], [0.99, 1.12, 0.99], color="black", lw=1.5)
-    for x, side in ((0.02, "L"), (0.96, "R")):
-        axes.text(x, 0.04, side, transform=axes.transAxes)
+
+    panel = Panel(Axis(left, right), Axis(bottom, top), title="Alpha power (µV²) at the sites used", is_map=True)
+    panel.marks += [Line(*_ring(0, 0, 1), width=1.5), Line([-0.12, 0, 0.12], [0.99, 1.12, 0.99], width=1.5)]
+    panel.marks += [Caption(left + 0.06, bottom + 0.06, "L"), Caption(right - 0.06, bottom + 0.06, "R")]
     few = len(rows) <= _MOST_NUMBERED_SITES
     for at, (x, y), power_uv2, share in zip(rows, places, powers_uv2.tolist(), shares, strict=True):
-        edge = {"edgecolor": VERMILION, "lw": 2.5, "ls": "--"} if screened.bad[at] else {"edgecolor": "#333333"}
-        axes.add_patch(Circle((x, y), radius, facecolor=(SKY, 0.08 + 0.85 * share), **edge))
+        ring = _ring(x, y, radius)
         label = f"{names[at]}\n{shown(power_uv2)}" if few and np.isfinite(power_uv2) else names[at]
-        axes.text(x, y, label, ha="center", va="center", fontsize=9 if few else 6)
-    axes.set(
-        xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", title="Alpha power (µV²) at the sites used"
-    )
-    axes.axis("off")
-    return figure
+        panel.marks += [
+            Disc(x, y, radius, style.tint(SKY, 0.08 + 0.85 * share)),
+            Line(*ring, VERMILION, 2.5, "--") if screened.bad[at] else Line(*ring, "#333333", 1),
+            Caption(x, y, label, 9 if few else 6),
+        ]
+    return one_panel(panel, min(4.8, 5.6 * (top - bottom) / max(right - left, 1.7)))

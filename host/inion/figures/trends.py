@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from inion.analysis.profiles import PROFILES
 from inion.analysis.results import Result
 from inion.analysis.windows import WindowRow
+from inion.figures.plot import Axis, Band, EventName, Line, Panel, Plot, Rules
 from inion.figures.signal import mark_trials
-from inion.figures.style import BLUE, GREEN, VERMILION, as_label, new_figure, time_scale
+from inion.figures.style import BLUE, GREEN, VERMILION, as_label, time_scale
 from inion.recording.model import Floats
 
 # More labels than this would run into each other.
@@ -30,7 +29,9 @@ def _grouped(values: Floats) -> Floats:
     return np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
 
 
-def over_time(axes: Axes, result: Result, windows: Sequence[WindowRow], name: str, label: str) -> tuple[Floats, Floats]:
+def over_time(
+    panel: Panel, result: Result, windows: Sequence[WindowRow], name: str, label: str
+) -> tuple[Floats, Floats]:
     """Draw one figure of each window at its centre, with the line broken between trials."""
     unit_s = time_scale(result.recording.duration_s)[0]
     trials = np.nan_to_num(column(windows, "trial"))
@@ -43,51 +44,43 @@ def over_time(axes: Axes, result: Result, windows: Sequence[WindowRow], name: st
             warnings.simplefilter("ignore", RuntimeWarning)  # A group with no valid window is a blank.
             low, median, high = np.nanpercentile(_grouped(values), [25, 50, 75], axis=1)
         centres = np.nanmean(_grouped(times), axis=1)
-        axes.plot(centres, median, ".-", color="#222222", lw=1.2, ms=2)
-        axes.fill_between(centres, low, high, color=BLUE, alpha=0.25, lw=0)
+        panel.marks.append(Band(centres, low, high, BLUE, opacity=0.25))
+        panel.marks.append(Line(centres, median, "#222222", 1.2, marker="o", marker_size=1.5))
     else:
         breaks = np.flatnonzero(np.diff(trials)) + 1
-        axes.plot(
-            np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan), ".-", color="#444444", lw=0.9, ms=2
-        )
-    axes.set(xlim=(0, result.recording.duration_s / unit_s), ylabel=label)
+        x, y = np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan)
+        panel.marks.append(Line(x, y, "#444444", 0.9, marker="o", marker_size=1.5))
+    panel.y_label = label
     return times, values
 
 
-def mark_thirds(axes: Axes, points: tuple[Floats, Floats], classes: Sequence[str | None], names: Sequence[str]) -> None:
+def mark_thirds(
+    panel: Panel, points: tuple[Floats, Floats], classes: Sequence[str | None], names: Sequence[str]
+) -> None:
     if len(classes) > _MOST_WINDOWS:
-        axes.set_title(f"Median and quartiles of every {_grouped(points[0]).shape[1]} windows", loc="right")
+        panel.title += f": median and quartiles of every {_grouped(points[0]).shape[1]} windows"
         return
     size = 5 if len(classes) < 300 else 2
     for name, (colour, marker) in zip(names, _THIRDS, strict=True):
-        chosen = np.array([each == name for each in classes])
-        axes.plot(points[0][chosen], points[1][chosen], marker, color=colour, ms=size, label=name.replace("_", " "))
-    if figure := axes.figure:
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=5 / size)
+        chosen = np.array([each == name for each in classes], bool)
+        x, y = points[0][chosen], points[1][chosen]
+        panel.marks.append(Line(x, y, colour, width=0, marker=marker, marker_size=size, label=name.replace("_", " ")))
 
 
-def two_panels(result: Result, title: str) -> tuple[Figure, Axes, Axes]:
+def two_panels(result: Result, title: str) -> tuple[Plot, Panel, Panel]:
     recording = result.recording
     unit_s, unit = time_scale(recording.duration_s)
-    figure = new_figure(4.8)
-    upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    upper.set_title(title, loc="left")
-    lower.set_xlabel(f"Centre of the window ({unit}){', trials end to end' if recording.trial_count else ''}")
+    time = Axis(0, recording.duration_s / unit_s)
+    upper, lower = Panel(time, title=title), Panel(time)
+    lower.x_label = f"Centre of the window ({unit}){', trials end to end' if recording.trial_count else ''}"
+    gaps_are_closed = PROFILES[result.settings.profile].joins_signal and recording.gaps
     if count := recording.trial_count:
         excluded = set(result.settings.exclude_trials)
         numbers = [number for number in range(1, count + len(excluded) + 1) if number not in excluded]
         mark_trials(upper, numbers, recording.duration_s / count / unit_s)
-    elif len(recording.markers) <= _MOST_MARKERS and not (
-        PROFILES[result.settings.profile].joins_signal and recording.gaps
-    ):
-        for marker in recording.markers:
-            if 0 <= marker.onset_s <= recording.duration_s:
-                _mark(upper, lower, marker.onset_s / unit_s, marker.text)
-    return figure, upper, lower
-
-
-def _mark(upper: Axes, lower: Axes, time: float, text: str) -> None:
-    for axes in (upper, lower):
-        axes.axvline(time, color=GREEN, lw=0.6, zorder=0)
-    look = {"rotation": 90, "ha": "left", "va": "top", "fontsize": 8, "color": GREEN, "clip_on": True}
-    lower.annotate(as_label(text)[:20], (time, 0.98), (2, 0), lower.get_xaxis_transform(), "offset points", **look)
+    elif len(recording.markers) <= _MOST_MARKERS and not gaps_are_closed:
+        markers = [marker for marker in recording.markers if 0 <= marker.onset_s <= recording.duration_s]
+        for panel in (upper, lower):
+            panel.marks.append(Rules(GREEN, 0.6, x=[marker.onset_s / unit_s for marker in markers]))
+        lower.marks += [EventName(marker.onset_s / unit_s, as_label(marker.text)[:20], GREEN) for marker in markers]
+    return Plot([[upper], [lower]], [2.15, 1.45]), upper, lower

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from inion.analysis.description import Chart
-from inion.figures.style import figure_bytes, house_style
+from inion.figures.files import plot_bytes
 from inion.report.document import Picture, file_prefix
 
 
@@ -12,8 +12,7 @@ def draw(charts: Iterable[Chart], files: dict[str, bytes], file_format: str, rec
     pictures = []
     for chart in charts:
         path = f"figures/{file_prefix(recording)}{chart.name}.{file_format}"
-        with house_style():
-            if path not in files and (figure := chart.draw()) is not None:
-                files[path] = figure_bytes(figure, file_format)
-                pictures.append(Picture(path, f"{recording}. {chart.caption}" if recording else chart.caption))
+        if path not in files and (plot := chart.draw()) is not None:
+            files[path] = plot_bytes(plot, file_format)
+            pictures.append(Picture(path, f"{recording}. {chart.caption}" if recording else chart.caption))
     return pictures

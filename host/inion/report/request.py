@@ -111,17 +111,16 @@ class AnalysisRequest:
 
     def plot(self, result: Result, name: str | None) -> Figure:
         from inion.figures.signal import signal_charts
-        from inion.figures.style import house_style
+        from inion.figures.to_matplotlib import to_figure
 
         screened = self._screened_again(result)
         charts = [
             *find_workflow(self.workflow).figures(result, screened),
             *signal_charts(next(iter(screened.values()))),
         ]
-        with house_style():
-            for chart in charts:
-                if name in (None, chart.name) and (figure := chart.draw()) is not None:
-                    return figure
+        for chart in charts:
+            if name in (None, chart.name) and (plot := chart.draw()) is not None:
+                return to_figure(plot)
         names = ", ".join(dict.fromkeys(chart.name for chart in charts if chart.name != name))
         raise InionError(f"This result has no figure {name!r}. Try {names}.")
 

@@ -177,12 +177,11 @@ def _write(out: Path, study: Study, options: ReportOptions) -> None:
         write_rows(scratch, long_table(study.rows), _MEASURE_COLUMNS)
     files, pictures = {}, []
     if options.figures and study.group.contrasts:
-        from inion.figures.style import figure_bytes, house_style
+        from inion.figures.files import plot_bytes
         from inion.study.figure import paired_figure
 
         name = f"group.{options.figure_format}"
-        with house_style():
-            files[name] = figure_bytes(paired_figure(study.group, leading_measures(study.group)), options.figure_format)
+        files[name] = plot_bytes(paired_figure(study.group, leading_measures(study.group)), options.figure_format)
         pictures = [Picture(name, "Each person's value, and their differences with the mean and its 95% interval.")]
     files[INDEX] = to_html(front_page(study.rows, study.group, pictures), files).encode(errors="backslashreplace")
     files[GROUP] = json.dumps(study.group.model_dump(), indent=1).encode() + b"\n"

@@ -56,7 +56,7 @@ class Workflow(ABC, Generic[ItsOptions, ItsResult]):
     def describe(self, result: ItsResult) -> Description: ...
 
     def figures(self, result: ItsResult, recordings: Mapping[str, Screened]) -> Iterable[Chart]:
-        """Import matplotlib in here, as most runs of a command never need it."""
+        """The charts of the result. Import their module in here, as a run without figures never needs it."""
         return ()
 
     def finish(

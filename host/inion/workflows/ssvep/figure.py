@@ -1,43 +1,37 @@
 import numpy as np
-from matplotlib.figure import Figure
 
 from inion.analysis.flicker import CLEAR_Z
-from inion.figures.style import MARKERS, REJECTED, as_label, line_style, new_figure
+from inion.figures.plot import Axis, Line, Panel, Plot, Rules, Stripes, one_panel
+from inion.figures.style import MARKERS, REJECTED, as_label, line_style
 from inion.workflows.ssvep.result import SsvepResult
 
 _MOST_PANELS = 12
 
 
-def snr_figure(result: SsvepResult) -> Figure:
+def snr_figure(result: SsvepResult) -> Plot:
     ssvep = result.ssvep
-    spectra = list(ssvep.snr_spectra_db.items())[:_MOST_PANELS]
-    figure = new_figure(0.8 + 1.1 * len(spectra))
-    panels = figure.subplots(len(spectra), sharex=True, sharey=True, squeeze=False)[:, 0]
     lines_hz = {each.name: [harmonic.frequency_hz for harmonic in each.harmonics] for each in ssvep.stimuli}
-    for at, (axes, (name, snr_db)) in enumerate(zip(panels, spectra, strict=True)):
-        for hz in lines_hz.get(name, ()):
-            axes.axvline(hz, color="#DDDDDD", lw=5, zorder=0)
-        axes.plot(ssvep.freqs_hz, snr_db, color=line_style(at)["color"], lw=1)
-        axes.set_ylabel(as_label(name))
-    panels[0].set_title("Signal-to-noise (dB)", loc="left")
-    panels[-1].set(xlim=(2, ssvep.freqs_hz[-1]), xlabel="Frequency (Hz)", ylim=(-4, None))
-    return figure
+    frequency, snr = Axis(2, ssvep.freqs_hz[-1]), Axis(low=-4)
+    panels = []
+    for at, (name, snr_db) in enumerate(list(ssvep.snr_spectra_db.items())[:_MOST_PANELS]):
+        harmonics = Rules("#DDDDDD", 5, x=lines_hz.get(name, ()))
+        spectrum = Line(ssvep.freqs_hz, np.array(snr_db, float), line_style(at)["colour"], 1)
+        panels.append(Panel(frequency, snr, y_label=as_label(name), marks=[harmonics, spectrum]))
+    panels[0].title = "Signal-to-noise (dB)"
+    panels[-1].x_label = "Frequency (Hz)"
+    return Plot([[panel] for panel in panels], [1.0] * len(panels))
 
 
-def trials_figure(result: SsvepResult) -> Figure:
-    figure = new_figure(3.4)
-    axes = figure.subplots()
+def trials_figure(result: SsvepResult) -> Plot:
     numbers = np.arange(1, len(result.trials) + 1)
+    rejected = numbers[[not trial.valid for trial in result.trials]]
+    panel = Panel(Axis(0, len(numbers) + 1), x_label="Trial", y_label="Evidence (z)")
+    panel.marks.append(Stripes(np.column_stack([rejected - 0.5, rejected + 0.5]), REJECTED))
+    panel.marks.append(Rules("#888888", 0.8, ":", y=[CLEAR_Z]))
     for at, stimulus in enumerate(result.ssvep.stimuli):
         scores = np.array([(trial.scores or {}).get(stimulus.name, np.nan) for trial in result.trials])
         own = np.array([trial.condition == stimulus.name for trial in result.trials])
-        style = {"color": line_style(at)["color"], "marker": MARKERS[at % len(MARKERS)], "ls": "", "ms": 5}
-        axes.plot(numbers[own], scores[own], label=as_label(stimulus.name), **style)
-        axes.plot(numbers[~own], scores[~own], mfc="none", alpha=0.6, **style)
-    for number, trial in zip(numbers, result.trials, strict=True):
-        if not trial.valid:
-            axes.axvspan(number - 0.5, number + 0.5, color=REJECTED, lw=0)
-    axes.axhline(CLEAR_Z, color="#888888", lw=0.8, ls=":")
-    axes.set(xlabel="Trial", ylabel="Evidence (z)")
-    figure.legend(loc="outside upper center", frameon=False, ncols=4)
-    return figure
+        colour, marker = line_style(at)["colour"], MARKERS[at % len(MARKERS)]
+        panel.marks.append(Line(numbers[own], scores[own], colour, 0, marker=marker, label=as_label(stimulus.name)))
+        panel.marks.append(Line(numbers[~own], scores[~own], colour, 0, marker=marker, hollow=True, opacity=0.6))
+    return one_panel(panel, 2.5)

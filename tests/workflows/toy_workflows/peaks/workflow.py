@@ -42,14 +42,10 @@ class PeakWorkflow(Workflow):
         return Description([finding], [Table(["Tall"], [[str(result.peak_count)]])], answers={"tall": finding})
 
     def figures(self, result, recordings):
-        from inion.figures.style import new_figure
+        from inion.figures.plot import Line, Panel, one_panel
 
-        def draw():
-            figure = new_figure(2)
-            figure.subplots().bar(["tall"], [result.peak_count])
-            return figure
-
-        yield Chart("tall", "The count.", draw)
+        panel = Panel(marks=[Line(0, result.peak_count, marker="o")])
+        yield Chart("tall", "The count.", lambda: one_panel(panel, 2))
 
 
 WORKFLOW = PeakWorkflow()
