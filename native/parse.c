@@ -8,8 +8,8 @@
 #define TEXT INFINITY
 #define EXACT_INTEGERS ((uint64_t)1 << 53)
 #define EXACT_POWERS 22
-/* No double needs more than 768 significant digits to be rounded correctly. */
-#define MAX_DIGITS 800
+/* No tie between two doubles has more significant digits than this, and Microsoft's strtod ignores any more. */
+#define MAX_DIGITS 768
 
 static const double powers_of_ten[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -33,7 +33,8 @@ static double round_long_number(const char *p, const char *end, int64_t exponent
             exponent++, dropped_any |= *p != '0';
     }
     if (count == 0) return 0;
-    if (dropped_any) digits[count++] = '1', exponent--;
+    /* A tie between two doubles has a 0 or a 5 in this place. The dropped digits put the number just above it. */
+    if (dropped_any && (digits[count - 1] == '0' || digits[count - 1] == '5')) digits[count - 1]++;
     if (exponent > 9999) return INFINITY;
     if (exponent < -9999) return 0;
     int size = (int)(exponent < 0 ? -exponent : exponent);

@@ -48,6 +48,9 @@ def test_fields_have_the_bits_that_python_gives(row, marks, after):
     [
         "9007199254740993",
         "9007199254740993." + "0" * 900 + "1",
+        # The tie that has the most digits, 768, and what lies just above it.
+        f"{(2**53 - 3) * 5**1075}e-1075",
+        f"{(2**53 - 3) * 5**1075}001e-1078",
         "2.4703282292062327e-324",
         "2.4703282292062328e-324",
         "1.7976931348623158e308",

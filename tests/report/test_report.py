@@ -19,7 +19,6 @@ from inion.recording.model import Marker, Recording
 from inion.report import folder, request
 from inion.report.methods import methods as methods_of
 from inion.report.notebook import describe
-from inion.workflows.load.figure import load_figure
 from inion.workflows.stored import load_result
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -65,7 +64,7 @@ def test_the_json_has_the_promised_fields_and_rejected_data_is_nan(tmp_path):
 
 
 def test_excluded_windows_are_blank_in_the_plot():
-    line = load_figure(inion.analyze(session(), "load")).axes[0].lines[1]  # The first is the marker.
+    line = inion.analyze(session(), "load").plot().axes[0].lines[0]
     assert np.flatnonzero(np.isnan(line.get_ydata())).tolist() == [7, 8, 9, 10]
 
 

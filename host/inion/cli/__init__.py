@@ -1,5 +1,6 @@
 """The `inion` command. Each subcommand is the `command` of the module of its name, imported only when it runs."""
 
+import atexit
 import codecs
 import gc
 import glob
@@ -59,6 +60,9 @@ class _Commands(click.Group):
         for output in (sys.stdout, sys.stderr):
             if isinstance(output, io.TextIOWrapper):
                 output.reconfigure(errors="inion-spell")
+        if args is None:
+            # Python's last search for cycles takes a tenth of a short run, and frees only what the system frees anyway.
+            atexit.register(gc.freeze)
         if args is None and sys.platform == "win32":
             args = _expand_wildcards(sys.argv[1:])
         return super().main(args, *others, **options)
@@ -69,7 +73,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # No command multiplies large matrices with NumPy, and starting its idle threads costs a tenth of a second.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # Imports and figures make many objects and free few, so looking for cycles so often is a tenth of a short run.
+        # Imports make many objects and free few, so looking for cycles so often is a tenth of a short run.
         gc.set_threshold(50_000)
         return import_module(f"inion.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 

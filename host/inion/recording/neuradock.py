@@ -47,13 +47,13 @@ def split_rows(values: Floats, counts: NDArray[np.int32], width: int) -> tuple[N
     """Which parsed lines are whole rows, and their signal as samples × channels. `width` is that of most rows."""
     samples = row_samples(width) or 5
     widths, counter = LAYOUTS[samples], values[:, 1]
-    signal = values[:, 2 : 2 + 8 * samples].reshape(-1, samples, 8)[:, :, :7]
+    signal = np.ascontiguousarray(values[:, 2 : 2 + 8 * samples]).reshape(-1, samples, 8)
     # A row that has lost a field is still wide enough, but its channels have moved.
     whole = (counts == width) | (counts == widths[0]) | (counts == widths[-1])
     whole &= np.isfinite(counter) & (counter == np.rint(counter))
     if np.isinf(values).any():
-        whole &= ~np.isinf(signal).any(axis=(1, 2))
-    return whole, (signal if whole.all() else signal[whole]).reshape(-1, 7)
+        whole &= ~np.isinf(signal[..., :7]).any(axis=(1, 2))
+    return whole, (signal if whole.all() else signal[whole]).reshape(-1, 8)[:, :7]
 
 
 def read_neuradock(path: Path, dialect: Dialect) -> Recording:

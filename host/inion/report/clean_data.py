@@ -14,7 +14,8 @@ from inion.report.document import file_prefix
 FORMAT_VERSION = 1
 # Four channels of an hour.
 _MOST_VALUES = 1 << 22
-_PIECE_SAMPLES = 1 << 20
+# Small enough that each piece reuses the memory of the last.
+_PIECE_SAMPLES = 1 << 17
 _SETTLING_PERIODS = 30
 
 
