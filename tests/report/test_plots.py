@@ -14,7 +14,7 @@ from PIL import Image
 
 from inion.figures import style
 from inion.figures.files import plot_bytes
-from inion.figures.plot import Axis, Band, Cells, Line, Panel, Plot, Rules, Stripes, one_panel
+from inion.figures.plot import Area, Axis, Cells, Line, Panel, Plot, Rules, Stripes, one_panel
 from inion.figures.scales import limits, ticks
 from inion.figures.to_matplotlib import to_figure
 
@@ -46,7 +46,7 @@ def drawer(request):
     [
         (Line([12, 17], [-3, 3], RED), (0.2, 0.7, 0.2, 0.8)),
         (Line([12, 17], [0.5, 0.9], RED, y_is_share=True), (0.2, 0.7, 0.5, 0.9)),
-        (Band([11, 14], [-4, -4], [0, 1], RED), (0.1, 0.4, 0.1, 0.6)),
+        (Area([11, 14], [-4, -4], [0, 1], RED), (0.1, 0.4, 0.1, 0.6)),
         (Stripes([(13, 15)], RED), (0.3, 0.5, 0, 1)),
         (Rules(RED, 1.5, y=[2.5]), (0, 1, 0.75, 0.75)),
         # The red cell is the second of three in the upper row.
@@ -67,7 +67,7 @@ def test_a_logarithmic_axis_spaces_decades_evenly(drawer):
 @pytest.mark.parametrize("missing", [np.nan, np.inf])
 def test_a_missing_value_leaves_a_blank_and_never_a_line_across(missing, drawer):
     x, y = np.arange(11.0), np.where(np.arange(11) == 5, missing, 1.0)
-    for mark in (Line(x, y, RED), Band(x, y - 0.5, y, RED)):
+    for mark in (Line(x, y, RED), Area(x, y - 0.5, y, RED)):
         across, _ = red_shares(Panel(Axis(0, 10), Axis(0, 2), marks=[mark]), drawer)
         assert np.histogram(across, [0, 0.39, 0.41, 0.59, 0.61, 1])[0][[0, 2, 4]].astype(bool).tolist() == [1, 0, 1]
 

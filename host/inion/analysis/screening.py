@@ -156,10 +156,10 @@ class Screened:
     def filter_sections(self) -> Floats:
         return butter_bandpass(4, *self.pass_band_hz, self.recording.rate_hz)
 
-    def filtered_uv(self, rows: Sequence[int], start: int, stop: int) -> Floats:
+    def filtered_uv(self, rows: Sequence[int] | slice, start: int, stop: int, out: Floats | None = None) -> Floats:
         """One clean span, band-passed. Each is filtered alone, so no rejected sample reaches a kept one."""
         span_uv = self.referenced_uv[rows, start:stop]
-        return span_uv if self.profile.filters_first else sosfiltfilt(self.filter_sections, span_uv, out=span_uv)
+        return span_uv if self.profile.filters_first else sosfiltfilt(self.filter_sections, span_uv, out)
 
     def rows(self, names: Collection[str]) -> list[int]:
         return [self.recording.channels.index(name) for name in names]

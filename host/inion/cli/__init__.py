@@ -8,6 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -54,6 +55,20 @@ def _expand_wildcards(arguments: Sequence[str]) -> list[str]:
     return expanded
 
 
+@cache
+def _load_command(name: str) -> click.Command:
+    # No command multiplies large matrices with NumPy, and starting its idle threads costs a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and free few, so looking for cycles among them is a tenth of a short run.
+    gc.disable()
+    try:
+        return import_module(f"inion.cli.{name}").command
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
+
+
 class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *others: Any, **options: Any) -> Any:
         codecs.register_error("inion-spell", _spell)
@@ -71,11 +86,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        # No command multiplies large matrices with NumPy, and starting its idle threads costs a tenth of a second.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # Imports make many objects and free few, so looking for cycles so often is a tenth of a short run.
-        gc.set_threshold(50_000)
-        return import_module(f"inion.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return _load_command(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from inion.figures.lettering import PIXELS_A_POINT, text_height, write
-from inion.figures.plot import Axis, Band, Caption, Cells, Disc, EventName, Line, Mark, Rules, Stripes
+from inion.figures.plot import Area, Axis, Caption, Cells, Disc, EventName, Line, Mark, Rules, Stripes
 from inion.figures.scales import linear
 from inion.figures.style import NARROWEST_STRIPE, SMALL_TEXT_SIZE, rgb
 from inion.recording.model import Floats
@@ -100,8 +100,8 @@ class _Canvas:
         match mark:
             case Line():
                 self._line(mark)
-            case Band():
-                self._band(mark)
+            case Area():
+                self._area(mark)
             case Stripes():
                 self._stripes(mark)
             case Rules():
@@ -136,14 +136,14 @@ class _Canvas:
                 else:
                     self._pen.polygon((outline + centre).ravel().tolist(), ink)
 
-    def _band(self, band: Band) -> None:
-        across, lower, upper = self._across(band.x), self._down(band.low), self._down(band.high)
-        # Half a pixel on each side keeps a band visible where its curves meet.
+    def _area(self, area: Area) -> None:
+        across, lower, upper = self._across(area.x), self._down(area.low), self._down(area.high)
+        # Half a pixel on each side keeps an area visible where its curves meet.
         lower, upper = lower + _ZOOM / 2, upper - _ZOOM / 2
         for start, stop in runs(~np.isnan(across + lower + upper)):
             there = np.column_stack([across[start:stop], upper[start:stop]])
             back = np.column_stack([across[start:stop], lower[start:stop]])[::-1]
-            self._pen.polygon(np.vstack([there, back]).ravel().tolist(), _ink(band.colour, band.opacity))
+            self._pen.polygon(np.vstack([there, back]).ravel().tolist(), _ink(area.colour, area.opacity))
 
     def _stripes(self, stripes: Stripes) -> None:
         edges = self._across(np.ravel(stripes.spans)).reshape(-1, 2)

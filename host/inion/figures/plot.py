@@ -37,7 +37,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Band:
+class Area:
     """The area between two curves."""
 
     x: ArrayLike
@@ -103,7 +103,7 @@ class EventName:
     colour: str
 
 
-Mark = Line | Band | Stripes | Rules | Cells | Disc | Caption | EventName
+Mark = Line | Area | Stripes | Rules | Cells | Disc | Caption | EventName
 
 
 @dataclass(frozen=True, eq=False)

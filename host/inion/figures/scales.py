@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inion.figures.plot import Axis, Band, Line, Plot, Rules
+from inion.figures.plot import Area, Axis, Line, Plot, Rules
 
 Ticks = list[tuple[float, str]]
 
@@ -17,9 +17,9 @@ _MARGIN = 0.05
 def _values_on(plot: Plot, axis: Axis) -> Iterator[ArrayLike]:
     for panel in plot.panels:
         for mark in panel.marks:
-            if panel.x is axis and isinstance(mark, Line | Band | Rules):
+            if panel.x is axis and isinstance(mark, Line | Area | Rules):
                 yield mark.x
-            if panel.y is axis and isinstance(mark, Band):
+            if panel.y is axis and isinstance(mark, Area):
                 yield from (mark.low, mark.high)
             if panel.y is axis and (isinstance(mark, Rules) or (isinstance(mark, Line) and not mark.y_is_share)):
                 yield mark.y

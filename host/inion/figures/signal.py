@@ -12,8 +12,8 @@ from inion.analysis.spectra import mean_spectrum
 from inion.dsp import segment_psd
 from inion.figures import style
 from inion.figures.plot import (
+    Area,
     Axis,
-    Band,
     Caption,
     Cells,
     ColourBar,
@@ -102,7 +102,7 @@ def traces(screened: Screened) -> Plot:
     for row, values_uv in enumerate(extremes_uv[:_MOST_TRACES]):
         reach = 0.4 if bad[row] else 0.9  # A bad channel must not hide its neighbours.
         low, high = (np.clip(values_uv / spacing_uv, -reach, reach) - row).T
-        panel.marks.append(Band(edges / per_unit, low, high, "#999999" if bad[row] else "#222222"))
+        panel.marks.append(Area(edges / per_unit, low, high, "#999999" if bad[row] else "#222222"))
     if not screened.profile.joins_signal or not recording.gaps:
         onsets = [marker.onset_s * recording.rate_hz / per_unit for marker in recording.markers]
         panel.marks.append(Line(onsets, np.full(len(onsets), 0.85), BLUE, width=0, marker="v"))

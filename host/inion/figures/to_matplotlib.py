@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from inion.figures.plot import Band, Caption, Cells, Disc, EventName, Line, Mark, Panel, Plot, Rules, Stripes
+from inion.figures.plot import Area, Caption, Cells, Disc, EventName, Line, Mark, Panel, Plot, Rules, Stripes
 from inion.figures.scales import limits
 from inion.figures.style import DOTS_PER_INCH, NARROWEST_STRIPE, RAMP, SMALL_TEXT_SIZE, TEXT_SIZE, WIDTH_IN
 
@@ -138,7 +138,7 @@ def _add(axes: Axes, mark: Mark, zorder: float) -> None:
         case Line():
             transform = upright if mark.y_is_share else axes.transData
             axes.plot(mark.x, mark.y, label=mark.label, transform=transform, zorder=zorder, **_look(mark))
-        case Band(x, low, high, colour, opacity):
+        case Area(x, low, high, colour, opacity):
             axes.fill_between(x, low, high, color=colour, alpha=opacity, lw=0.3, zorder=zorder)
         case Stripes(spans, colour):
             widths = [(start, end - start) for start, end in np.reshape(spans, (-1, 2))]

@@ -8,7 +8,7 @@ import numpy as np
 from inion.analysis.profiles import PROFILES
 from inion.analysis.results import Result
 from inion.analysis.windows import WindowRow
-from inion.figures.plot import Axis, Band, EventName, Line, Panel, Plot, Rules
+from inion.figures.plot import Area, Axis, EventName, Line, Panel, Plot, Rules
 from inion.figures.signal import mark_trials
 from inion.figures.style import BLUE, GREEN, VERMILION, as_label, time_scale
 from inion.recording.model import Floats
@@ -44,7 +44,7 @@ def over_time(
             warnings.simplefilter("ignore", RuntimeWarning)  # A group with no valid window is a blank.
             low, median, high = np.nanpercentile(_grouped(values), [25, 50, 75], axis=1)
         centres = np.nanmean(_grouped(times), axis=1)
-        panel.marks.append(Band(centres, low, high, BLUE, opacity=0.25))
+        panel.marks.append(Area(centres, low, high, BLUE, opacity=0.25))
         panel.marks.append(Line(centres, median, "#222222", 1.2, marker="o", marker_size=1.5))
     else:
         breaks = np.flatnonzero(np.diff(trials)) + 1

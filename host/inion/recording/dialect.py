@@ -36,7 +36,7 @@ class Dialect:
         return {"delimiter": self.separator, "skipinitialspace": True}
 
 
-def parse(text: bytes, separator: str, decimal: str, columns: int) -> tuple[Floats, NDArray[np.int32]]:
+def parse(text: bytes | memoryview, separator: str, decimal: str, columns: int) -> tuple[Floats, NDArray[np.int32]]:
     if separator == decimal:
         text, decimal = _QUOTED_DECIMAL.sub(rb"\1.\2", text), "."
     return parse_rows(text, separator=separator, decimal=decimal, columns=columns)

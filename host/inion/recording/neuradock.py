@@ -137,10 +137,12 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     return from_headset(recording, "neuradock")
 
 
-def _marker_lines(chunk: bytes, values: Floats, counts: NDArray[np.int32], dialect: Dialect) -> list[tuple[int, str]]:
+def _marker_lines(
+    chunk: memoryview, values: Floats, counts: NDArray[np.int32], dialect: Dialect
+) -> list[tuple[int, str]]:
     """The lines that are too short for rows and hold words, or a lone code between packets that follow each other."""
     short = np.flatnonzero((counts > 0) & (counts < LAYOUTS[1][0])).tolist()
-    lines, found = chunk.splitlines() if short else [], []
+    lines, found = bytes(chunk).splitlines() if short else [], []
     for at in short:
         line = lines[at][:_LONGEST_MARKER_BYTES].decode(errors="backslashreplace")
         cells = next(csv.reader([line], **dialect.csv_options), [""])
@@ -173,19 +175,24 @@ def _clock_notes(clock_s: Floats, lines: NDArray[np.intp]) -> list[str]:
     return notes
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(path: Path) -> Iterator[memoryview]:
+    """Whole lines. Each chunk is overwritten by the next, as fresh memory would cost more than reading does."""
+    buffer = bytearray(2 * _CHUNK_BYTES)
+    view = memoryview(buffer)
     with path.open("rb") as file:
         rest = file.read(3).removeprefix(codecs.BOM_UTF8)
-        while block := file.read(_CHUNK_BYTES):
+        while count := file.readinto(view[len(rest) :][:_CHUNK_BYTES]):
+            view[: len(rest)] = rest
+            size = len(rest) + count
             # A CR at the very end may be half of a CRLF.
-            end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
-            if end:
-                yield b"".join((rest, memoryview(block)[:end]))
-                rest = block[end:]
-            elif len(rest := rest + block) > _CHUNK_BYTES:
+            end = max(buffer.rfind(b"\n", 0, size), buffer.rfind(b"\r", 0, size - 1)) + 1
+            rest = bytes(view[end:size])
+            if len(rest) > _CHUNK_BYTES:
                 raise InionError("it has a line of over a megabyte, so it is not NeuraDock text.")
+            if end:
+                yield view[:end]
         if rest:
-            yield rest
+            yield memoryview(rest)
 
 
 def _fault(row: tuple[int, int], dialect: Dialect) -> str:

@@ -14,8 +14,7 @@ from inion.report.document import file_prefix
 FORMAT_VERSION = 1
 # Four channels of an hour.
 _MOST_VALUES = 1 << 22
-# Small enough that each piece reuses the memory of the last.
-_PIECE_SAMPLES = 1 << 17
+_PIECE_SAMPLES = 1 << 18
 _SETTLING_PERIODS = 30
 
 
@@ -78,9 +77,12 @@ def _clean_uv(screened: Screened, rows: list[int]) -> np.ndarray:
         return clean_uv
     # A long span is filtered in pieces, which overlap by more than the filter remembers.
     overlap = round(_SETTLING_PERIODS * screened.recording.rate_hz / screened.pass_band_hz[0])
+    neighbours = slice(rows[0], rows[-1] + 1)  # A list of rows would copy them.
+    scratch_uv = np.empty((len(rows), min(_PIECE_SAMPLES + 2 * overlap, len(screened.kept))))
     for first, last in screened.clean_spans_of(rows):
         for start in range(first, last, _PIECE_SAMPLES):
-            stop, before = min(start + _PIECE_SAMPLES, last), min(overlap, start - first)
-            piece_uv = screened.filtered_uv(rows, start - before, min(stop + overlap, last))
-            clean_uv[:, start:stop] = piece_uv[:, before : before + stop - start]
+            stop = min(start + _PIECE_SAMPLES, last)
+            begin, end = max(start - overlap, first), min(stop + overlap, last)
+            piece_uv = screened.filtered_uv(neighbours, begin, end, out=scratch_uv[:, : end - begin])
+            clean_uv[:, start:stop] = piece_uv[:, start - begin : stop - begin]
     return clean_uv

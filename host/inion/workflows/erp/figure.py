@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from inion.figures.plot import Axis, Band, Line, Panel, Plot, Rules
+from inion.figures.plot import Area, Axis, Line, Panel, Plot, Rules
 from inion.figures.style import as_label, line_style
 from inion.workflows.erp.result import Evoked, EvokedAverage, EvokedDifference
 
@@ -26,7 +26,7 @@ def _panels(
             mean_uv, style = np.array(line.mean_uv[site]), line_style(at)
             if line.half_width_95_uv:
                 half_uv = np.array(line.half_width_95_uv[site])
-                panel.marks.append(Band(times_ms, mean_uv - half_uv, mean_uv + half_uv, style["colour"], opacity=0.15))
+                panel.marks.append(Area(times_ms, mean_uv - half_uv, mean_uv + half_uv, style["colour"], opacity=0.15))
             panel.marks.append(Line(times_ms, mean_uv, label=as_label(label), **style))
     for panel in panels[::columns]:
         panel.y_label = "µV"
