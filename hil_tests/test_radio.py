@@ -149,3 +149,10 @@ def test_without_bluez_each_command_says_how_to_start_it(private_bus, tmp_path):
         done = run_inion(*arguments)
         assert done.returncode == 1 and "systemctl start bluetooth" in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_recording_with_other_channels_crosses_the_radio_whole(headset, tmp_path):
+    unit = headset(synthetic(20).pick(["O2", "O1"]))
+    recording, _ = record(unit, tmp_path / "a.inion", duration_s=1)
+    assert len(recording.channels) == 2
+    assert_whole(recording, unit, duration_s=1)

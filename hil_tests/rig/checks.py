@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from inion.recording.signal import uv_per_count
+from inion.recording.sites import channel_names
 
 
 def inion_command(*arguments):
@@ -41,5 +42,7 @@ def assert_whole(recording, headset, duration_s):
     if headset.playlist is None:
         assert recording.gaps == ()
     else:
-        assert recording.channels == headset.playlist.header.signal.channels
+        # Over the radio, the names are those that the board has, which need not be the played file's.
+        on_board = channel_names(name for name, _ in headset.playlist.board.get("CHANNELS", ()))
+        assert recording.channels == (on_board or headset.playlist.header.signal.channels)
         place_in(headset.playlist, counts(recording))
