@@ -195,3 +195,17 @@ def test_a_command_that_takes_long_says_what_it_is_doing(tmp_path, monkeypatch):
         main, ["analyze", str(tmp_path / "a.npz"), "--workflow", "psd", "--out", str(tmp_path / "r")]
     )
     assert re.search(r"\w\.\.\. \d+ s", done.stderr) and done.stdout.startswith("Grade: good.")
+
+
+def test_large_clean_eeg_under_the_headsets_limits_is_told_the_way_out(recordings):
+    path = recordings / "eegmmi/S001R02.edf"
+    with pytest.raises(inion.InionError, match=r"Most channels are over the headset's limits.*--hardware unknown"):
+        inion.analyze(path, "psd", hardware="inion")
+    assert inion.analyze(path, "psd", hardware="unknown").quality.grade == "good"
+
+
+def test_one_noisy_channel_does_not_put_the_headsets_limits_in_doubt():
+    data_uv = steady_uv(20)
+    data_uv[0] *= 30
+    codes = [notice.code for notice in inion.analyze(headset(data_uv), "quality").notices]
+    assert "bad_channels" in codes and "over_headset_limits" not in codes

@@ -128,3 +128,14 @@ def test_the_interval_over_drifting_blocks_keeps_its_promise_in_any_order(order,
 
 def test_the_coverage_benchmark_runs():
     assert coverage("conditions, ABBA twice", 10) >= 0.7
+
+
+def test_a_mistyped_baseline_is_told_the_markers_that_it_could_have_meant(tmp_path):
+    path = tmp_path / "sub-01_task-eyes.bdf"
+    write(session(["open", "closed"] * 2, duration_s=10), path)
+    (notice,) = inion.analyze(path, "conditions", baseline="opne").notices
+    assert notice.code == "markers_not_used" and "one block of eyes. Its markers include open and closed" in str(notice)
+    for baseline in ("open", "eyes"):
+        assert "markers_not_used" not in [
+            each.code for each in inion.analyze(path, "conditions", baseline=baseline).notices
+        ]

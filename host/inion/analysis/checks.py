@@ -113,7 +113,7 @@ GAP = register_check(
         "gap",
         "lost samples",
         "the link dropped for longer than it could recover",
-        "keep the laptop close to the headset and away from other radios",
+        "keep the laptop close to the amplifier and away from other radios",
         test=lambda seconds: seconds.lost,
     )
 )
@@ -121,7 +121,7 @@ MARKED_BAD = register_check(
     Check(
         "marked_bad",
         "spans marked as bad",
-        "the span was rejected by hand, or has a BAD_ annotation",
+        "the protocol was paused, or the span was rejected by hand or has a BAD_ annotation",
         "remove the mark if it is wrong",
     )
 )

@@ -14,6 +14,7 @@ from inion.analysis.checks import (
     LINE_NOISE,
     MUSCLE,
     STEADY_MAINS,
+    SUDDEN_STEP,
 )
 from inion.analysis.grade import GradeReason, by_bad_sites, by_kept_share, by_length, kept_percent, worst
 from inion.analysis.posterior import neighbours
@@ -166,6 +167,7 @@ def _channel_notices(screened: Screened, channels: list[ChannelQuality]) -> list
     if screened.bad.all() and screened.left_out:
         finding = f"Every channel is bad, so nothing is valid. {_first_suspect(screened.recording)}"
         notices.append(Notice("all_channels_bad", finding, screened.recording.channels))
+    notices += _large_signal_notices(screened, channels)
     fate = "left out of every estimate" if screened.left_out else "averaged in by the published method"
     found = [channel for channel, is_bad in zip(channels, judged.bad, strict=True) if is_bad]
     bad = [channel for channel in found if channel.name not in screened.options.keep]
@@ -184,6 +186,26 @@ def _channel_notices(screened: Screened, channels: list[ChannelQuality]) -> list
             seconds = counted(int(hit.any(axis=0).sum()), "second")
             notices.append(check.notice(f"{where}: {check.title} in {seconds}.", names))
     return notices
+
+
+def _large_signal_notices(screened: Screened, channels: list[ChannelQuality]) -> list[Notice]:
+    """The headset's limits were set for dry electrodes, and good EEG from other electrodes can exceed them."""
+    if screened.judged.limits_from != "hardware" or not screened.profile.leaves_out_bad_channels:
+        return []
+    of_size = {check.name for check in (SUDDEN_STEP, EXTREME_AMPLITUDE, MUSCLE)}
+    pairs = zip(channels, screened.judged.bad, strict=True)
+    large = [channel.name for channel, is_bad in pairs if is_bad and channel.main_issue in of_size]
+    if 2 * len(large) <= len(channels):
+        return []
+    return [
+        Notice(
+            "over_headset_limits",
+            "Most channels are over the headset's limits on the size of the signal, which were set for dry electrodes.",
+            tuple(large),
+            "there is steady tension or movement, or the EEG is simply larger, as with gel or a distant reference",
+            "look at the signal, and if it is clean EEG, pass --hardware unknown for limits that follow the recording",
+        )
+    ]
 
 
 def _recording_notices(screened: Screened, retention: float) -> list[Notice]:
@@ -299,5 +321,8 @@ def _neighbour_correlations(screened: Screened) -> dict[str, float]:
 def why_nothing_is_valid(screened: Screened) -> str:
     """The end of an error's message."""
     notices = [*_describe_quality(screened).notices[:3], *narrow_line_notices(screened)]
+    # The notices after this one would name faults that the signal may well not have.
+    if doubts := [notice for notice in notices if notice.code == "over_headset_limits"]:
+        notices = doubts
     found = " ".join(map(str, notices)) or "The signal is clean, but there is too little of it."
     return f"{found} `--workflow quality` gives the full picture."

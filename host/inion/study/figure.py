@@ -7,6 +7,7 @@ import numpy as np
 from inion.figures.plot import Axis, Line, Panel, Plot, Rules
 from inion.figures.style import BLUE, VERMILION, as_label
 from inion.study.group import GroupResult
+from inion.study.wording import measure_label
 
 
 def paired_figure(group: GroupResult, measures: Sequence[str]) -> Plot:
@@ -22,9 +23,7 @@ def _people(group: GroupResult, measure: str) -> Panel:
     means = {each.condition: each for each in group.means if each.measure == measure}
     conditions = [name for name in group.conditions if name in means]
     places = np.arange(len(conditions))
-    panel = Panel(
-        _conditions_axis(conditions, 0.3), y_label=measure.replace("_", " "), title="Each person, and the mean"
-    )
+    panel = Panel(_conditions_axis(conditions, 0.3), y_label=measure_label(measure), title="Each person, and the mean")
     for person in group.people:
         values = [means[name].by_person.get(person, np.nan) for name in conditions]
         panel.marks.append(Line(places, values, BLUE, 0.9, marker="o", marker_size=3, opacity=0.45))
@@ -35,7 +34,9 @@ def _people(group: GroupResult, measure: str) -> Panel:
 def _differences(group: GroupResult, measure: str) -> Panel:
     contrasts = [each for each in group.contrasts if each.measure == measure]
     conditions = _conditions_axis([each.condition for each in contrasts], 0.6)
-    panel = Panel(conditions, title=f"Minus {as_label(group.conditions[0])}", marks=[Rules("#888888", 0.8, y=[0])])
+    panel = Panel(
+        conditions, title=f"Difference from {as_label(group.conditions[0])}", marks=[Rules("#888888", 0.8, y=[0])]
+    )
     for at, contrast in enumerate(contrasts):
         own = list(contrast.by_person.values())
         spread = at + np.linspace(-0.3, -0.05, len(own))

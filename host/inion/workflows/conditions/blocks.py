@@ -11,7 +11,11 @@ from inion.analysis.conditions import (
     marker_spans,
 )
 from inion.analysis.screening import Screened
+from inion.notice import Notice
+from inion.plural import listed
 from inion.recording.model import Marker
+
+_MOST_NAMED = 6
 
 
 def find_blocks(screened: Screened, options: MarkerOptions, name: str) -> list[ConditionSpan]:
@@ -35,6 +39,21 @@ def find_blocks(screened: Screened, options: MarkerOptions, name: str) -> list[C
         for span, end in zip(spans, ends, strict=False)
     ]
     return [block for block in blocks if block.stop > block.start]
+
+
+def unused_marker_notices(screened: Screened, options: MarkerOptions, blocks: list[ConditionSpan]) -> list[Notice]:
+    """A mistyped baseline matches no marker, and so makes one block of a file whose markers hold a design."""
+    texts = list(dict.fromkeys(marker.text for marker in event_markers(screened.recording) if marker.duration_s > 0))
+    used = {marker_key(block.condition) for block in blocks}
+    if not options.baseline or options.condition or screened.identity.task_is_stated:
+        return []
+    if len(texts) < 2 or len(used) != 1 or used & set(map(marker_key, [options.baseline, *texts])):
+        return []
+    finding = (
+        f"No marker is the baseline, {options.baseline!r}, so the whole recording is one block of "
+        f"{blocks[0].condition}. Its markers include {listed(texts[:_MOST_NAMED])}."
+    )
+    return [Notice("markers_not_used", finding, remedy="if those are the conditions, give one of them as --baseline")]
 
 
 def _is_one_condition(screened: Screened, options: MarkerOptions, markers: list[Marker]) -> bool:

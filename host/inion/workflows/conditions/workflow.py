@@ -19,7 +19,7 @@ from inion.errors import InionError
 from inion.notice import Notice
 from inion.plural import listed
 from inion.workflows.conditions import compute
-from inion.workflows.conditions.blocks import find_blocks
+from inion.workflows.conditions.blocks import find_blocks, unused_marker_notices
 from inion.workflows.conditions.compute import MeasuredBlock
 from inion.workflows.conditions.result import BlockRow, BlockWindowRow, ConditionsResult, ConditionSummary
 from inion.workflows.conditions.wording import describe
@@ -64,6 +64,8 @@ class ConditionsWorkflow(PosteriorWorkflow[ConditionsOptions, ConditionsResult])
         contrasts = [each for name in names[1:] for each in compute.contrasts(blocks, name, names[0], measures)]
         met = [each for each in summaries if each.block_count]
         notices = _notices(summaries, options)
+        if len(names) == 1:
+            notices += unused_marker_notices(first, options, next(iter(spans.values())))
         if any(each.interval_95 is None for each in contrasts):
             finding = "With one block of each condition there is no interval, so the difference may be chance or drift."
             notices.append(Notice("no_interval", finding, remedy="repeat the blocks, or analyse several people"))

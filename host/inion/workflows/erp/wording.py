@@ -106,4 +106,4 @@ def _amplitudes_table(result: ErpResult) -> Table:
                 f"{contrast.difference:+.2f} ({interval_in_words(contrast.interval_95, '+.2f')})" if contrast else "",
             )
         )
-    return Table(("Window (ms)", "Site", "Condition", "Mean µV (95% interval)", "Less the baseline condition"), rows)
+    return Table(("Window (ms)", "Site", "Condition", "Mean µV (95% interval)", "Difference from the baseline"), rows)
