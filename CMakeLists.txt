@@ -14,7 +14,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
   add_compile_options(/fp:precise)
   set(INION_PLAIN ON)
-  message(WARNING "Microsoft's compiler builds no vector code, so spectra will be about three times as slow. "
+  message(WARNING "Microsoft's compiler builds no vector code, so spectra will be several times slower. "
                   "For the fast build, add --config-settings=cmake.args=-TClangCL to pip install.")
 elseif(MSVC)
   # clang-cl takes Clang's own options behind a prefix. Its /fp:precise would allow fusing.

@@ -28,7 +28,7 @@ from speed_rivals import WORKLOADS, contenders, cpu_seconds, synthetic_eeg
 import inion
 from inion.dsp.native import instruction_set
 
-ROUNDS = 6
+ROUNDS = 12
 TOLERANCE = 1e-12
 LANES_AND_FLAGS = {"avx512": (8, ["-mavx512f"]), "avx2": (4, ["-mavx2"]), "portable": (2, []), "plain": (1, [])}
 
@@ -124,16 +124,15 @@ def lengths() -> None:
     print_table("Every segment length from 16 to 4,096", rows)
 
 
-def commands() -> None:
-    print_table("Whole commands", command_rows())
-
-
-PARTS = {"spectra": spectra, "lengths": lengths, "commands": commands}
+PARTS = ("spectra", "lengths", "commands")
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-def main(parts: tuple[str, ...]) -> None:
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option(
+    "--released", type=click.Path(exists=True, path_type=Path), help="Version 0.1's `inion`, to compare with."
+)
+def main(parts: tuple[str, ...], released: Path | None) -> None:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text(encoding="utf-8")) if cpuinfo.exists() else None
     libraries = ("NumPy", "SciPy", "MNE", "BrainFlow", "pyFFTW", "ducc0")
@@ -141,8 +140,13 @@ def main(parts: tuple[str, ...]) -> None:
         f"One core of {model[1] if model else platform.processor()}, {platform.system()}, `{instruction_set()}` build."
     )
     print(f"Python {platform.python_version()}, " + ", ".join(f"{name} {version(name)}" for name in libraries) + ".")
-    for part in parts or PARTS:
-        PARTS[part]()
+    parts = parts or PARTS
+    if "spectra" in parts:
+        spectra()
+    if "lengths" in parts:
+        lengths()
+    if "commands" in parts:
+        print_table("Whole commands", command_rows(released))
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ def cost_of(command: list) -> Cost:
     return Cost(*map(float, done.stdout.split()))
 
 
-def write_hours(folder: Path) -> tuple[Path, Path]:
-    """One hour and ten of synthetic NeuraDock text: a clock, a packet counter, then five samples a row."""
+def write_recordings(folder: Path) -> list[Path]:
+    """Synthetic NeuraDock text of three lengths: a clock, a packet counter, then five samples a row."""
     from speed_rivals import synthetic_eeg
 
     samples = np.zeros((HOUR_SAMPLES, 8))
@@ -47,15 +47,14 @@ def write_hours(folder: Path) -> tuple[Path, Path]:
     np.savetxt(text, samples.reshape(-1, 40), fmt=",".join((["%.8g"] * 7 + ["%.1f"]) * 5))
     rows = text.getvalue().splitlines()
     clocks = [f"{i // 3000:02}:{i // 50 % 60:02}.{i % 50 * 20:03}" for i in range(len(rows))]
-    paths = folder / "1h.txt", folder / "10h.txt"
-    for path, hours in zip(paths, (1, 10), strict=True):
-        with path.open("w", encoding="ascii") as file:
+    paths = []
+    for minutes in (10, 60, 480):
+        paths.append(folder / f"{minutes}min.txt")
+        with paths[-1].open("w", encoding="ascii") as file:
             file.write("HEADER_DEF,T,P" + ",C,C,C,C,C,C,C,0" * 5 + "\n")
-            for hour in range(hours):
-                first = hour * len(rows)
-                file.writelines(
-                    f"{8 + hour:02}:{clocks[i]},{(first + i) % 256}.0,{row}\n" for i, row in enumerate(rows)
-                )
+            for number in range(minutes * len(rows) // 60):
+                hour, at = divmod(number, len(rows))
+                file.write(f"{8 + hour:02}:{clocks[at]},{number % 256}.0,{rows[at]}\n")
     return paths
 
 
@@ -67,38 +66,51 @@ def check_agreement(ours: Path, plain: Path) -> None:
     np.testing.assert_equal([w["label"] for w in found], [w["label"] for w in expected])
 
 
-def command_rows() -> list[list[str]]:
+class Case(NamedTuple):
+    label: str
+    command: list
+    runs: int
+    compared_with: "Case | None" = None
+
+
+def command_rows(released: Path | None) -> list[list[str]]:
+    """`released` is the `inion` command of version 0.1, if the ten-minute report is to be compared with it."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        hour, ten_hours = write_hours(folder)
+        minutes, hour, night = write_recordings(folder)
         out, script = folder / "out", Path(__file__).with_name("speed_plain_load.py")
-        analyze = [INION, "analyze", "--workflow", "load", "--no-figures", "--out", out]
-        published = ["--profile", "published"]
-        # The command, how often to run it, and the row that it is compared with.
-        cases = {
-            "`np.loadtxt` and SciPy script, 1 h": ([sys.executable, script, hour, folder / "plain.json"], 3, None),
-            "`inion analyze --profile published`, 1 h": ([*analyze, *published, hour], 3, 0),
-            "`inion analyze`, 1 h": ([*analyze, hour], 3, 0),
-            "`inion analyze --profile published`, 10 h": ([*analyze, *published, ten_hours], 2, 1),
-            "`inion analyze`, 10 h": ([*analyze, ten_hours], 2, 2),
-            '`python -c "import click"`': ([sys.executable, "-c", "import click"], 10, None),
-            "`inion --help`": ([INION, "--help"], 10, 5),
-        }
-        costs: list[list[Cost]] = [[] for _ in cases]
-        for turn in range(10):
-            for row, (command, runs, _) in enumerate(cases.values()):
-                if turn < runs:
-                    costs[row].append(cost_of(command))
-                    if (turn, row) == (0, 1):
-                        check_agreement(out / "results.json", folder / "plain.json")
-                    shutil.rmtree(out, ignore_errors=True)
+        report = ["analyze", "--workflow", "load", "--out", out]
+        bare = [INION, *report, "--no-figures"]
+        before = Case("Version 0.1, full report, 10 min", [released, *report, minutes], 7) if released else None
+        plain = Case("`np.loadtxt` and SciPy script, 1 h", [sys.executable, script, hour, folder / "plain.json"], 7)
+        published = Case("No figures, `--profile published`, 1 h", [*bare, "--profile", "published", hour], 7, plain)
+        one_hour = Case("No figures, 1 h", [*bare, hour], 7, plain)
+        floor = Case('`python -c "import click"`', [sys.executable, "-c", "import click"], 10)
+        cases = [
+            *filter(None, [before]),
+            Case("Full report, 10 min", [INION, *report, minutes], 7, before),
+            plain,
+            published,
+            one_hour,
+            Case("No figures, 8 h", [*bare, night], 2, one_hour),
+            Case("Full report, 8 h", [INION, *report, night], 2),
+            floor,
+            Case("`inion --help`", [INION, "--help"], 10, floor),
+        ]
+        costs: dict[str, list[Cost]] = {case.label: [] for case in cases}
+        for turn in range(max(case.runs for case in cases)):
+            for case in (case for case in cases if turn < case.runs):
+                costs[case.label].append(cost_of(case.command))
+                if turn == 0 and case is published:
+                    check_agreement(out / "results.json", folder / "plain.json")
+                shutil.rmtree(out, ignore_errors=True)
 
-    least = [Cost(*np.min(runs, axis=0)) for runs in costs]
-    rows = [["", "Command", "CPU s", "Wall s", "CPU time against", "Peak MB", "Peak / samples"]]
-    for row, (label, (command, _, base)) in enumerate(cases.items()):
-        cost = least[row]
-        ratio = "" if base is None else f"{cost.cpu_s / least[base].cpu_s:.2f} × row {base + 1}"
-        memory = f"{cost.peak_bytes / (10 * HOUR_SAMPLES * 7 * 8):.2f}" if ten_hours in command else ""
-        times = f"{cost.cpu_s:.3f}", f"{cost.wall_s:.3f}"
-        rows.append([str(row + 1), label, *times, ratio, f"{cost.peak_bytes / 1e6:.0f}", memory])
+    least = {label: Cost(*np.min(runs, axis=0)) for label, runs in costs.items()}
+    rows = [["", "Command", "CPU s", "Wall s", "CPU time against", "Peak MB"]]
+    for number, case in enumerate(cases, 1):
+        cost, ratio = least[case.label], ""
+        if base := case.compared_with:
+            ratio = f"{cost.cpu_s / least[base.label].cpu_s:.2f} × row {cases.index(base) + 1}"
+        times = f"{cost.cpu_s:.2f}", f"{cost.wall_s:.2f}"
+        rows.append([str(number), case.label, *times, ratio, f"{cost.peak_bytes / 1e6:.0f}"])
     return rows
