@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 from tests.live.rig import Wearer, live, picture, status_when
+from tests.signals import neuradock_rows, steady_uv
 
 import inion
 from inion.cli import main
@@ -218,6 +219,18 @@ def test_next_confirms_a_typed_id_and_a_wrong_id_is_changed_on_the_page(page, de
         expect(page.locator("#verdict")).to_contain_text("Saved sub-03_task-rest_run-1.inion")
         expect(page.locator("#participant-id")).to_have_value("03")
     assert [path.name for path in tmp_path.rglob("*.inion")] == ["sub-03_task-rest_run-1.inion"]
+
+
+@pytest.mark.parametrize(("flags", "passes"), [((), False), (("--hardware", "unknown"), True)])
+def test_other_limits_serve_the_page_and_the_report_and_leave_the_file_alone(desktop, tmp_path, flags, passes):
+    with live(tmp_path, "--tcp", desktop.address, "--record", "a.inion", "--workflow", "psd", *flags) as client:
+        desktop.send(neuradock_rows(8 * steady_uv(20)))
+        status = status_when(client, lambda status: status["history"] and status["history"][-1]["time_sec"] >= 19)
+        assert (status["history"][-1]["quality_status"] == "pass") == passes
+        client.post("/api/recording/stop")
+        report = client.post("/api/report").json()
+    assert (report["grade"] != "unusable") == passes
+    assert inion.read(tmp_path / "a.inion").hardware == "neuradock"
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from tests.signals import headset, steady_uv
 from inion.errors import InionError
 from inion.live.contract import ApiReport
 from inion.live.field_day import FieldDay
-from inion.live.protocol import load_protocol
-from inion.live.reports import ReportPlan, make_report
+from inion.live.protocol import BlockProtocol, load_protocol
+from inion.live.reports import ReportPlan, make_report, plan_reports
 from inion.recording.formats import write
+from inion.recording.model import Marker
 from inion.recording.names import RecordingName
 
 
@@ -84,3 +85,12 @@ def test_a_recording_that_its_workflow_cannot_use_is_unusable_though_most_channe
     plan = ReportPlan("conditions", {"sites": [recording.channels[4], recording.channels[6]]})
     report = make_report(tmp_path / "a.npz", tmp_path / "report", plan)
     assert report.grade == "unusable" and "Too little is clean for the conditions workflow" in report.summary[0]
+
+
+def test_other_markers_do_not_cut_a_protocols_blocks_short(tmp_path):
+    names = ("rest", "sums n=2")
+    protocol = BlockProtocol(title="t", task="t", blocks=[{"name": name, "duration_s": 12} for name in names])
+    markers = (Marker(0, names[0], 12), Marker(12, names[1], 12), Marker(13, "beep", 0.2))
+    write(headset(steady_uv(24), markers=markers), tmp_path / "a.npz")
+    report = make_report(tmp_path / "a.npz", tmp_path / "report", plan_reports(None, protocol))
+    assert report.grade == "good" and "18 of 18 windows" in " ".join(report.summary)

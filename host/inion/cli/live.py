@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote
 
 import click
@@ -21,7 +21,7 @@ from inion.live.server import LiveServer, listen, make_app
 from inion.live.session import LiveSession
 from inion.output import claim_file
 from inion.recording.names import RecordingName
-from inion.recording.signal import Signal
+from inion.recording.signal import Hardware, Signal
 from inion.sources.table import SourceOptions
 from inion.streaming.stream import Stream
 
@@ -38,6 +38,9 @@ _LEAST_TOKEN = 16
 @click.option("--session", metavar="LABEL", help="In a study: the visit, for the files' names.")
 @click.option("--task", metavar="LABEL", help="In a study: the task, for the files' names. Default: the protocol's.")
 @click.option("--workflow", metavar="NAME", help="For each recording's report. Default: the protocol's, or load.")
+@click.option(
+    "--hardware", type=click.Choice(get_args(Hardware)), help="Whose quality limits the page and reports use."
+)
 @click.option("--lsl", is_flag=True, help="Publish the EEG and the markers on LSL.")
 @click.option("--lsl-markers", metavar="NAME", help="Take markers from the LSL stream of this name.")
 @click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="Let the pages of this site use the API.")
@@ -54,6 +57,7 @@ def command(
     session: str | None,
     task: str | None,
     workflow: str | None,
+    hardware: Hardware | None,
     lsl: bool,
     lsl_markers: str | None,
     allow_origin: tuple[str, ...],
@@ -79,12 +83,12 @@ def command(
         listener = stack.enter_context(listen(host, port))
         source = kind.open(value, SourceOptions(patient=True, channels=channels, unit=unit))
         if study is None:
-            folder = RecordingFolder(record.parent if record else Path(), plan_reports(workflow))
+            folder = RecordingFolder(record.parent if record else Path(), plan_reports(workflow, hardware=hardware))
         else:
-            folder = _open_study(stack, study, protocol, RecordingName(session=session, task=task), workflow)
+            folder = _open_study(stack, study, protocol, RecordingName(session=session, task=task), workflow, hardware)
         stream = stack.enter_context(Stream(source, record=record))
         control = RecordingControl(stream, folder)
-        live = LiveSession(stream, control, kind.describe(value), kind.expected)
+        live = LiveSession(stream, control, kind.describe(value), kind.expected, hardware)
         if lsl:
             _publish_on_lsl(live, stream.header.signal if stream.header else kind.expected)
         stack.enter_context(live)
@@ -106,10 +110,15 @@ def command(
 
 
 def _open_study(
-    stack: ExitStack, path: Path, name: str | None, naming: RecordingName, workflow: str | None
+    stack: ExitStack,
+    path: Path,
+    name: str | None,
+    naming: RecordingName,
+    workflow: str | None,
+    hardware: Hardware | None,
 ) -> FieldDay:
     protocol = load_protocol(name) if name else None
-    plan = plan_reports(workflow, protocol)
+    plan = plan_reports(workflow, protocol, hardware)
     naming = RecordingName(session=naming.session, task=naming.task or (protocol.task if protocol else "rest"))
     stack.enter_context(claim_file(path / LEDGER_NAME, overwrite=True))
     return stack.enter_context(closing(FieldDay(path, plan, naming, protocol)))

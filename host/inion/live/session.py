@@ -13,7 +13,7 @@ from inion.live.head_map import map_positions
 from inion.live.push import Hub
 from inion.live.tracker import Tracker
 from inion.recording.model import Block
-from inion.recording.signal import Signal
+from inion.recording.signal import Hardware, Signal
 from inion.streaming.health import Health
 from inion.streaming.stream import Stream
 
@@ -28,16 +28,26 @@ _STALE = {
 
 
 class LiveSession:
-    """`title` names the source. `expected` is the signal to show until the source has described its own."""
+    """`title` names the source. `expected` is the signal to show until the source has described its own.
 
-    def __init__(self, stream: Stream, control: RecordingControl, title: str, expected: Signal | None = None) -> None:
+    `hardware` says whose quality limits the page uses, if not the source's.
+    """
+
+    def __init__(
+        self,
+        stream: Stream,
+        control: RecordingControl,
+        title: str,
+        expected: Signal | None = None,
+        hardware: Hardware | None = None,
+    ) -> None:
         self.stream = stream
         self.control = control
         self.hub = Hub()
         self.instance = secrets.token_hex(8)
         self.block_sinks: list[Callable[[Block], None]] = []
         self._title, self._expected = title, expected
-        self._tracker = Tracker()
+        self._tracker = Tracker(hardware)
         self._newest_s = 0.0
         self._crash: Exception | None = None
         self._publishing = threading.Lock()

@@ -10,6 +10,7 @@ from inion.analysis.monitor import WINDOW_S, Monitor, Second
 from inion.dsp import welch
 from inion.live.contract import ApiChannel, ApiCurrent, ApiLink, ApiQuality, ApiSpectrum, ApiStatus
 from inion.recording.model import Block
+from inion.recording.signal import Hardware
 
 # As many as NeuraDock's dashboard gives.
 _HISTORY = 240
@@ -18,10 +19,14 @@ _LOST = "gap"
 
 
 class Tracker:
-    """`push` and `start_afresh` are for one thread; `status` may be called from any."""
+    """`push` and `start_afresh` are for one thread; `status` may be called from any.
 
-    def __init__(self) -> None:
+    `hardware` says whose quality limits to use, in place of those of the amplifier that the blocks name.
+    """
+
+    def __init__(self, hardware: Hardware | None = None) -> None:
         self.length = 0
+        self._hardware = hardware
         self._monitor: Monitor | None = None
         self._first_sample = 0
         self._recent: deque[Block] = deque()
@@ -68,7 +73,8 @@ class Tracker:
             skipped = -block.start_sample % round(block.rate_hz)
             if skipped >= block.data_uv.shape[1]:
                 return []
-            self._monitor, self._first_sample = Monitor(block.signal), block.start_sample + skipped
+            signal = replace(block.signal, hardware=self._hardware or block.signal.hardware)
+            self._monitor, self._first_sample = Monitor(signal), block.start_sample + skipped
             data_uv, flags = block.data_uv[:, skipped:], block.flags[:, skipped:]
             block = replace(block, start_sample=self._first_sample, data_uv=data_uv, flags=flags)
         return self._monitor.push(block)
