@@ -138,12 +138,14 @@ class _Canvas:
 
     def _area(self, area: Area) -> None:
         across, lower, upper = self._across(area.x), self._down(area.low), self._down(area.high)
-        # Half a pixel on each side keeps an area visible where its curves meet.
-        lower, upper = lower + _ZOOM / 2, upper - _ZOOM / 2
         for start, stop in runs(~np.isnan(across + lower + upper)):
             there = np.column_stack([across[start:stop], upper[start:stop]])
             back = np.column_stack([across[start:stop], lower[start:stop]])[::-1]
-            self._pen.polygon(np.vstack([there, back]).ravel().tolist(), _ink(area.colour, area.opacity))
+            outline = np.vstack([there, back])
+            if len(there) > 1:
+                self._pen.polygon(outline.ravel().tolist(), _ink(area.colour, area.opacity))
+            if area.opacity == 1:  # The edge keeps it visible where its curves meet.
+                self._stroke(outline, _ink(area.colour), 0.4, "-")
 
     def _stripes(self, stripes: Stripes) -> None:
         edges = self._across(np.ravel(stripes.spans)).reshape(-1, 2)
