@@ -14,7 +14,7 @@ Grade = Literal["good", "usable", "unusable"]
 GRADES: tuple[Grade, ...] = get_args(Grade)
 
 # Under the first of each pair a recording is unusable, and from the second it is good. The published method also warns
-# under 80 %. The rest are judgements: docs/analysis.md lists them.
+# under 80 %. The rest are judgements: docs/reports.md lists them.
 KEPT_SHARE = (0.5, 0.8)
 GOOD_SITE_SHARE = (0.6, 0.9)
 CLEAN_S = (4, 10)

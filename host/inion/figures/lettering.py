@@ -16,7 +16,7 @@ def _font(size: float) -> ImageFont.FreeTypeFont:
     # Found without importing matplotlib, which is what takes the time.
     package = PathFinder.find_spec("matplotlib")
     assert package and package.origin
-    path = Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    path = str(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf")
     # The other layout engine depends on the system's libraries, and so would the bytes.
     return ImageFont.truetype(path, max(1, round(size * PIXELS_A_POINT)), layout_engine=ImageFont.Layout.BASIC)
 
