@@ -23,6 +23,7 @@ import click
 import numpy as np
 from scipy import signal
 from speed_command import command_rows
+from speed_memory import memory_rows
 from speed_rivals import WORKLOADS, contenders, cpu_seconds, synthetic_eeg
 
 import inion
@@ -124,7 +125,7 @@ def lengths() -> None:
     print_table("Every segment length from 16 to 4,096", rows)
 
 
-PARTS = ("spectra", "lengths", "commands")
+PARTS = ("spectra", "lengths", "commands", "memory")
 
 
 @click.command(help=__doc__)
@@ -147,6 +148,8 @@ def main(parts: tuple[str, ...], released: Path | None) -> None:
         lengths()
     if "commands" in parts:
         print_table("Whole commands", command_rows(released))
+    if "memory" in parts:
+        print_table("Memory", memory_rows())
 
 
 if __name__ == "__main__":

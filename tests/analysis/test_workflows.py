@@ -35,6 +35,18 @@ def test_a_tone_has_its_power_at_any_rate(rate_hz):
     assert result.windows[8].envelope_uv == pytest.approx(20, rel=0.03)
 
 
+def test_the_envelope_of_a_long_recording_is_scipys_although_it_is_taken_in_pieces():
+    data_uv = steady_uv(2000, alpha=0)
+    result = inion.analyze(headset(data_uv), "alpha")
+    rows = [HEADSET_CHANNELS.index(name) for name in result.posterior.channels]
+    sections = signal.butter(4, (8, 13), "bandpass", fs=250, output="sos")
+    envelope_uv = np.abs(signal.hilbert(signal.sosfiltfilt(sections, data_uv[rows].mean(axis=0))))
+    expected_uv = np.lib.stride_tricks.sliding_window_view(envelope_uv, 1000)[::250].mean(axis=1)
+    found_uv = [window.envelope_uv for window in result.windows]
+    # SciPy's transform wraps round, so the two differ near the ends.
+    np.testing.assert_allclose(found_uv[100:-100], expected_uv[100:-100], rtol=5e-4)
+
+
 def test_a_gap_shifts_no_later_time_and_published_closes_it():
     data_uv = steady_uv(30)
     whole = inion.analyze(headset(data_uv), "load").windows

@@ -47,6 +47,25 @@ def test_other_programs_files_read_as_mne_reads_them(recordings, name, channels)
     np.testing.assert_allclose([marker.onset_s for marker in ours.markers], theirs.annotations.onset, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["edf", "bdf"])
+def test_a_file_that_is_read_a_record_at_a_time_keeps_its_samples_and_events(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("inion.recording.edf_records._PART_BYTES", 1)
+    file, signal = (edfio.Edf, edfio.EdfSignal) if kind == "edf" else (edfio.Bdf, edfio.BdfSignal)
+    codes = np.zeros(500)
+    codes[[199, 200, 350]] = 3, 3, 5
+    signals = [
+        signal(np.zeros(50), 10, label="Temp", physical_range=(0, 1), physical_dimension="degC"),
+        signal(np.arange(500.0), 100, label="O1", physical_dimension="uV"),
+        signal(codes, 100, label="Trigger"),
+    ]
+    content = file(signals, annotations=[edfio.EdfAnnotation(4.5, None, "go")]).to_bytes()
+    (tmp_path / f"a.{kind}").write_bytes(content + b"cut")
+    recording = inion.read(tmp_path / f"a.{kind}")
+    np.testing.assert_allclose(recording.data_uv, [np.arange(500)], atol=0.01)
+    assert recording.markers == (Marker(1.99, "3"), Marker(3.5, "5"), Marker(4.5, "go"))
+    assert recording.notes[-1] == "The last data record is incomplete, and was left out."
+
+
 def test_what_a_sleep_file_leaves_out_is_named_and_a_hypnogram_is_refused(recordings):
     assert "Temp rectal" in inion.read(recordings / "edf/short_psg.edf").notes[0]
     with pytest.raises(inion.InionError, match="154 annotations and no signal"):

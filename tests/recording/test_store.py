@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import shutil
 import sqlite3
@@ -168,6 +169,19 @@ def test_every_first_part_of_an_open_file_gives_true_samples_and_of_a_closed_one
         np.testing.assert_array_equal(data_uv, true[:, : data_uv.shape[1]])
         lengths.append(data_uv.shape[1])
     assert lengths == sorted(lengths) and len(set(lengths)) >= 4
+
+
+@given(piece_bytes=st.integers(1, 400), at=st.integers(0, 9000), zeros=st.sampled_from([0, 5, 700]), cut=st.booleans())
+def test_the_records_found_do_not_depend_on_the_size_of_the_pieces_read(piece_bytes, at, zeros, cut):
+    payloads = [bytes([size % 251]) * size for size in range(0, 600, 20)]
+    content = bytearray(records.PREAMBLE + b"".join(records.encode(records.RecordKind.NOTE, each) for each in payloads))
+    content[at] ^= 1
+    content = content[: at if cut else None] + bytes(zeros)
+    expected = [(kind, bytes(payload)) for kind, payload in records.decode(io.BytesIO(content))]
+    assert cut or len(expected) >= len(payloads)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "_PIECE_BYTES", piece_bytes)
+        assert [(kind, bytes(payload)) for kind, payload in records.decode(io.BytesIO(content))] == expected
 
 
 def test_repair_saves_99_percent_after_any_flipped_bit_and_every_value_is_true(finished, tmp_path):

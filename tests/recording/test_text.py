@@ -92,7 +92,6 @@ def test_a_repeated_packet_is_used_once(tmp_path):
 
 def test_gaps_and_repeats_keep_their_places_in_a_file_of_many_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr("inion.recording.neuradock._CHUNK_BYTES", 3001)
-    monkeypatch.setattr("inion.recording.spans.SampleBuffer._SLAB_VALUES", 7 * 123)
     rows, expected = neuradock_rows(DATA), DATA.copy()
     expected[:, 500:650] = np.nan
     recording = read(tmp_path, "\r\n".join(rows[:100] + rows[130:300] + rows[299:]))

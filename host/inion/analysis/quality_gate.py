@@ -36,7 +36,13 @@ def measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: Ga
     In that second, NAME_allowance is added to the limit on NAME, and NAME_least is the least that the limit can be.
     """
     batch = max(1, _BATCH_VALUES // (len(data_uv) * setup.segment_samples))
-    return join([_measure(data_uv, flags, starts[at : at + batch], setup) for at in range(0, len(starts), batch)])
+    measures: Measures = {}
+    for at in range(0, len(starts), batch):
+        for name, values in _measure(data_uv, flags, starts[at : at + batch], setup).items():
+            if name not in measures:
+                measures[name] = np.empty((len(data_uv), len(starts)), values.dtype)
+            measures[name][:, at : at + batch] = values
+    return measures
 
 
 def join(parts: list[Measures]) -> Measures:

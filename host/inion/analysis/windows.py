@@ -1,6 +1,7 @@
 """A screened recording cut into windows, with the alpha features of those that are valid."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,7 +88,7 @@ class AlphaWindows:
         peak_hz = self.features.peak_hz
         return peak_hz if _peaks_are_usual(peak_hz) else np.full(len(peak_hz), np.nan)
 
-    def rows(self, **columns: Floats | list[Any]) -> list[dict[str, Any]]:
+    def rows(self, **columns: Floats | list[Any]) -> Iterator[dict[str, Any]]:
         """One row a window, from columns that have a value for each valid one."""
         columns = {
             "posterior_alpha_power": self.features.power_uv2,
@@ -101,10 +102,10 @@ class AlphaWindows:
         ]
         figures = (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
         nulls = dict.fromkeys(columns)
-        return [
+        return (
             {"trial": trial, "start_sec": start_s, "valid": valid, **(next(figures) if valid else nulls)}
             for (trial, start_s), valid in zip(self.screened.place(self.starts), self.valid.tolist(), strict=True)
-        ]
+        )
 
     @property
     def grade(self) -> GradeReason:

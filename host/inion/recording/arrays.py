@@ -5,6 +5,7 @@ import tokenize
 import zipfile
 import zlib
 from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -163,4 +164,5 @@ def _restore(data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_
             raise ValueError("its gaps are not where its samples are missing")
         end = stop
     names = tuple(printable(str(name)) for name in channels)
-    return Recording(data_uv, names, rate_hz, flags=flags.astype(np.uint8, copy=False), **dict(about))
+    recording = Recording(data_uv, names, rate_hz, **dict(about))
+    return replace(recording, flags=flags.astype(np.uint8, copy=False)) if flags.any() else recording

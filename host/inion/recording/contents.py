@@ -1,11 +1,12 @@
-"""What was found in a .inion file of either version, and the Recording that it makes. No I/O."""
+"""What was found in a .inion file of either version, and the Recording that it makes."""
 
 import math
+import mmap
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import chain, groupby, islice
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,16 +104,20 @@ class Contents:
             self.damage.append("its samples and gaps do not add up to its length")
 
 
-def parse(data: bytes) -> Contents:
+def parse(file: BinaryIO) -> Contents:
     """All that is intact in a version 2 file."""
-    contents, size, is_sealed = Contents(), len(data), False
-    if not data.startswith(records.PREAMBLE):
+    contents, closed_size, is_sealed = Contents(), None, False
+    file.seek(0)
+    if file.read(len(records.PREAMBLE)) != records.PREAMBLE:
         contents.damage.append("its first bytes are wrong")
     # The header is repeated along the file, so that the samples before a later copy can be read without the first.
-    headers = (payload for kind, payload in records.decode(data) if kind == RecordKind.HEADER)
-    if (stored := next(headers, None)) is not None:
-        contents.header = Header.model_validate_json(bytes(stored))
-    for kind, payload in records.decode(data):
+    found, before_header = records.decode(file), []
+    for kind, payload in found:
+        before_header.append((kind, payload))
+        if kind == RecordKind.HEADER:
+            contents.header = Header.model_validate_json(bytes(payload))
+            break
+    for kind, payload in chain(before_header, found):
         try:
             if kind == RecordKind.SAMPLES and contents.header:
                 start, count = records.SAMPLES.unpack_from(payload)
@@ -132,13 +137,13 @@ def parse(data: bytes) -> Contents:
                 ending, sealed_size, length = records.SEAL.unpack(payload)
                 contents.ending, is_sealed = Ending(ending), True
                 if contents.ending == Ending.CLOSED:
-                    size, contents.length = sealed_size, length
+                    closed_size, contents.length = sealed_size, length
             elif kind == records.DAMAGED or (kind == records.UNFINISHED and contents.ending == Ending.CLOSED):
                 contents.damage.append(f"what follows sample {contents.end_sample:,} fails its check")
         except (ValueError, struct.error):
             contents.damage.append("a record holds impossible values")
-    if size != len(data):
-        contents.damage.insert(0, f"it has {len(data):,} bytes, and had {size:,} when it was closed")
+    if closed_size not in (None, file.tell()):
+        contents.damage.insert(0, f"it has {file.tell():,} bytes, and had {closed_size:,} when it was closed")
     if not is_sealed:
         contents.damage.append("its seal is missing")
     contents.check_length()
@@ -156,7 +161,7 @@ def arrays(chunks: list[Chunk], signal: Signal) -> tuple[NDArray[Any], NDArray[n
 
 
 def to_recording(contents: Contents) -> Recording:
-    """`contents` has no damage."""
+    """`contents` has no damage. Its spans are used up, so that the file's bytes go as the samples come."""
     missing = sum(span.sample_count for span in contents.spans if isinstance(span, Gap))
     length = contents.end_sample
     if contents.header is None or length == missing:
@@ -166,10 +171,10 @@ def to_recording(contents: Contents) -> Recording:
     check_size(channel_count, length - missing, max(0, missing - _FREE_GAP_VALUES // channel_count))
 
     data_uv = np.empty((channel_count, length))
-    flags = np.zeros((channel_count, length), np.uint8)
+    flags = _sparse_zeros(channel_count, length)
     steps_uv = np.array(signal.step_uv or [1.0])[:, np.newaxis]
     gaps: list[Gap] = []
-    for part in _joined(contents.spans):
+    for part in _joined(_taken_from(contents.spans)):
         if isinstance(part, Gap):
             data_uv[:, part.start_sample : part.start_sample + part.sample_count] = np.nan
             gaps.append(part)
@@ -200,11 +205,24 @@ def to_recording(contents: Contents) -> Recording:
     )
 
 
-def _joined(spans: list[Any]) -> Iterator[Gap | list[Chunk]]:
+def _sparse_zeros(channel_count: int, length: int) -> NDArray[np.uint8]:
+    """Only the pages that get a flag take memory. np.zeros asks for huge pages, so a few flags would fill it all."""
+    pages = mmap.mmap(-1, channel_count * length, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.uint8).reshape(channel_count, length)
+
+
+def _taken_from(spans: list[Chunk | Gap]) -> Iterator[Chunk | Gap]:
+    spans.reverse()
+    while spans:
+        yield spans.pop()
+
+
+def _joined(spans: Iterator[Any]) -> Iterator[Gap | list[Chunk]]:
     """Gaps that touch become one. Chunks come in batches, as NumPy is slow on many small arrays."""
     for kind, group in groupby(spans, type):
-        run = list(group)
         if kind is Gap:
+            run = list(group)
             yield Gap(run[0].start_sample, sum(gap.sample_count for gap in run), any(gap.estimated for gap in run))
         else:
-            yield from (run[at : at + _CHUNKS_AT_ONCE] for at in range(0, len(run), _CHUNKS_AT_ONCE))
+            while batch := list(islice(group, _CHUNKS_AT_ONCE)):
+                yield batch

@@ -30,6 +30,8 @@ class Dialect:
     width: int
     # The second field of the first such rows, which tells NeuraDock text from other tables.
     second_column: Floats
+    # How many such rows the file has, if the rest are as long as the first.
+    expected_rows: int
 
     @property
     def csv_options(self) -> dict:
@@ -69,4 +71,6 @@ def sniff(path: Path) -> Dialect:
     first = int(is_row.argmax())
     lines = [line.decode("utf-8", errors="replace") for line in head.splitlines()[:first]]
     preamble = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
-    return Dialect(separator, decimal, preamble, int(np.bincount(counts[is_row]).argmax()), values[is_row, 1])
+    width = int(np.bincount(counts[is_row]).argmax())
+    expected_rows = int(is_row.sum()) * path.stat().st_size // len(head)
+    return Dialect(separator, decimal, preamble, width, values[is_row, 1], expected_rows)

@@ -4,15 +4,14 @@ import re
 
 import edfio
 import numpy as np
+from numpy.typing import NDArray
 
 from inion.errors import InionError
 from inion.plural import counted
+from inion.recording.edf_records import EdfChannel, EdfFile
 from inion.recording.events import Floats, Marker
 from inion.recording.sites import is_trigger, printable
 from inion.recording.triggers import trigger_events
-
-EdfFile = edfio.Edf | edfio.Bdf
-EdfChannel = edfio.EdfSignal | edfio.BdfSignal
 
 # Section 2.2.2 of the EDF+ specification. edfio's own reader refuses a whole file for one byte that is not UTF-8, drops
 # a text that has a line break, and does not give the onsets of the data records.
@@ -24,12 +23,18 @@ def label_of(signal: EdfChannel) -> str:
     return printable(signal.label).strip()
 
 
-def read_annotations(edf: EdfFile) -> tuple[Floats, list[Marker], list[str]]:
+def annotation_bytes(edf: EdfFile) -> list[list[bytes]]:
+    """For each data record, what each annotation signal holds."""
+    signals = [signal.digital.reshape(edf.num_data_records, -1) for signal in edf._annotation_signals]
+    return [[rows[record].tobytes().rstrip(b"\0") for rows in signals] for record in range(edf.num_data_records)]
+
+
+def read_annotations(records: list[list[bytes]]) -> tuple[Floats, list[Marker], list[str]]:
     """Each data record's onset (NaN where it has none), the annotations, and notes. Time starts at the first record."""
-    onsets_s, found, unread, escaped = np.full(edf.num_data_records, np.nan), [], 0, False
-    for number, signal in enumerate(edf._annotation_signals):
-        for record, content in enumerate(signal.digital.reshape(edf.num_data_records, -1)):
-            for at, part in enumerate(filter(None, content.tobytes().split(b"\0"))):
+    onsets_s, found, unread, escaped = np.full(len(records), np.nan), [], 0, False
+    for record, contents in enumerate(records):
+        for number, content in enumerate(contents):
+            for at, part in enumerate(filter(None, content.split(b"\0"))):
                 if not (match := _LIST.fullmatch(part)):
                     unread += 1
                     continue
@@ -60,13 +65,15 @@ def trigger_signal(edf: EdfFile, stated_label: str | None) -> EdfChannel | None:
     raise InionError(f"--marker-column names {stated_label!r}, which it lacks. It has: {labels}.")
 
 
-def read_triggers(signal: EdfChannel, onsets_s: Floats) -> list[Marker]:
-    """A marker wherever the trigger lines change to a code. `onsets_s` are those of the data records."""
+def trigger_codes(signal: EdfChannel) -> NDArray[np.int32]:
     if isinstance(signal, edfio.BdfSignal) and label_of(signal).lower() == "status":
         # BioSemi's lines are the low 16 bits of the count. The rest is the amplifier's own state.
-        codes = signal.digital & 0xFFFF
-    else:
-        codes = np.rint(np.nan_to_num(signal.data).clip(-(2**31), 2**31))
+        return signal.digital & 0xFFFF
+    return np.rint(np.nan_to_num(signal.data).clip(-(2**31), 2**31 - 1)).astype(np.int32)
+
+
+def read_triggers(signal: EdfChannel, codes: NDArray[np.int32], onsets_s: Floats) -> list[Marker]:
+    """A marker wherever the trigger lines change to a code. `onsets_s` are those of the data records."""
     changes, found = trigger_events(codes.astype(np.int64))
     records, offsets = np.divmod(changes, signal.samples_per_data_record)
     times_s = onsets_s[records] + offsets / signal.sampling_frequency

@@ -6,22 +6,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-import edfio
 import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
 from inion.plural import counted
 from inion.recording.annotations import take_out_filler
-from inion.recording.edf_events import EdfChannel, EdfFile, label_of, read_annotations, read_triggers, trigger_signal
+from inion.recording.edf_events import (
+    annotation_bytes,
+    label_of,
+    read_annotations,
+    read_triggers,
+    trigger_codes,
+    trigger_signal,
+)
+from inion.recording.edf_records import DataRecords, EdfChannel, EdfFile, find_records
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Recording
 from inion.recording.origin import infer_unit
 from inion.recording.signal import Hardware
 from inion.recording.sites import is_other_signal, printable, site, uv_per_unit
-from inion.recording.spans import between, gaps_between_rows, gaps_in
+from inion.recording.spans import SampleBuffer, gaps_in
 
 EQUIPMENT: dict[str, Hardware] = {"Inion": "inion", "NeuraDock": "neuradock"}
 SYNTHETIC = "synthetic"
@@ -32,42 +40,73 @@ _NO_UNIT = ("", "-", "?", "n/a", "na", "none", "unknown")
 _MALFORMED = (ValueError, ArithmeticError, LookupError, UnboundLocalError, StopIteration)
 
 
+class _Contents(NamedTuple):
+    """What the data records hold."""
+
+    samples_uv: SampleBuffer
+    annotations: list[list[bytes]]
+    trigger_codes: NDArray[np.int32]
+    invented: NDArray[np.bool_]
+
+
 def read_edf(path: Path, layout: Layout) -> Recording:
     """A header that breaks the standard harmlessly is read, with a note."""
-    with path.open("rb") as file:
-        header = file.read(256)
-    is_bdf = header.startswith(b"\xffBIOSEMI")
-    if len(header) < 256 or not (is_bdf or header.startswith(b"0")):
-        raise InionError("it does not start with an EDF or BDF header.")
     try:
-        signal_count = int(header[252:256])
-        if signal_count < 1 or int(header[184:192]) != 256 * (signal_count + 1):
-            raise ValueError(f"the header's size does not fit its {signal_count} signals")
-        if path.stat().st_size < 256 * (signal_count + 1):
-            raise ValueError("the file ends inside its header")
-        check_size(1, path.stat().st_size / (3 if is_bdf else 2))
+        records = find_records(path)
+        check_size(1, path.stat().st_size / records.value_bytes)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            # Latin-1, because many writers put a micro sign in the unit.
-            edf = (edfio.read_bdf if is_bdf else edfio.read_edf)(path, header_encoding="latin-1")
-            recording = _convert(edf, 0x1000000 if is_bdf else 0x10000, layout)
+            recording = _convert(records, layout)
     except _MALFORMED as error:
-        raise InionError(f"it is not a valid {'BDF' if is_bdf else 'EDF'} file: {str(error)[:200]}.") from error
-    found = dict.fromkeys(printable(str(warning.message)).removesuffix(" Updating header.") for warning in caught)
-    return replace(recording, notes=(*recording.notes, *found))
+        raise InionError(f"it is not a valid {path.suffix[1:].upper()} file: {str(error)[:200]}.") from error
+    found = dict.fromkeys(printable(str(warning.message)) for warning in caught)
+    return replace(recording, notes=(*recording.notes, *records.notes, *found))
 
 
-def _convert(edf: EdfFile, levels: int, layout: Layout) -> Recording:
+def _read_contents(
+    records: DataRecords, edf: EdfFile, scales: dict[EdfChannel, tuple[float, float]], trigger: EdfChannel | None
+) -> _Contents:
+    """`edf` is the file's first part, and the signals are its own. `scales` has each EEG signal's calibration."""
+    places = [edf.signals.index(signal) for signal in scales]
+    record_samples = edf.signals[places[0]].samples_per_data_record
+    steps_uv, zeros = np.array(list(scales.values())).T[:, :, None]
+    samples_uv = SampleBuffer(len(places), records.count * record_samples)
+    annotations, codes, invented = [], [np.zeros(0, np.int32)], []
+    for part in records.parts():
+        signals = part.signals
+        samples_uv.add((np.array([signals[at].digital for at in places]) - zeros) * steps_uv)
+        annotations += annotation_bytes(part)
+        invented.append(_invented_samples(part, record_samples))
+        if trigger is not None:
+            codes.append(trigger_codes(signals[edf.signals.index(trigger)]))
+    return _Contents(samples_uv, annotations, np.concatenate(codes), np.concatenate(invented))
+
+
+def _convert(records: DataRecords, layout: Layout) -> Recording:
+    edf = next(records.parts())
     if not edf.signals:
         raise InionError(f"it holds {len(edf.annotations)} annotations and no signal.")
     trigger = trigger_signal(edf, layout.marker_column)
     signals, channels, notes = _eeg_signals(edf, trigger, layout)
     rate_hz, record_samples = round(signals[0].sampling_frequency, 9), signals[0].samples_per_data_record
     check_rate(rate_hz)
-    present = edf.num_data_records * record_samples
-    if present <= 0:
+    if not records.count:
         raise InionError("it holds no whole data record. Was it copied whole?")
-    onsets_s, markers, unread = read_annotations(edf)
+    check_size(len(signals), records.count * record_samples)
+
+    identification = edf.local_recording_identification.split()
+    hardware = EQUIPMENT.get(identification[4] if len(identification) > 4 else "", "unknown")
+    lowest_count = -(256**records.value_bytes) // 2
+    scales, steps, rails = {}, [], []
+    for signal in signals:
+        exact_counts = hardware != "unknown" and signal.digital_min == lowest_count
+        step, zero = _calibration(signal, layout.uv_per_unit or uv_per_unit(_unit(signal)) or 1.0, exact_counts)
+        scales[signal] = step, zero
+        steps.append(abs(step))
+        rails.append(tuple(sorted((count - zero) * step for count in signal.digital_range)))
+    contents = _read_contents(records, edf, scales, trigger)
+
+    onsets_s, markers, unread = read_annotations(contents.annotations)
     notes += unread
     if edf.reserved.startswith(("EDF+D", "BDF+D")):
         gaps = _discontinuities(onsets_s, record_samples, rate_hz)
@@ -75,25 +114,10 @@ def _convert(edf: EdfFile, levels: int, layout: Layout) -> Recording:
         gaps, stated_s, onsets_s = (), onsets_s, np.arange(len(onsets_s)) * record_samples / rate_hz
         if (np.abs(stated_s - onsets_s) > edf.data_record_duration / 2).any():
             notes.append("It is marked as continuous and was read so, but the onsets of its data records jump.")
-    if trigger is not None and (triggers := read_triggers(trigger, onsets_s)):
+    if trigger is not None and (triggers := read_triggers(trigger, contents.trigger_codes, onsets_s)):
         markers = sorted(markers + triggers, key=lambda marker: marker.onset_s)
         notes.append(f"{counted(len(triggers), 'trigger')} in the {label_of(trigger)} signal became markers.")
-    missing = sum(gap.sample_count for gap in gaps)
-    check_size(len(signals), present, missing)
-
-    identification = edf.local_recording_identification.split()
-    hardware = EQUIPMENT.get(identification[4] if len(identification) > 4 else "", "unknown")
-    data_uv = np.full((len(signals), present + missing), np.nan)
-    steps, rails = [], []
-    for row, signal in zip(data_uv, signals, strict=True):
-        exact_counts = hardware != "unknown" and signal.digital_min == -levels // 2
-        step, zero = _calibration(signal, layout.uv_per_unit or uv_per_unit(_unit(signal)) or 1.0, exact_counts)
-        taken = 0
-        for start, stop in between(gaps, len(row)):
-            row[start:stop] = (signal.digital[taken : taken + stop - start] - zero) * step
-            taken += stop - start
-        steps.append(abs(step))
-        rails.append(tuple(sorted((count - zero) * step for count in signal.digital_range)))
+    data_uv = contents.samples_uv.lay_out(gaps)
 
     named = [uv_per_unit(_unit(signal)) for signal in signals]
     if layout.unit is None and not all(named):
@@ -102,7 +126,7 @@ def _convert(edf: EdfFile, levels: int, layout: Layout) -> Recording:
         data_uv *= scale
         steps, rails = [step * scale for step in steps], [(low * scale, high * scale) for low, high in rails]
 
-    invented = _invented_samples(edf, record_samples)
+    invented = contents.invented
     if invented.any() and not gaps:
         data_uv[:, invented] = np.nan
         gaps = gaps_in(data_uv)
@@ -203,9 +227,8 @@ def _discontinuities(onsets_s: Floats, record_samples: int, rate_hz: float) -> t
     # Onsets from a real clock stray by part of a sample, which is no gap. Each stretch starts at its own onset.
     firsts = np.flatnonzero(late > 0.5) + 1
     missing_before = np.maximum.accumulate(np.append(0, np.rint(onsets_s[firsts] * rate_hz) - firsts * record_samples))
-    missing = np.zeros(present - 1, np.int64)
-    missing[firsts * record_samples - 1] = np.diff(missing_before)
-    return gaps_between_rows(missing, 1)
+    starts, counts = firsts * record_samples + missing_before[:-1], np.diff(missing_before)
+    return tuple(Gap(int(start), int(count)) for start, count in zip(starts, counts, strict=True) if count)
 
 
 def _started_at(edf: EdfFile) -> datetime | None:

@@ -69,7 +69,8 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
             "NeuraDock text has 10, 42 or 47 columns, and the second counts packets upwards. Any other table needs a "
             "column for each channel, under a header row such as time_s,O1,O2, or else --channels to name them all."
         )
-    buffer, stamps, lines, malformed = SampleBuffer(7), [], [], []
+    buffer = SampleBuffer(7, samples * dialect.expected_rows)
+    stamps, lines, malformed = [], [], []
     line_count = row_count = 0
     line_markers: list[tuple[int, str]] = []
     # Lines above the header are titles, and those between it and the first row may be markers.
@@ -123,8 +124,6 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     notes += line_markers_note(len(line_markers))
     row_starts = samples * np.cumsum(np.concatenate([[0], missing + 1, [1]]))
     onsets_s = row_starts[np.searchsorted(row_lines, [line for line, _ in line_markers])] / HEADSET_RATE_HZ
-    # Laying the samples out is the peak of a long recording's memory, and these are a sixth of it.
-    del clock_s, counter, row_lines, skipped, missing, row_starts
     recording = Recording(
         buffer.lay_out(gaps, np.repeat(~repeated, samples) if repeated.any() else None),
         HEADSET_CHANNELS,

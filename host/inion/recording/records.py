@@ -1,4 +1,4 @@
-"""Version 2 of the .inion file, as bytes. No I/O. docs/inion-file.md describes the format.
+"""Version 2 of the .inion file, as bytes. docs/inion-file.md describes the format.
 
 A file is a fixed preamble, a seal, and then records that are only ever appended. So any first part of a file is a
 file too, which is what makes it safe to copy at any moment. Every record has one check on its head and one on its
@@ -7,8 +7,9 @@ payload. The first tells a record that was cut off from one whose length was dam
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from enum import IntEnum
+from typing import BinaryIO
 
 VERSION = 2
 APPLICATION_ID = b"INIO"
@@ -78,14 +79,31 @@ def seal(ending: Ending, size: int = 0, length: int = 0) -> bytes:
 
 # What `decode` gives in place of a kind for bytes that are no record.
 DAMAGED, UNFINISHED = -1, -2
+# Allocators hand a block this large back to the system when it is freed, and may keep a smaller one.
+_PIECE_BYTES = 2**25
 
 
-def decode(data: bytes) -> Iterator[tuple[int, memoryview]]:
+def decode(file: BinaryIO) -> Iterator[tuple[int, memoryview]]:
     """Each record's kind and payload, and each stretch between them that fails its checks.
 
-    A last record that was never written whole is UNFINISHED. After a power cut, its place may hold zeros.
+    A last record that was never written whole is UNFINISHED. After a power cut, its place may hold zeros. The file is
+    read in pieces, so that each can be freed when its payloads have been used.
     """
-    view, at = memoryview(data), len(PREAMBLE)
+    offset, piece_bytes = len(PREAMBLE), _PIECE_BYTES
+    while True:
+        file.seek(offset)
+        piece = file.read(piece_bytes)
+        is_last = len(piece) < piece_bytes
+        used = yield from _decode_piece(piece, is_last)
+        if is_last:
+            return
+        offset += used
+        piece_bytes = _PIECE_BYTES if used else 2 * piece_bytes
+
+
+def _decode_piece(data: bytes, is_last: bool) -> Generator[tuple[int, memoryview], None, int]:
+    """Returns how many bytes it has used. What may run on into the next piece is left for that one."""
+    view, at = memoryview(data), 0
     while at < len(data):
         end = at + _CHECKED_HEAD.size
         if end <= len(data):
@@ -98,9 +116,12 @@ def decode(data: bytes) -> Iterator[tuple[int, memoryview]]:
                     at = end
                     continue
         following = data.find(_SYNC, at + 1)
+        if not is_last and (end > len(data) or following < 0):
+            return at
         if end > len(data) or (following < 0 and data.endswith(bytes(8))):
             yield UNFINISHED, view[at:]
-            return
+            break
         following = len(data) if following < 0 else following
         yield DAMAGED, view[at:following]
         at = following
+    return len(data)

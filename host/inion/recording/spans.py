@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.recording.events import Floats, Gap
-from inion.recording.limits import check_size
+from inion.recording.limits import MAX_VALUES, check_size
 
 
 def runs(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
@@ -30,47 +30,64 @@ def between(gaps: Sequence[Gap], length: int) -> list[tuple[int, int]]:
 
 
 class SampleBuffer:
-    """Samples as they are read, before their number or their gaps are known."""
+    """Samples as they are read, before their exact number or their gaps are known.
 
-    # Allocators hand blocks this large back to the system when they are freed, and keep smaller ones.
-    _SLAB_VALUES = 2**23
+    They are kept in one array with room to spare, and moved apart within it to make the gaps. So a long recording is
+    never held twice. Room that is never written to costs no memory.
+    """
 
-    def __init__(self, channel_count: int) -> None:
-        self._shape = (channel_count, self._SLAB_VALUES // channel_count)
-        self._slabs: list[Floats] = []
+    _SPARE_SHARE = 0.25
+    # An array of up to this many values is cheap to copy, so it is given back without its spare room.
+    _FEW_VALUES = 2**22
+
+    def __init__(self, channel_count: int, expected_length: int) -> None:
+        room = round(expected_length * (1 + self._SPARE_SHARE))
+        self._values = np.empty((channel_count, min(room, MAX_VALUES // channel_count)))
         self.length = 0
 
     def add(self, piece: Floats) -> None:
-        check_size(self._shape[0], self.length + piece.shape[1])
-        while piece.shape[1]:
-            if not (at := self.length % self._shape[1]):
-                self._slabs.append(np.empty(self._shape))
-            count = min(piece.shape[1], self._shape[1] - at)
-            self._slabs[-1][:, at : at + count] = piece[:, :count]
-            piece, self.length = piece[:, count:], self.length + count
+        length = self.length + piece.shape[1]
+        check_size(len(self._values), length)
+        if length > self._values.shape[1]:
+            self._grow_to(2 * length)
+        self._values[:, self.length : length] = piece
+        self.length = length
+
+    def _grow_to(self, room: int) -> None:
+        larger = np.empty((len(self._values), room))
+        larger[:, : self.length] = self._values[:, : self.length]
+        self._values = larger
 
     def lay_out(self, gaps: Sequence[Gap], keep: NDArray[np.bool_] | None = None) -> Floats:
-        """The samples in `keep`, or all, with NaN in the gaps. Each slab is let go once it is copied."""
-        present = self.length if keep is None else int(keep.sum())
+        """The samples in `keep`, or all, with NaN in the gaps. Nothing can be added afterwards."""
+        if keep is not None:
+            self._drop_all_but(keep)
         missing = sum(gap.sample_count for gap in gaps)
-        check_size(self._shape[0], present, missing)
-        if len(self._slabs) == 1 and not gaps and keep is None and 2 * present > self._shape[1]:
-            return self._slabs.pop()[:, :present]  # About an hour of the headset: not worth a copy.
-        data_uv = np.empty((self._shape[0], present + missing))
+        check_size(len(self._values), self.length, missing)
+        total = self.length + missing
+        if total > self._values.shape[1]:
+            self._grow_to(total)
+        data_uv, unmoved = self._values[:, :total], self.length
+        # From the last stretch to the first, so that none lands on samples that have yet to move.
+        for start, stop in reversed(between(gaps, total)):
+            unmoved -= stop - start
+            _move(data_uv, unmoved, start, stop - start)
         for gap in gaps:
             data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
-        piece, taken = data_uv[:, :0], 0
-        for start, stop in between(gaps, present + missing):
-            while start < stop:
-                if not piece.shape[1]:
-                    piece = self._slabs.pop(0)[:, : self.length - taken]
-                    if keep is not None:
-                        piece = piece[:, keep[taken : taken + self._shape[1]]]
-                    taken += self._shape[1]
-                count = min(stop - start, piece.shape[1])
-                data_uv[:, start : start + count] = piece[:, :count]
-                piece, start = piece[:, count:], start + count
-        return data_uv
+        return data_uv.copy() if data_uv.size <= self._FEW_VALUES else data_uv
+
+    def _drop_all_but(self, keep: NDArray[np.bool_]) -> None:
+        self.length = 0
+        for start, stop in runs(keep):
+            _move(self._values, start, self.length, stop - start)
+            self.length += stop - start
+
+
+def _move(values: Floats, source: int, target: int, count: int) -> None:
+    """NumPy moves within one row in place, but would copy a block of rows first."""
+    if source != target:
+        for row in values:
+            row[target : target + count] = row[source : source + count]
 
 
 def gaps_between_rows(

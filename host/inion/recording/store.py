@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +33,12 @@ def read_inion(path: Path) -> Recording:
 
 def _read_contents(path: Path) -> Contents:
     try:
-        with path.open("rb", buffering=0) as file:
+        with path.open("rb") as file:
             start = file.read(len(records.PREAMBLE) + len(records.seal(records.Ending.OPEN)))
             version = _version(start)
             if version == 1:
                 return store_v1.read_contents(path)
-            file.seek(0)
-            return parse(file.readall())
+            return parse(file)
     except ValidationError as error:
         return Contents(damage=[f"its header is impossible: {error.errors()[0]['msg']}"])
     except OSError as error:
@@ -56,7 +56,7 @@ def _version(start: bytes) -> int:
         )
     if is_ours and stated == 1:
         return 1
-    has_seal = any(kind == records.RecordKind.SEAL for kind, _ in records.decode(start))
+    has_seal = any(kind == records.RecordKind.SEAL for kind, _ in records.decode(BytesIO(start)))
     if not (is_ours or has_seal or records.PREAMBLE.startswith(start)):
         raise InionError("it is not an Inion recording, whatever its name says.")
     return records.VERSION
@@ -121,7 +121,7 @@ def _salvage(path: Path) -> Contents:
     except InionError as error:
         # The damage may be in the very bytes that say what the file is. Records that pass their checks are proof.
         if error.reason != "cannot_read":
-            with suppress(ValidationError):
-                if (contents := parse(path.read_bytes())).header is not None:
+            with suppress(ValidationError), path.open("rb") as file:
+                if (contents := parse(file)).header is not None:
                     return contents
         raise InionError(f"{path}: {error}", error.reason) from error

@@ -50,7 +50,8 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
     if columns.left_out:
         notes.append(f"Columns that are not EEG were left out: {', '.join(columns.left_out)}.")
     marker_at, time_at = columns.roles.get("marker", columns.unheaded or -1), columns.roles.get("time", -1)
-    buffer, stamps, lines, invented_count = SampleBuffer(len(channels)), [], [], 0
+    buffer = SampleBuffer(len(channels), dialect.expected_rows)
+    stamps, lines, invented_count = [], [], 0
     marked: list[MarkedRow] = []
     triggered: list[MarkedRow] = []
     line_markers: list[tuple[int, str]] = []

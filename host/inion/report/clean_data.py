@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -55,34 +56,43 @@ def write_clean_data(path: Path, recordings: Mapping[str, Screened]) -> None:
                     file, {"descr": "<f4", "fortran_order": False, "shape": each.judged.data_uv.shape}
                 )
                 for rows in _groups(each):
-                    file.write(_clean_uv(each, rows).data.cast("B"))
+                    pieces = _clean_pieces(each, rows)
+                    # The file has one channel after another, so only a single channel can be written as it comes.
+                    for piece in pieces if len(rows) == 1 else [np.hstack(list(pieces))]:
+                        file.write(piece.data.cast("B"))
+
+
+def _spans_of(screened: Screened, row: int) -> list[tuple[int, int]]:
+    return [] if screened.recording.channels[row] in screened.left_out else screened.clean_spans_of([row])
 
 
 def _groups(screened: Screened) -> Iterator[list[int]]:
     """Neighbouring channels that have the same clean spans. The filter is fastest on several at once."""
     most = max(1, _MOST_VALUES // len(screened.kept))
     every_row = range(len(screened.recording.channels))
-
-    def spans(row: int) -> list[tuple[int, int]]:
-        return [] if screened.recording.channels[row] in screened.left_out else screened.clean_spans_of([row])
-
-    for _, alike in groupby(every_row, spans):
+    for _, alike in groupby(every_row, partial(_spans_of, screened)):
         rows = list(alike)
         yield from (rows[at : at + most] for at in range(0, len(rows), most))
 
 
-def _clean_uv(screened: Screened, rows: list[int]) -> np.ndarray:
-    clean_uv = np.full((len(rows), len(screened.kept)), np.nan, "<f4")
-    if screened.recording.channels[rows[0]] in screened.left_out:
-        return clean_uv
+def _clean_pieces(screened: Screened, rows: list[int]) -> Iterator[np.ndarray]:
+    """These channels from start to end, in pieces."""
+    length, done = len(screened.kept), 0
     # A long span is filtered in pieces, which overlap by more than the filter remembers.
     overlap = round(_SETTLING_PERIODS * screened.recording.rate_hz / screened.pass_band_hz[0])
     neighbours = slice(rows[0], rows[-1] + 1)  # A list of rows would copy them.
-    scratch_uv = np.empty((len(rows), min(_PIECE_SAMPLES + 2 * overlap, len(screened.kept))))
-    for first, last in screened.clean_spans_of(rows):
+    scratch_uv = np.empty((len(rows), min(_PIECE_SAMPLES + 2 * overlap, length)))
+    for first, last in _spans_of(screened, rows[0]):
+        yield from _missing(len(rows), first - done)
         for start in range(first, last, _PIECE_SAMPLES):
             stop = min(start + _PIECE_SAMPLES, last)
             begin, end = max(start - overlap, first), min(stop + overlap, last)
             piece_uv = screened.filtered_uv(neighbours, begin, end, out=scratch_uv[:, : end - begin])
-            clean_uv[:, start:stop] = piece_uv[:, start - begin : stop - begin]
-    return clean_uv
+            yield piece_uv[:, start - begin : stop - begin].astype("<f4", order="C")
+        done = last
+    yield from _missing(len(rows), length - done)
+
+
+def _missing(row_count: int, length: int) -> Iterator[np.ndarray]:
+    for start in range(0, length, _PIECE_SAMPLES):
+        yield np.full((row_count, min(_PIECE_SAMPLES, length - start)), np.nan, "<f4")

@@ -5,7 +5,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -120,12 +120,15 @@ def _html(element: Element, pictures: Mapping[str, bytes]) -> str:
             source = f"data:{_MEDIA_TYPES[path[-3:]]};base64,{base64.b64encode(pictures[path]).decode()}"
             image = f'<img src="{source}" alt="{html.escape(caption)}">'
             return f"<figure>{image}{_tags('figcaption', [caption])}</figure>"
-        case SignalViewer(name, content):
-            # With no < in it, no text of a user's can end the element.
-            data = json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-            script = f'<script type="application/json">{data}</script>'
-            return f'<div class="viewer" id="{name}">{_page_file("viewer.html")}{script}</div>'
     return ""
+
+
+def _viewer_pieces(viewer: SignalViewer) -> Iterator[str]:
+    """Its data can be megabytes, so it is never made one string."""
+    yield f'<div class="viewer" id="{viewer.name}">{_page_file("viewer.html")}<script type="application/json">'
+    for piece in json.JSONEncoder(separators=(",", ":"), allow_nan=False).iterencode(viewer.content):
+        yield piece.replace("<", "\\u003c")  # With no < in it, no text of a user's can end the element.
+    yield "</script></div>\n"
 
 
 def _page_file(name: str) -> str:
@@ -133,21 +136,25 @@ def _page_file(name: str) -> str:
 
 
 def to_html(elements: Sequence[Element], pictures: Mapping[str, bytes]) -> str:
+    return "".join(html_pieces(elements, pictures))
+
+
+def html_pieces(elements: Sequence[Element], pictures: Mapping[str, bytes]) -> Iterator[str]:
     """One page that needs no other file. It may load nothing, and run nothing but the viewer's own script."""
     title = next(element.text for element in elements if isinstance(element, Heading))
     policy, scripts = "default-src 'none'; img-src data:; style-src 'unsafe-inline'", []
     if any(isinstance(element, SignalViewer) for element in elements):
         script = '"use strict";\n' + "".join(map(_page_file, ("samples.js", "edits.js", "viewer.js")))
         policy += f"; script-src 'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
-        scripts = [f"<script>{script}</script>"]
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"{_tags('title', [title])}\n<style>\n{_page_file('style.css')}</style>",
-            *filter(None, (_html(element, pictures) for element in elements)),
-            *scripts,
-            "</html>\n",
-        ]
-    )
+        scripts = [f"<script>{script}</script>\n"]
+    yield '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+    yield f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+    yield f"{_tags('title', [title])}\n<style>\n{_page_file('style.css')}</style>\n"
+    for element in elements:
+        if isinstance(element, SignalViewer):
+            yield from _viewer_pieces(element)
+        elif text := _html(element, pictures):
+            yield text + "\n"
+    yield from scripts
+    yield "</html>\n"

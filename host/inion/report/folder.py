@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +15,14 @@ from inion.analysis.tables import write_rows
 from inion.errors import InionError
 from inion.output import refuse_existing, scratch_in
 from inion.report.clean_data import write_clean_data
-from inion.report.document import to_html, to_markdown
+from inion.report.document import html_pieces, to_markdown
 from inion.report.notebook import Illustrations, notebook
 from inion.workflows.workflow import find_workflow
 
 FIGURE_FORMATS = ("png", "svg")
-RESULTS, TRACE = "results.json", "agent_trace.json"
+RESULTS, TRACE, CLEAN_DATA = "results.json", "agent_trace.json", "clean_eeg_data.npz"
 # results.json goes first and comes last, so a folder that has it is complete.
-_ALWAYS = (RESULTS, "llm_interpretation.md", TRACE, "clean_eeg_data.npz", "report.html", "report.md")
+_ALWAYS = (RESULTS, "llm_interpretation.md", TRACE, CLEAN_DATA, "report.html", "report.md")
 # What a result may have besides. Only such names are ever replaced or removed, whatever a damaged trace lists.
 _FURTHER = r"figures/\w+\.(?:png|svg)|\w+\.csv"
 # Of more recordings than this, a report draws only the quality of each.
@@ -86,40 +86,68 @@ def write_result(
     overwrite: bool,
     progress: Callable[[str], None],
 ) -> None:
-    files: dict[str, bytes] = {}
-    illustrations = Illustrations()
-    if options.figures:
-        progress("Drawing figures")
-        illustrations = _illustrate(result, screened, options, files)
-    progress("Writing the report")
-    elements = notebook(result, illustrations)
-    tables = {f"{name}.csv": rows for name, rows in result.tables().items() if rows}
-    texts = {
-        "report.md": to_markdown(elements),
-        "report.html": to_html(elements, files),
-        TRACE: json.dumps(trace | {"files": [*tables, *files]}, indent=2) + "\n",
-        RESULTS: result.model_dump_json(indent=1) + "\n",
-    }
-    files |= {name: text.encode("utf-8") for name, text in texts.items()}
-    names = ["clean_eeg_data.npz", *tables, *files]
-    for name in names:
-        refuse_existing(out / name, overwrite)
     try:
         with scratch_in(out) as scratch:
             scratch.mkdir()
             # Nothing of an earlier result is touched until all of this one is on the disk.
-            staged = {name: scratch / Path(name).name for name in names}
-            write_clean_data(staged["clean_eeg_data.npz"], screened)
-            for name, rows in tables.items():
-                write_rows(staged[name], rows)
-            for name, content in files.items():
-                staged[name].write_bytes(content)
+            names = _write_files(scratch, result, screened, trace, options, progress)
+            for name in names:
+                refuse_existing(out / name, overwrite)
             _set_aside(result_files(out), scratch)
-            for name, path in staged.items():
+            for name in names:
                 (out / name).parent.mkdir(exist_ok=True)
-                path.replace(out / name)
+                (scratch / Path(name).name).replace(out / name)
     except OSError as error:
         raise InionError(f"{out} could not be written: {error.strerror or error}.", "cannot_write") from error
+
+
+def _write_files(
+    folder: Path,
+    result: Result,
+    screened: Mapping[str, Screened],
+    trace: dict[str, Any],
+    options: ReportOptions,
+    progress: Callable[[str], None],
+) -> list[str]:
+    """Write a result's files side by side, and return the names that they will have.
+
+    They are made one after another, and the largest first, as a long recording leaves little memory beside it.
+    """
+    progress("Writing the data")
+    write_clean_data(folder / CLEAN_DATA, screened)
+    _write_text(folder / RESULTS, [result.model_dump_json(indent=1), "\n"])
+    tables = _write_tables(folder, result)
+
+    pictures: dict[str, bytes] = {}
+    illustrations = Illustrations()
+    if options.figures:
+        progress("Drawing figures")
+        illustrations = _illustrate(result, screened, options, pictures)
+    for name, content in pictures.items():
+        (folder / Path(name).name).write_bytes(content)
+
+    progress("Writing the report")
+    elements = notebook(result, illustrations)
+    texts = {
+        "report.md": [to_markdown(elements)],
+        "report.html": html_pieces(elements, pictures),
+        TRACE: [json.dumps(trace | {"files": [*tables, *pictures]}, indent=2), "\n"],
+    }
+    for name, pieces in texts.items():
+        _write_text(folder / name, pieces)
+    return [CLEAN_DATA, *tables, *pictures, *texts, RESULTS]
+
+
+def _write_text(path: Path, pieces: Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(pieces)
+
+
+def _write_tables(folder: Path, result: Result) -> list[str]:
+    tables = {f"{name}.csv": rows for name, rows in result.tables().items() if rows}
+    for name, rows in tables.items():
+        write_rows(folder / name, rows)
+    return list(tables)
 
 
 def _set_aside(paths: list[Path], scratch: Path) -> None:

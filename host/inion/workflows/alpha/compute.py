@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
@@ -8,24 +9,42 @@ from inion.dsp import butter_bandpass, sosfiltfilt
 from inion.recording.model import Floats
 from inion.workflows.alpha.result import AlphaDynamics, AlphaWindowRow, StateRun
 
+# A long span is taken in pieces that overlap. The filter forgets in a few seconds, and what the Hilbert transform
+# carries further than the overlap changes a window's mean by a few parts in 10,000 at most.
+_PIECE_SAMPLES = 1 << 19
+_OVERLAP_SAMPLES = 1 << 15
 
-def _envelope_uv(windows: AlphaWindows) -> Floats:
-    """Each valid window's mean Hilbert envelope of the posterior mean, band-passed to alpha."""
+
+def _envelope_pieces(windows: AlphaWindows) -> Iterator[tuple[int, Floats]]:
+    """The Hilbert envelope of the posterior mean, band-passed to alpha: each piece's first sample, and its values."""
     screened = windows.screened
     rows = screened.rows(windows.summary.channels)
     sos = butter_bandpass(4, *screened.options.bands_hz["alpha"], screened.recording.rate_hz)
     spans = screened.clean_spans
     if screened.profile.filters_first:
         spans = [(start, stop) for _, start, stop in screened.judged.trials]
-    running = np.zeros(len(screened.kept) + 1)
-    for start, stop in spans:
-        alpha_uv = sosfiltfilt(sos, np.sum([screened.signal_uv[row, start:stop] for row in rows], axis=0) / len(rows))
-        size = 1 << (stop - start - 1).bit_length()
-        quadrature_uv = np.fft.irfft(-1j * np.fft.rfft(alpha_uv, size), size)[: stop - start]
-        running[start + 1 : stop + 1] = np.hypot(alpha_uv, quadrature_uv)
-    np.cumsum(running, out=running)
+    step = _PIECE_SAMPLES - 2 * _OVERLAP_SAMPLES
+    for first, last in spans:
+        for start in range(first, last, step):
+            begin, end = max(start - _OVERLAP_SAMPLES, first), min(start + step + _OVERLAP_SAMPLES, last)
+            alpha_uv = sosfiltfilt(sos, sum(screened.signal_uv[row, begin:end] for row in rows) / len(rows))
+            size = 1 << (end - begin - 1).bit_length()
+            quadrature_uv = np.fft.irfft(-1j * np.fft.rfft(alpha_uv, size), size)[: end - begin]
+            yield start, np.hypot(alpha_uv, quadrature_uv)[start - begin :][:step]
+
+
+def _envelope_uv(windows: AlphaWindows) -> Floats:
+    """Each valid window's mean envelope, from the running sum at the window's two ends."""
     starts = windows.starts[windows.valid]
-    return (running[starts + windows.length] - running[starts]) / windows.length
+    ends = np.union1d(starts, starts + windows.length)
+    sums, total = np.zeros(len(ends)), 0.0
+    for start, envelope_uv in _envelope_pieces(windows):
+        running = np.cumsum(np.append(total, envelope_uv))
+        low, high = np.searchsorted(ends, [start, start + len(running)])
+        sums[low:high] = running[ends[low:high] - start]
+        total = running[-1]
+    before, after = sums[np.searchsorted(ends, [starts, starts + windows.length])]
+    return (after - before) / windows.length
 
 
 def alpha_dynamics(windows: AlphaWindows) -> tuple[AlphaDynamics, list[AlphaWindowRow]]:

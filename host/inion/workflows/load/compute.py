@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def robust_z(values: Floats) -> tuple[Floats, Normalization | None]:
     return np.nan_to_num(z), Normalization(median=median, robust_scale=scale)
 
 
-def visual_load(windows: AlphaWindows) -> tuple[Load, list[dict[str, Any]]]:
+def visual_load(windows: AlphaWindows) -> tuple[Load, Iterator[dict[str, Any]]]:
     features = windows.features
     values = (features.log_power, windows.usual_peak_hz, np.abs(features.asymmetry))
     scaled = {name: robust_z(column) for name, column in zip(WEIGHTS, values, strict=True)}
