@@ -4,8 +4,8 @@ import math
 import tokenize
 import zipfile
 import zlib
-from datetime import datetime
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
