@@ -49,7 +49,8 @@ INLINE vec magnitude(vec v) { return (vec)((mask)v & INT64_MAX); }
 #endif
 
 #ifdef HAS_GNU_EXTENSIONS
-#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+/* Eight lanes of scratch space fill the L1 cache, so what they fetch ahead waits in L2. */
+#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, LANES == 8 ? 2 : 3)
 #else
 #define PREFETCH(address) ((void)(address))
 #endif

@@ -59,6 +59,8 @@ def _expand_wildcards(arguments: Sequence[str]) -> list[str]:
 def _load_command(name: str) -> click.Command:
     # No command multiplies large matrices with NumPy, and starting its idle threads costs a tenth of a second.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Pydantic would search every installed package for plugins, and show each of them the results.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports make many objects and free few, so looking for cycles among them is a tenth of a short run.
     gc.disable()
     try:
