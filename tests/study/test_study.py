@@ -122,7 +122,8 @@ def test_what_cannot_be_a_study_is_refused(folder, tmp_path, in_process):
     empty.mkdir()
     assert "holds no recording" in command(empty, "--out", out).output
     assert "folder of their own" in command(folder, "--out", folder).output
-    assert command(folder, "--out", out, "--workflow", "compare").exit_code == 2
+    refused = command(folder, "--out", out, "--workflow", "compare")
+    assert refused.exit_code == 2 and "not a folder" in refused.output
     assert command(folder / "a.txt", "--out", out, "--jobs", 2).exit_code == 2
     assert not out.exists()
     (empty / "a.edf").touch()

@@ -80,6 +80,11 @@ def command(files: tuple[Path, ...], out: Path, workflow: str, explain: bool, ov
     workers = {name: options.pop(name) for name in ("jobs", "scheduler")}
     options = {name: value for name, value in options.items() if value not in (None, ())}
     is_study = _is_study(files, workflow)
+    if is_study and len(roles := find_workflow(workflow).inputs) > 1:
+        raise click.UsageError(
+            f"The {workflow} workflow takes files, {' and then '.join(roles)}, and not a folder. "
+            "To compare conditions across a folder of people, use --workflow conditions."
+        )
     if is_study and (explain or "edits" in options):
         raise click.UsageError(f"{'--explain' if explain else '--edits'} takes one recording, not several.")
     if not is_study and any(workers.values()):
