@@ -15,7 +15,7 @@ fetch="python3 -m pip install -q --platform win_amd64 --python-version 3.11 --ta
 $fetch --only-binary :all: cffi click colorama cryptography 'dask[distributed]' edfio esp-pylib fastapi filelock \
     httpx hypothesis intelhex jsonschema matplotlib mcp mne mne-bids mpremote mpy-cross msgpack numpy pandas pillow \
     platformdirs psutil pydantic pylsl pyserial pytest pytest-timeout pywin32 pyxdf reedsolo rich rich-click scipy \
-    brainflow grimp specparam starlette unicorn uvicorn websockets
+    brainflow grimp playwright specparam starlette unicorn uvicorn websockets
 $fetch --no-deps bleak esptool
 
 cp -r "$source/host/inion" $site

@@ -70,7 +70,8 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
             "column for each channel, under a header row such as time_s,O1,O2, or else --channels to name them all."
         )
     buffer = SampleBuffer(7, samples * dialect.expected_rows)
-    stamps, lines, malformed = [], [], []
+    stamps = SampleBuffer(2, dialect.expected_rows)
+    lines, malformed = [], []
     line_count = row_count = 0
     line_markers: list[tuple[int, str]] = []
     # Lines above the header are titles, and those between it and the first row may be markers.
@@ -85,7 +86,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         counts[: max(0, len(dialect.preamble) - line_count)] = 0
         whole, signal = split_rows(values, counts, dialect.width)
         buffer.add(signal.T)
-        stamps.append(values[whole, :2])
+        stamps.add(values[whole, :2].T)
         lines.append(line_count + 1 + np.flatnonzero(whole))
         malformed += [(line_count + 1 + int(at), int(counts[at])) for at in np.flatnonzero(~whole & (counts > 0))]
         line_count, row_count = line_count + len(counts), row_count + int(whole.sum())
@@ -94,7 +95,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     if not row_count:
         raise InionError("it has no whole row of samples.")
 
-    clock_s, counter = np.concatenate(stamps).T
+    clock_s, counter = stamps.lay_out()
     row_lines = np.concatenate(lines)
     del stamps, lines
     skipped = np.diff(np.searchsorted([line for line, _ in malformed], row_lines))

@@ -58,7 +58,7 @@ class SampleBuffer:
         larger[:, : self.length] = self._values[:, : self.length]
         self._values = larger
 
-    def lay_out(self, gaps: Sequence[Gap], keep: NDArray[np.bool_] | None = None) -> Floats:
+    def lay_out(self, gaps: Sequence[Gap] = (), keep: NDArray[np.bool_] | None = None) -> Floats:
         """The samples in `keep`, or all, with NaN in the gaps. Nothing can be added afterwards."""
         if keep is not None:
             self._drop_all_but(keep)

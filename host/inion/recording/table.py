@@ -51,7 +51,8 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         notes.append(f"Columns that are not EEG were left out: {', '.join(columns.left_out)}.")
     marker_at, time_at = columns.roles.get("marker", columns.unheaded or -1), columns.roles.get("time", -1)
     buffer = SampleBuffer(len(channels), dialect.expected_rows)
-    stamps, lines, invented_count = [], [], 0
+    stamps = SampleBuffer(ONSET, dialect.expected_rows)
+    lines, invented_count = [], 0
     marked: list[MarkedRow] = []
     triggered: list[MarkedRow] = []
     line_markers: list[tuple[int, str]] = []
@@ -69,7 +70,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         values[invented, SIGNAL:] = np.nan
         invented_count += int(invented.sum())
         buffer.add(values[is_sample, SIGNAL:].T * scale)
-        stamps.append(values[is_sample, :ONSET])
+        stamps.add(values[is_sample, :ONSET].T)
         lines.append(np.array([line for line, _ in batch])[is_sample])
     if not buffer.length:
         raise InionError("it has no whole row of samples.")
@@ -82,7 +83,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
     between_rows = [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in line_markers]
 
     stated_hz = stated_rate_hz(dialect, columns) if layout.rate_hz is None else None
-    found = _timing(np.concatenate(stamps), row_lines, columns, channels, layout.rate_hz or stated_hz)
+    found = _timing(stamps.lay_out().T, row_lines, columns, channels, layout.rate_hz or stated_hz)
     if stated_hz:
         unused = "" if stated_hz == found.rate_hz else f", but the times give {found.rate_hz:g} Hz, which was used"
         notes.append(f"A title gives the sampling rate as {stated_hz:g} Hz{unused}.")
