@@ -5,6 +5,7 @@ file too, which is what makes it safe to copy at any moment. Every record has on
 payload. The first tells a record that was cut off from one whose length was damaged, and lets a repair find the next.
 """
 
+import os
 import struct
 import zlib
 from collections.abc import Generator, Iterator
@@ -91,9 +92,11 @@ def decode(file: BinaryIO) -> Iterator[tuple[int, memoryview]]:
     """
     offset, piece_bytes = len(PREAMBLE), _PIECE_BYTES
     while True:
+        # Asking for one byte more than is left shows the end, even of a file that is still growing.
+        wanted_bytes = min(piece_bytes, max(file.seek(0, os.SEEK_END) - offset, 0) + 1)
         file.seek(offset)
-        piece = file.read(piece_bytes)
-        is_last = len(piece) < piece_bytes
+        piece = file.read(wanted_bytes)
+        is_last = len(piece) < wanted_bytes
         used = yield from _decode_piece(piece, is_last)
         if is_last:
             return
