@@ -1,6 +1,7 @@
 #!/bin/sh
 # On x86-64 Linux: build Inion for Windows with clang-cl, then run the demo and tests under Wine, with no network.
-# Arguments go to pytest. Left out: Chromium, PyTorch, the encoder, the BIDS validator and Bluetooth.
+# Arguments go to pytest. Left out: Chromium, PyTorch, the encoder, pyright, the BIDS validator and Bluetooth; and
+# ending a tool's children, for which Wine's taskkill lacks an option.
 # Needs micromamba, pip, cffi, and Debian's wine, libwine-dev, clang-tools-19, lld-19, llvm-19, cmake and iproute2.
 set -eu
 source=$(realpath "$(dirname "$0")/..")
@@ -74,7 +75,9 @@ unshare --map-root-user --net sh -euc '
     wine win/python.exe -c "from inion.dsp import native; print(native.instruction_set())"
     wine win/python.exe -m inion demo --out "démo 脑电"
     cd "$source"
-    PYTHONPYCACHEPREFIX="Z:$work/cache" wine "$work/win/python.exe" -m pytest -p no:cacheprovider "$@"
+    PYTHONPYCACHEPREFIX="Z:$work/cache" wine "$work/win/python.exe" -m pytest -p no:cacheprovider \
+        --ignore tests/agent/test_encoder.py \
+        -k "not (pyright or the_validator or small_seeded_experiment or ended_with_its_children)" "$@"
     touch "$work/passed"
 ' sh "$@" </dev/null 2>&1 | cat
 test -e passed

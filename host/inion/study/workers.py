@@ -1,5 +1,6 @@
 """Runs a function over items on an `Executor`, local or Dask's, and outlives the death of a worker."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -36,6 +37,8 @@ def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for name in ("INION_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # As in the command itself: searching for cycles as often as Python would is a tenth of a short job.
+    gc.set_threshold(50_000)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -77,7 +77,8 @@ def _power(data_uv: Floats, kept: np.ndarray, rate_hz: float, freqs_hz: Floats) 
     size, piece = 1 << math.ceil(math.log2(rate_hz / _STEP_HZ)), round(_LONGEST_PIECE_S * rate_hz)
     pieces = np.array_split(steps_uv, -(-steps_uv.shape[1] // piece), axis=1)
     power = np.sum([np.abs(np.fft.rfft(each, size)) ** 2 for each in pieces], axis=0) / both_kept.sum()
-    return np.array([np.interp(freqs_hz, np.fft.rfftfreq(size, 1 / rate_hz), row) for row in power])
+    bins_hz = np.fft.rfftfreq(size, 1 / rate_hz)
+    return np.array([np.interp(freqs_hz, bins_hz, row) for row in power])
 
 
 def _snr_db(trials: Sequence[MeasuredTrial]) -> tuple[Floats, Floats] | None:
@@ -89,11 +90,9 @@ def _snr_db(trials: Sequence[MeasuredTrial]) -> tuple[Floats, Floats] | None:
     bin_steps = 1 / float(np.median([trial.length_s for trial in trials if trial.row.valid])) / _STEP_HZ
     near, far = (round(bins * bin_steps) for bins in BESIDE_BINS)
     ring = (np.abs(np.arange(-far, far + 1)) >= near).astype(float)
-
-    def beside(row: Floats) -> Floats:
-        return np.convolve(row, ring)[far:-far] / np.convolve(np.ones(len(row)), ring)[far:-far]
-
-    ratios = power / np.array([beside(row) for row in power])
+    counts = np.convolve(np.ones(power.shape[1]), ring)[far:-far]
+    beside = np.array([np.convolve(row, ring)[far:-far] for row in power]) / counts
+    ratios = power / beside
     return np.round(10 * np.log10(ratios.mean(axis=0)), 3), np.round(10 * np.log10(ratios), 3)
 
 
