@@ -98,6 +98,54 @@ def test_gaps_and_repeats_keep_their_places_in_a_file_of_many_chunks(tmp_path, m
     np.testing.assert_array_equal(recording.data_uv, expected)
 
 
+def test_the_codes_that_numpy_saves_as_floats_are_markers_and_its_zeros_are_none(tmp_path):
+    codes = np.zeros(1000)
+    codes[[100, 600]] = 3, 12
+    np.savetxt(tmp_path / "a.csv", np.c_[np.arange(1000) / 250, DATA[0, :1000], codes], header="time O1 marker")
+    assert [(each.onset_s, each.text) for each in inion.read(tmp_path / "a.csv").markers] == [(0.4, "3"), (2.4, "12")]
+
+
+ODD_LINES = [
+    "",
+    ",,,",
+    "# note",
+    "go",
+    "{t},,,",
+    "{t},1,2",
+    "{t},1",
+    "{t},1,2,3,4",
+    '{t},1,2,"a\nb"',
+    "{t},NA,2, left ",
+]
+ODD_LINES += ["{t},1,2,-0.0", "{t},1,2,7.0", "{t},nan,2,nan", "{t},x,2,", "{t}, 1 ,+2e1,0,", ",1,2,0"]
+
+
+@given(
+    header=st.sampled_from(["time,O1,O2,marker", "Oz,O1,O2,marker", "time,O1,O2", "note,O1,O2,Oz"]),
+    odd=st.dictionaries(st.integers(0, 59), st.sampled_from(ODD_LINES), max_size=4),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    batch_lines=st.integers(1, 30),
+)
+def test_plain_batches_of_a_table_read_as_they_would_row_by_row(tmp_path_factory, header, odd, ending, batch_lines):
+    usual = "{t},1.5,-2" + ",0" * (header.count(",") - 2)
+    lines = [header, *(odd.get(at, usual).format(t=at / 250) for at in range(60))]
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    path.write_bytes("".join(line + ending for line in lines).encode())
+
+    def outcome():
+        try:
+            recording = inion.read(path, rate_hz=250)
+        except inion.InionError as error:
+            return str(error)
+        return recording.data_uv.tobytes(), recording.gaps, recording.markers, recording.notes
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("inion.recording.table_rows._BATCH_LINES", batch_lines)
+        found = outcome()
+        patch.setattr("inion.recording.table_rows.TableRows._plain_batch", lambda *_: None)
+        assert found == outcome()
+
+
 def test_a_row_cut_short_is_a_reported_gap(tmp_path):
     rows = neuradock_rows(DATA)
     rows[10] = ",".join(rows[10].split(",")[:31])

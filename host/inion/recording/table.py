@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -29,18 +29,14 @@ from inion.recording.table_rows import (
     SIGNAL,
     TIME,
     VALID,
-    NumberedRow,
-    row_numbers,
-    table_rows,
+    TableRows,
     wrong_width,
 )
 
 # A marker's row, its text, and the onset and duration that the row gives, or NaN.
 MarkedRow = tuple[int, str, float, float]
 
-_BATCH_ROWS = 5000
-_FLOAT_CODE = re.compile(r"(\d+)[.,]0+")
-_NO_EVENT = re.compile(r"0(?:[.,]0*)?|false", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -> Recording:
@@ -49,19 +45,16 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
     scale = np.array([[_scale(columns, at)] for at in columns.channels])
     if columns.left_out:
         notes.append(f"Columns that are not EEG were left out: {', '.join(columns.left_out)}.")
-    marker_at, time_at = columns.roles.get("marker", columns.unheaded or -1), columns.roles.get("time", -1)
     buffer = SampleBuffer(len(channels), dialect.expected_rows)
     stamps = SampleBuffer(ONSET, dialect.expected_rows)
     lines, invented_count = [], 0
     marked: list[MarkedRow] = []
     triggered: list[MarkedRow] = []
-    line_markers: list[tuple[int, str]] = []
-    rows = table_rows(path, dialect, columns, notes, line_markers)
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        values = row_numbers(batch, columns, dialect)
-        if ":" in batch[0][1][time_at]:  # A clock or a date, however slowly it steps.
-            columns.units[time_at] = "s"
-        texts = _marker_texts(batch, marker_at, np.isfinite(values[:, ONSET]))
+    rows = TableRows(path, dialect, columns)
+    for batch_lines, values, marker_cells, has_clock in rows.batches():
+        if has_clock:  # Its unit is known, however slowly it steps.
+            columns.units[columns.roles["time"]] = "s"
+        texts = _marker_texts(marker_cells, np.isfinite(values[:, ONSET]))
         is_sample = _sample_rows(values, texts, columns)
         places = buffer.length + np.cumsum(is_sample) - is_sample
         marked += [(int(places[at]), text, *values[at, ONSET:INVENTED]) for at, text in texts.items()]
@@ -71,7 +64,8 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         invented_count += int(invented.sum())
         buffer.add(values[is_sample, SIGNAL:].T * scale)
         stamps.add(values[is_sample, :ONSET].T)
-        lines.append(np.array([line for line, _ in batch])[is_sample])
+        lines.append(batch_lines[is_sample])
+    notes += rows.notes()
     if not buffer.length:
         raise InionError("it has no whole row of samples.")
     row_lines = np.concatenate(lines)
@@ -79,8 +73,8 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         notes.append(f"{counted(invented_count, 'sample')} that the file marks as interpolated or invalid became gaps.")
     if marked and "marker" not in columns.roles:
         marked = _unheaded_markers(marked, row_lines, columns, notes)
-    notes += line_markers_note(len(line_markers))
-    between_rows = [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in line_markers]
+    notes += line_markers_note(len(rows.line_markers))
+    between_rows = [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in rows.line_markers]
 
     stated_hz = stated_rate_hz(dialect, columns) if layout.rate_hz is None else None
     found = _timing(stamps.lay_out().T, row_lines, columns, channels, layout.rate_hz or stated_hz)
@@ -117,19 +111,29 @@ def _unheaded_markers(marked: list[MarkedRow], lines: Counts, columns: Columns, 
     return []
 
 
-def _marker_texts(batch: list[NumberedRow], marker_at: int, timed: NDArray[np.bool_]) -> dict[int, str]:
-    """By row. A trigger's code that was written as a float, such as 3.0, is 3."""
-    texts = {}
-    column = [cells[marker_at] for _, cells in batch]
+def _marker_texts(cells: dict[int, str], timed: NDArray[np.bool_]) -> dict[int, str]:
+    """By row. A row that gives an onset is a marker whatever its text."""
     # Nearly every cell is the same mark for no event.
-    events = {cell: cell.strip() for cell in set(column) if cell}
-    events = {cell: text for cell, text in events.items() if not (is_missing(text) or _NO_EVENT.fullmatch(text))}
-    for at, (cell, is_timed) in enumerate(zip(column, timed.tolist(), strict=True)):
-        if is_timed:
-            texts[at] = from_text(cell)
-        elif cell in events:
-            texts[at] = code[1] if (code := _FLOAT_CODE.fullmatch(events[cell])) else from_text(events[cell])
-    return texts
+    events = {cell: _event_text(cell.strip()) for cell in set(cells.values())}
+    is_timed = timed.tolist()
+    return {
+        at: from_text(cell) if is_timed[at] else events[cell]
+        for at, cell in cells.items()
+        if is_timed[at] or events[cell]
+    }
+
+
+def _event_text(cell: str) -> str:
+    """Empty for no event. A trigger's code that was written as a float, such as 3.0 or 3.000e+00, is 3."""
+    if is_missing(cell) or cell.lower() == "false":
+        return ""
+    if not _NUMBER.fullmatch(cell):
+        return from_text(cell)
+    number = float(cell.replace(",", "."))
+    if number == 0:
+        return ""
+    is_float_code = number.is_integer() and abs(number) < 2**53 and ("." in cell or "," in cell)
+    return str(int(number)) if is_float_code else cell
 
 
 def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDArray[np.bool_]:
