@@ -105,6 +105,13 @@ def test_the_codes_that_numpy_saves_as_floats_are_markers_and_its_zeros_are_none
     assert [(each.onset_s, each.text) for each in inion.read(tmp_path / "a.csv").markers] == [(0.4, "3"), (2.4, "12")]
 
 
+def test_times_may_keep_their_point_in_a_table_with_decimal_commas(tmp_path):
+    rows = [f"{1.7e9 + at / 250:.3f};{at},5;-{at},25" for at in range(1000)]
+    (tmp_path / "a.csv").write_text("\n".join(["timestamps;O1;O2", *rows, ""]))
+    recording = inion.read(tmp_path / "a.csv")
+    assert (recording.rate_hz, recording.data_uv[:, 7].tolist()) == (250, [7.5, -7.25])
+
+
 ODD_LINES = [
     "",
     ",,,",

@@ -22,6 +22,7 @@ SECONDS_PER_UNIT = {
     "ns": 1e-9,
 }
 _ADVICE = "Pass --rate-hz to take the rows as evenly spaced."
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 # As pandas writes a duration, and as a spreadsheet shortens a clock to minutes and seconds.
 _DURATION = re.compile(r"(?:(\d{1,5}) days? (\d\d):)?(\d\d?):(\d\d(?:\.\d+)?)")
 # Enough rows to hold a few of the bursts in which a radio or a serial port delivers them.
@@ -57,7 +58,11 @@ class SampleCounter(NamedTuple):
 
 def seconds(cell: str) -> float:
     """A time that is not a plain number. Infinity where it is no time at all."""
-    if match := _DURATION.fullmatch(cell.strip().replace(",", ".")):
+    with_point = cell.strip().replace(",", ".")
+    # A spreadsheet may keep a long timestamp as text, and so with another decimal mark than the table's.
+    if _DECIMAL.fullmatch(with_point):
+        return float(with_point)
+    if match := _DURATION.fullmatch(with_point):
         days, hours, minutes, rest_s = (float(part or 0) for part in match.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + rest_s
     try:
