@@ -4,7 +4,6 @@ import math
 import tokenize
 import zipfile
 import zlib
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO
@@ -16,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from inion.errors import InionError
 from inion.recording.layout import Layout
 from inion.recording.limits import MAX_VALUES, check_rate, check_size
-from inion.recording.model import Gap, Marker, Recording
+from inion.recording.model import Gap, Marker, Recording, empty_flags
 from inion.recording.origin import assumed_rate, identify, infer_unit
 from inion.recording.signal import HEADSET_CHANNELS, HEADSET_RATE_HZ, Hardware
 from inion.recording.sites import printable
@@ -164,5 +163,6 @@ def _restore(data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_
             raise ValueError("its gaps are not where its samples are missing")
         end = stop
     names = tuple(printable(str(name)) for name in channels)
-    recording = Recording(data_uv, names, rate_hz, **dict(about))
-    return replace(recording, flags=flags.astype(np.uint8, copy=False)) if flags.any() else recording
+    sparse_flags = empty_flags(count, length)
+    np.copyto(sparse_flags, flags, casting="unsafe", where=flags != 0)
+    return Recording(data_uv, names, rate_hz, flags=sparse_flags, **dict(about))

@@ -1,7 +1,6 @@
 """What was found in a .inion file of either version, and the Recording that it makes."""
 
 import math
-import mmap
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from inion.errors import InionError
 from inion.recording import records
 from inion.recording.header import Header
 from inion.recording.limits import check_size
-from inion.recording.model import Gap, Impedance, Marker, Recording
+from inion.recording.model import Gap, Impedance, Marker, Recording, empty_flags
 from inion.recording.records import Ending, RecordKind
 from inion.recording.signal import Signal
 
@@ -171,7 +170,7 @@ def to_recording(contents: Contents) -> Recording:
     check_size(channel_count, length - missing, max(0, missing - _FREE_GAP_VALUES // channel_count))
 
     data_uv = np.empty((channel_count, length))
-    flags = _sparse_zeros(channel_count, length)
+    flags = empty_flags(channel_count, length)
     steps_uv = np.array(signal.step_uv or [1.0])[:, np.newaxis]
     gaps: list[Gap] = []
     for part in _joined(_taken_from(contents.spans)):
@@ -203,12 +202,6 @@ def to_recording(contents: Contents) -> Recording:
         marker_delay_s=header.marker_delay_s,
         marker_jitter_s=header.marker_jitter_s,
     )
-
-
-def _sparse_zeros(channel_count: int, length: int) -> NDArray[np.uint8]:
-    """Only the pages that get a flag take memory. np.zeros asks for huge pages, so a few flags would fill it all."""
-    pages = mmap.mmap(-1, channel_count * length, access=mmap.ACCESS_COPY)
-    return np.frombuffer(pages, np.uint8).reshape(channel_count, length)
 
 
 def _taken_from(spans: list[Chunk | Gap]) -> Iterator[Chunk | Gap]:

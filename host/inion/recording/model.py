@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -227,6 +228,12 @@ class Recording:
         from inion.recording.mne_raw import recording_fields
 
         return cls(**recording_fields(raw))
+
+
+def empty_flags(channel_count: int, length: int) -> NDArray[np.uint8]:
+    """Zeros that take memory only where a flag is set. np.zeros asks for huge pages, so a few would fill it all."""
+    pages = mmap.mmap(-1, channel_count * length, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.uint8).reshape(channel_count, length)
 
 
 def _no_flags(shape: tuple[int, ...]) -> NDArray[np.uint8]:
