@@ -11,8 +11,8 @@ from inion.workflows.alpha.result import AlphaDynamics, AlphaWindowRow, StateRun
 
 # A long span is taken in pieces that overlap. The filter forgets in a few seconds, and what the Hilbert transform
 # carries further than the overlap changes a window's mean by a few parts in 10,000 at most.
-_PIECE_SAMPLES = 1 << 19
-_OVERLAP_SAMPLES = 1 << 15
+_PIECE_SAMPLES = 1 << 18
+_OVERLAP_SAMPLES = 1 << 14
 
 
 def _envelope_pieces(windows: AlphaWindows) -> Iterator[tuple[int, Floats]]:
