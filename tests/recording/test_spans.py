@@ -21,3 +21,4 @@ def test_samples_land_between_their_gaps_however_wrong_the_expected_length(rows,
         expected += [(np.nan, np.nan)] * lost + [sample]
     found = buffer.lay_out(gaps_between_rows(np.array(missing_before, np.int64), 1), keep)
     np.testing.assert_array_equal(found.T, expected)
+    assert found.flags.c_contiguous

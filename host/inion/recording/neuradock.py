@@ -125,6 +125,8 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     notes += line_markers_note(len(line_markers))
     row_starts = samples * np.cumsum(np.concatenate([[0], missing + 1, [1]]))
     onsets_s = row_starts[np.searchsorted(row_lines, [line for line, _ in line_markers])] / HEADSET_RATE_HZ
+    # Laying the samples out is the peak of a long recording's memory, and these are a sixth of it.
+    del clock_s, counter, row_lines, skipped, missing, row_starts
     recording = Recording(
         buffer.lay_out(gaps, np.repeat(~repeated, samples) if repeated.any() else None),
         HEADSET_CHANNELS,

@@ -36,9 +36,7 @@ class SampleBuffer:
     never held twice. Room that is never written to costs no memory.
     """
 
-    _SPARE_SHARE = 0.25
-    # An array of up to this many values is cheap to copy, so it is given back without its spare room.
-    _FEW_VALUES = 2**22
+    _SPARE_SHARE = 0.1
 
     def __init__(self, channel_count: int, expected_length: int) -> None:
         room = round(expected_length * (1 + self._SPARE_SHARE))
@@ -67,14 +65,22 @@ class SampleBuffer:
         total = self.length + missing
         if total > self._values.shape[1]:
             self._grow_to(total)
-        data_uv, unmoved = self._values[:, :total], self.length
+        unmoved = self.length
         # From the last stretch to the first, so that none lands on samples that have yet to move.
         for start, stop in reversed(between(gaps, total)):
             unmoved -= stop - start
-            _move(data_uv, unmoved, start, stop - start)
+            _move(self._values, unmoved, start, stop - start)
         for gap in gaps:
-            data_uv[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
-        return data_uv.copy() if data_uv.size <= self._FEW_VALUES else data_uv
+            self._values[:, gap.start_sample : gap.start_sample + gap.sample_count] = np.nan
+        self._shrink_to(total)
+        return self._values
+
+    def _shrink_to(self, length: int) -> None:
+        """Close up the rows and free the rest, since other libraries may want an array that is contiguous."""
+        channel_count, room = self._values.shape
+        for row in range(channel_count):
+            _move(self._values.reshape(1, -1), row * room, row * length, length)
+        self._values.resize((channel_count, length), refcheck=False)  # No view of it has been given out.
 
     def _drop_all_but(self, keep: NDArray[np.bool_]) -> None:
         self.length = 0
