@@ -33,7 +33,7 @@ class SampleBuffer:
     """Samples as they are read, before their exact number or their gaps are known.
 
     They are kept in one array with room to spare, and moved apart within it to make the gaps. So a long recording is
-    never held twice. Room that is never written to costs no memory.
+    held twice only if it outgrows that room. Room that is never written to costs no memory.
     """
 
     _SPARE_SHARE = 0.1

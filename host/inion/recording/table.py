@@ -1,6 +1,5 @@
 """CSV with a header that names the channels, and optionally a time column and markers."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -25,6 +24,7 @@ from inion.recording.table_rows import (
     HARDWARE_MARKER,
     INDEX,
     INVENTED,
+    NUMBER,
     ONSET,
     SIGNAL,
     TIME,
@@ -35,8 +35,6 @@ from inion.recording.table_rows import (
 
 # A marker's row, its text, and the onset and duration that the row gives, or NaN.
 MarkedRow = tuple[int, str, float, float]
-
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -> Recording:
@@ -127,7 +125,7 @@ def _event_text(cell: str) -> str:
     """Empty for no event. A trigger's code that was written as a float, such as 3.0 or 3.000e+00, is 3."""
     if is_missing(cell) or cell.lower() == "false":
         return ""
-    if not _NUMBER.fullmatch(cell):
+    if not NUMBER.fullmatch(cell):
         return from_text(cell)
     number = float(cell.replace(",", "."))
     if number == 0:

@@ -26,7 +26,7 @@ NumberedRow = tuple[int, list[str]]
 _ROLES = ("time", "index", "onset", "duration", "invented", "valid", "hardware_marker")
 TIME, INDEX, ONSET, DURATION, INVENTED, VALID, HARDWARE_MARKER, SIGNAL = range(8)
 _BATCH_LINES = 5000
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 _CODE = re.compile(r"-?\d+(?:[.,]0)?|0[.,]0+")
 
 
@@ -167,7 +167,7 @@ def _ends_in_unheaded_marker(cells: list[str], columns: Columns) -> bool:
     at = len(columns.names)
     if columns.unheaded != at or any(cells[at + 1 :]):
         return False
-    return bool(_CODE.fullmatch(cell := cells[at].strip()) or not _NUMBER.fullmatch(cell))
+    return bool(_CODE.fullmatch(cell := cells[at].strip()) or not NUMBER.fullmatch(cell))
 
 
 def _is_sparse_row(cells: list[str], columns: Columns, dialect: Dialect) -> bool:
@@ -178,7 +178,7 @@ def _is_sparse_row(cells: list[str], columns: Columns, dialect: Dialect) -> bool
         values = row_numbers([(0, cells + [""] * len(columns.names))], columns, dialect)[0]
     except InionError:
         # A damaged row of samples, which must be refused and not skipped. A row of units has no number.
-        return any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
+        return any(NUMBER.fullmatch(cell.strip()) for cell in cells)
     return bool(
         np.isfinite(values[TIME])
         if "time" in columns.roles
