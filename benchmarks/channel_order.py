@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import inion
-from inion.analysis.channel_order import KNOWN_ORDERS, check_channel_order
+from inion.quality.channel_order import KNOWN_ORDERS, check_channel_order
 from inion.recording.montage import POSITIONS, mirror
 from inion.recording.names import parse_name
 from inion.recording.signal import HEADSET_CHANNELS

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import inion
-from inion.recording.formats import write
+from inion.formats.registry import write
 
 counts = np.random.default_rng(0).integers(-5000, 5000, (7, 250 * 600))
 recording = inion.Recording(counts * 4.5e6 / 24 / 2**23, ("CP5", "CP6", "PO3", "PO4", "O1", "Oz", "O2"), 250.0)

@@ -14,11 +14,11 @@ from unittest.mock import patch
 import numpy as np
 from scipy.signal import welch
 
-from inion.analysis.aperiodic import fit_spectrum
-from inion.routing.audit import eegmmi
-from inion.routing.audit.simulation import Reply, request
-from inion.routing.audit.threats import guessing, replies
-from inion.routing.audit.wearer import Wearer
+from inion.audit import eegmmi
+from inion.audit.simulation import Reply, request
+from inion.audit.threats import guessing, replies
+from inion.audit.wearer import Wearer
+from inion.measures.aperiodic import fit_spectrum
 from inion.routing.calibration import Calibration
 from inion.routing.windows import FrequencyRange
 

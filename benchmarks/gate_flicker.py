@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import inion
-from inion.analysis.posterior import POSTERIOR
-from inion.routing.audit.flicker import count_commands, cued_looks, find_flicker_recordings
+from inion.audit.flicker import count_commands, cued_looks, find_flicker_recordings
+from inion.recording.posterior import POSTERIOR
 from inion.routing.decoders import FlickerDecoder
 
 SETTINGS = list(itertools.product((2.0, 3.0, 4.0), (2.5, 3.0, 3.5, 4.0)))

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from gate_confirmation import load_wearers
 
-from inion.routing.audit.simulation import Reply, request
-from inion.routing.audit.threats import guessing, replies
-from inion.routing.audit.wearer import Wearer
+from inion.audit.simulation import Reply, request
+from inion.audit.threats import guessing, replies
+from inion.audit.wearer import Wearer
 from inion.routing.calibration import Calibration
 from inion.routing.windows import RecordedSamples
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from inion import Gate
+from inion.audit import eegmmi
 from inion.recording.model import Block, Recording
-from inion.routing.audit import eegmmi
 from inion.routing.fitting import from_recordings
 
 RUNS = (3, 4, 7, 8, 11, 12)

@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 
 import inion
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.virtual.synthetic import synthetic
 
 SETTLE_S = 5

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.random import Generator
 
 import inion
-from inion.analysis.results import QualitySummary
 from inion.recording.model import Floats, Recording
 from inion.recording.signal import uv_per_count
 from inion.recording.spans import gaps_in
+from inion.results.model import QualitySummary
 from inion.virtual.synthetic import synthetic
 
 PROFILES = ("published", "default")

@@ -8,10 +8,10 @@ import numpy as np
 from speed_command import INION, cost_of, write_recordings
 
 import inion
-from inion.recording.header import Header
+from inion.formats.inion.header import Header
+from inion.formats.inion.writer import Writer
 from inion.recording.model import Flag
 from inion.recording.signal import HEADSET_SIGNAL, uv_per_count
-from inion.recording.writer import Writer
 
 WORKFLOWS = ("quality", "psd", "alpha", "load")
 EXPORTS = {".bdf": "BDF", ".edf": "EDF", ".npz": "NPZ", ".txt": "NeuraDock text, a sample a row", ".csv": "CSV"}

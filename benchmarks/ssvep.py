@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inion.analysis.flicker import HARMONICS, MEMORY_S, flicker_scores
+from inion.measures.flicker import HARMONICS, MEMORY_S, flicker_scores
 from inion.report.request import AnalysisRequest
 
 STIMULI = {"13Hz": 13, "17Hz": 17, "21Hz": 21}

@@ -10,7 +10,7 @@ from hil_tests.rig.checks import run_inion
 from hil_tests.rig.tools import on_micropython
 
 from inion import Gate
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker
 from inion.routing.fitting import from_recordings
 from inion.routing.log import Chain

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from inion.formats.origin import from_headset
 from inion.recording.model import Recording
-from inion.recording.origin import from_headset
 from inion.recording.signal import HEADSET_CHANNELS, uv_per_count
 from inion.recording.spans import gaps_in
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import click
 import pytest
 
-from inion.analysis.checks import CHECKS
 from inion.cli import main
 from inion.live.api import openapi
+from inion.quality.checks import CHECKS
 from inion.workflows import PACKAGES
 
 ROOT = Path(__file__).parent.parent

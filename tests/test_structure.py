@@ -19,7 +19,7 @@ TREES = {path: ast.parse(path.read_text("utf-8")) for path in SOURCE.rglob("*.py
 def test_no_two_modules_import_each_other_even_through_others():
     graph = grimp.build_graph("inion", exclude_type_checking_imports=True, cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
-    assert imports["inion.report.run"], "The graph is of another copy of the package."
+    assert imports["inion.analysis.analyze"], "The graph is of another copy of the package."
     graphlib.TopologicalSorter(imports).prepare()
 
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from inion.analyze_types import analyze
     from inion.dsp import band_powers, welch
     from inion.errors import InionError
-    from inion.recording.formats import read
+    from inion.formats.registry import read
     from inion.recording.model import Recording
     from inion.routing.gate import Gate
     from inion.streaming.stream import stream
@@ -21,10 +21,10 @@ _HOMES = {
     "Gate": "routing.gate",
     "InionError": "errors",
     "Recording": "recording.model",
-    "analyze": "report.run",
+    "analyze": "analysis.analyze",
     "ask": "agent.answer",
     "band_powers": "dsp",
-    "read": "recording.formats",
+    "read": "formats.registry",
     "stream": "streaming.stream",
     "welch": "dsp",
 }

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
-from inion.analysis.results import QualityResult, Result
-from inion.report import run
+from inion.analysis import analyze as run
 from inion.report.request import RecordingSource
+from inion.results.model import QualityResult, Result
 from inion.workflows.alpha.result import AlphaResult
 from inion.workflows.compare.result import CompareResult
 from inion.workflows.conditions.result import ConditionsResult

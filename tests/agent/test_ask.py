@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 import inion
 from inion.agent.summary import summarise
+from inion.analysis.analyze import analyze
 from inion.cli import main
-from inion.report.run import analyze
 from inion.workflows.workflow import find_workflow
 
 

@@ -11,12 +11,12 @@ from click.testing import CliRunner
 import inion
 from inion.agent.explain import explain
 from inion.agent.pack import load_pack
+from inion.analysis.analyze import analyze
 from inion.cli import main
+from inion.formats.registry import read
 from inion.home import home
-from inion.recording.formats import read
 from inion.recording.model import Recording
 from inion.recording.signal import HEADSET_CHANNELS
-from inion.report.run import analyze
 from inion.workflows.workflow import find_workflow
 
 

@@ -10,7 +10,7 @@ from mcp import Client
 
 import inion
 from inion.agent.mcp_server import build_server
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.recording.signal import HEADSET_CHANNELS
 from inion.study.run import run_study

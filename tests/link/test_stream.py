@@ -11,12 +11,12 @@ import pytest
 from tests.link.headset_model import KEY, Model
 
 import inion
+from inion.formats.inion.header import Header
+from inion.formats.inion.writer import Writer
 from inion.link.receiver import Receiver
 from inion.link.source import Arrived, LinkState, Missing, Samples, SourceNote
-from inion.recording.header import Header
 from inion.recording.model import Gap, Impedance, Marker
 from inion.recording.signal import ads1299_signal
-from inion.recording.writer import Writer
 from inion.streaming.stream import Stream
 from inion.virtual.synthetic import synthetic
 
@@ -170,7 +170,9 @@ def test_a_failure_of_the_source_comes_after_its_samples_and_keeps_the_file(tmp_
 def test_a_full_disk_ends_the_recording_but_not_the_stream(tmp_path, monkeypatch):
     source = Scripted()
     with Stream(source, record=tmp_path / "a.inion") as stream:
-        monkeypatch.setattr("inion.recording.writer._write_all", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+        monkeypatch.setattr(
+            "inion.formats.inion.writer._write_all", Mock(side_effect=OSError(errno.ENOSPC, "No space"))
+        )
         source.sample(50_000)
         with pytest.raises(inion.InionError, match="disk is full"):
             stream.read(5)

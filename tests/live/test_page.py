@@ -14,7 +14,7 @@ from tests.live.rig import Desktop, live, picture, until
 from tests.signals import neuradock_rows, steady_uv
 
 import inion
-from inion.recording.formats import write
+from inion.formats.registry import write
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples"
 MARKER = '<img src=x onerror="window.injected=1"> & <b>go</b>'

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.live.rig import Desktop, Wearer, live, picture, status_when
 
 import inion
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.virtual.synthetic import synthetic
 
 

@@ -8,11 +8,11 @@ from tests.live.rig import until
 from tests.signals import headset, steady_uv
 
 from inion.errors import InionError
+from inion.formats.registry import write
 from inion.live.contract import ApiReport
 from inion.live.field_day import FieldDay
 from inion.live.protocol import BlockProtocol, load_protocol
 from inion.live.reports import ReportPlan, make_report, plan_reports
-from inion.recording.formats import write
 from inion.recording.model import Marker
 from inion.recording.names import RecordingName
 

@@ -7,8 +7,8 @@ import numpy as np
 from tests.signals import steady_uv
 
 from inion.cli import main
+from inion.formats.inion.header import Header
 from inion.link.source import Arrived, LinkState, Samples
-from inion.recording.header import Header
 from inion.recording.model import Marker
 from inion.recording.signal import Signal
 from inion.sources.table import SOURCES, SourceKind

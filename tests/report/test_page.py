@@ -14,7 +14,7 @@ from tests.live.conftest import browser, page  # noqa: F401
 from tests.signals import headset, steady_uv, tone
 
 import inion
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.study.run import run_study
 

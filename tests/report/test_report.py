@@ -14,11 +14,11 @@ from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.cli import main
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.report import folder, request
 from inion.report.methods import methods as methods_of
-from inion.report.notebook import describe
+from inion.report.sections import describe
 from inion.workflows.stored import load_result
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from tests.signals import headset, steady_uv, tone
 
 import inion
-from inion.analysis.checks import title_of
 from inion.cli import main, progress
 from inion.figures.style import REJECTED
-from inion.recording.formats import write
+from inion.formats.registry import write
+from inion.quality.checks import title_of
 from inion.recording.model import Marker, Recording
 
 

@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 from scipy.signal import resample_poly
 
+from inion.audit import eegmmi
+from inion.audit.tally import NEEDS, Tally
 from inion.cli import main
-from inion.routing.audit import eegmmi
-from inion.routing.audit.tally import NEEDS, Tally
 from inion.routing.log import Chain, Log, key_path
 from inion.routing.record import LogEntry, schema
 from inion.virtual.synthetic import synthetic

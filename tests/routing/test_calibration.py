@@ -6,12 +6,12 @@ import pytest
 from scipy.signal import lfilter, resample_poly
 from scipy.stats import binomtest
 
+from inion.audit import eegmmi
+from inion.audit.intervals import wilson
+from inion.audit.simulation import request
+from inion.audit.wearer import Wearer
 from inion.errors import InionError
 from inion.routing import conformal
-from inion.routing.audit import eegmmi
-from inion.routing.audit.intervals import wilson
-from inion.routing.audit.simulation import request
-from inion.routing.audit.wearer import Wearer
 from inion.routing.calibration import Calibration, load_calibration
 from inion.routing.fitting import expectations, from_recordings
 from inion.routing.windows import RecordedSamples, closure_score

@@ -13,7 +13,7 @@ from scipy.signal import resample_poly
 
 from inion.cli import main
 from inion.errors import InionError
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker
 from inion.routing.calibration import load_calibration
 from inion.routing.challenge import CUE_DELAY_S, HOLD_S

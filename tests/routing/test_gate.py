@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from inion.cli import main
 from inion.errors import InionError
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.routing import fitting, sound
 from inion.routing.calibration import load_calibration
 from inion.routing.decoders import EyeSwitch, load_decoder

@@ -10,7 +10,7 @@ from scipy import stats
 from tests.signals import headset, steady_uv
 
 from inion.cli import main
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker
 from inion.study.group import GroupResult
 from inion.study.wording import measure_label

@@ -7,8 +7,8 @@ from scipy import signal, stats
 from tests.signals import headset, steady_uv
 
 import inion
-from inion.analysis.intervals import block_half_widths, difference_half_width, mean_interval
-from inion.recording.formats import write
+from inion.formats.registry import write
+from inion.measures.statistics import block_half_widths, difference_half_width, mean_interval
 from inion.recording.model import Marker
 
 

@@ -16,7 +16,7 @@ from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.analysis.options import Options
-from inion.recording.formats import write
+from inion.formats.registry import write
 from inion.recording.model import Marker
 from inion.workflows.stored import load_result
 

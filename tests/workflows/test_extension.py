@@ -9,11 +9,11 @@ from click.testing import CliRunner
 from tests.signals import headset, steady_uv, tone
 
 import inion
-from inion.analysis import checks
-from inion.analysis.checks import Check, Limit, Threshold, register_check
-from inion.analysis.monitor import Monitor
 from inion.cli import main
-from inion.recording.formats import write
+from inion.formats.registry import write
+from inion.quality import checks
+from inion.quality.checks import Check, Limit, Threshold, register_check
+from inion.quality.monitor import Monitor
 from inion.recording.model import Block
 from inion.workflows import PACKAGES, register_workflow
 from inion.workflows.stored import load_result

@@ -6,7 +6,7 @@ from scipy import stats
 from tests.signals import headset, steady_uv, tone
 
 import inion
-from inion.analysis.flicker import CLEAR_Z, flicker_scores, usable_harmonics
+from inion.measures.flicker import CLEAR_Z, flicker_scores, usable_harmonics
 from inion.recording.model import Marker
 
 STIMULI = {"left": 12.0, "right": 15.5}

@@ -19,8 +19,8 @@ from inion.errors import InionError
 
 if TYPE_CHECKING:
     from inion.agent.readout import Readout
-    from inion.analysis.results import Result
     from inion.report.request import RecordingSource
+    from inion.results.model import Result
 
     ResultSource = str | os.PathLike[str] | Result | None
     Recordings = RecordingSource | Sequence[RecordingSource] | None
@@ -139,7 +139,7 @@ def _draft(
 def _run(interpretation: Interpretation, recording: Recordings) -> tuple[Readout | None, str]:
     """The result of the workflow that the entries ask for, or why none was run."""
     from inion.agent.readout import result_readout
-    from inion.report.run import analyze
+    from inion.analysis.analyze import analyze
     from inion.workflows.workflow import all_workflows
 
     pack, entries = load_pack(), interpretation.entries

@@ -12,8 +12,8 @@ from inion.agent.draft import draft_answer
 from inion.agent.model import ModelError, configured_model
 from inion.agent.pack import load_pack
 from inion.agent.readout import result_readout
-from inion.analysis.results import Result
 from inion.output import replacing
+from inion.results.model import Result
 
 _QUESTION = "What does this result show, and what are its limits?"
 

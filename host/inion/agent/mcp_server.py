@@ -19,10 +19,10 @@ from inion import __version__
 from inion.agent.answer import respond
 from inion.agent.pack import load_pack
 from inion.agent.summary import MAX_LIST_ITEMS, Masks, summarise
+from inion.analysis.analyze import analyze
 from inion.errors import InionError
-from inion.recording.formats import SUFFIXES, read
+from inion.formats.registry import SUFFIXES, read
 from inion.recording.model import Recording
-from inion.report.run import analyze
 from inion.workflows.workflow import Workflow, all_workflows
 
 _INSTRUCTIONS = (

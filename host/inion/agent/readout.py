@@ -8,14 +8,14 @@ from pathlib import Path
 
 from inion.agent.pack import PackEntry, load_pack
 from inion.agent.summary import SITE, Masks, Summary, derived_counts, summarise
-from inion.analysis.checks import title_of
 from inion.analysis.conditions import Contrast
-from inion.analysis.description import Table, shown
-from inion.analysis.results import MeasureRow, RecordingPart, Result
-from inion.analysis.stretches import stretches_in_words
 from inion.errors import InionError
 from inion.plural import counted, listed
-from inion.report.notebook import describe
+from inion.quality.checks import title_of
+from inion.report.sections import describe
+from inion.results.description import Table, shown
+from inion.results.model import MeasureRow, RecordingPart, Result
+from inion.results.stretches import stretches_in_words
 from inion.workflows.stored import load_result
 
 _MOST_TOPICS, _MOST_WARNINGS, _MOST_FIGURES = 4, 2, 8

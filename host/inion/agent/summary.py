@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from inion.agent.pack import load_pack
-from inion.analysis.stretches import longest_stretches
+from inion.results.stretches import longest_stretches
 
 if TYPE_CHECKING:
-    from inion.analysis.results import Result
+    from inion.results.model import Result
 
 Summary = dict[str, Any]
 MAX_LIST_ITEMS = 20
@@ -47,7 +47,7 @@ class Masks:
     @classmethod
     def of(cls, result: Result) -> Masks:
         """For all that a result says of who and what was recorded."""
-        from inion.report.notebook import describe
+        from inion.report.sections import describe
 
         recordings = [part.recording for part in result.parts().values()]
         return cls(
@@ -114,7 +114,7 @@ def _allowed(content: dict[str, Any], fields: Iterable[str]) -> Summary:
 
 def summarise(result: Result) -> Summary:
     """Each of several recordings has the same fields again, under its name. `said` is the workflow's own sentences."""
-    from inion.report.notebook import describe
+    from inion.report.sections import describe
 
     description, masks, fields = describe(result), Masks.of(result), shared_fields(result.workflow)
     parts = {name: part for name, part in result.parts().items() if name}

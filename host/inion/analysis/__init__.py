@@ -1,1 +1,1 @@
-"""The quality gate, the workflows and their result models."""
+"""The main path from a plan to a result, and the stages along it."""

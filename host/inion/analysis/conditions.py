@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from inion.analysis.edits import is_bad_span
 from inion.analysis.option_values import Range, named_values, names, range_within
 from inion.analysis.options import Options, option
-from inion.analysis.results import ResultModel
-from inion.analysis.screening import Screened
 from inion.errors import InionError
 from inion.plural import listed
+from inion.quality.screening import Screened
 from inion.recording.model import Marker, Recording
+from inion.results.model import ResultModel
 
 # Above any design, and below a file whose every marker has a text of its own.
 MOST_CONDITIONS = 48

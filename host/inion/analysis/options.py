@@ -19,9 +19,9 @@ from inion.analysis.option_values import (
     range_within,
     ranges,
 )
-from inion.analysis.profiles import ProfileName
 from inion.dsp import BANDS_HZ
 from inion.errors import InionError
+from inion.quality.profiles import ProfileName
 
 _Value = TypeVar("_Value")
 # Spectra are kept up to here, clear of the mains.

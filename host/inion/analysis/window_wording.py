@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from inion.analysis.description import shown
-from inion.analysis.profiles import PROFILES
-from inion.analysis.results import Result
-from inion.analysis.windows import Posterior, WindowRow
 from inion.dsp import BANDS_HZ
+from inion.measures.windows import Posterior, WindowRow
+from inion.quality.profiles import PROFILES
+from inion.results.description import shown
+from inion.results.model import Result
 
 
 def bands_of(result: Result) -> dict[str, tuple[float, float]]:

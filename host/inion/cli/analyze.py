@@ -5,15 +5,15 @@ from typing import Any, get_args
 
 import click
 
+from inion.analysis.analyze import analyze_into
 from inion.analysis.options import OptionSpec, flag_of
 from inion.cli.progress import showing_progress
 from inion.cli.reading import reading_options
 from inion.errors import InionError
 from inion.recording.signal import Hardware
 from inion.report.folder import FIGURE_FORMATS, ReportOptions
-from inion.report.notebook import findings, grade_line, identities, retention
 from inion.report.request import AnalysisRequest, identity_of
-from inion.report.run import analyze_into
+from inion.report.sections import findings, grade_line, identities, retention
 from inion.workflows import PACKAGES
 from inion.workflows.workflow import all_workflows, find_workflow
 

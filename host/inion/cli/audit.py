@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
+from inion.audit.report import beside_the_paper, flicker_table, unknowns
+from inion.audit.review import outcome_in_words
+from inion.audit.run import audit
 from inion.cli.progress import showing_progress
 from inion.errors import InionError
 from inion.output import unused
 from inion.plural import counted
-from inion.routing.audit.report import beside_the_paper, flicker_table, unknowns
-from inion.routing.audit.review import outcome_in_words
-from inion.routing.audit.run import audit
 from inion.routing.decoders import printable
 
 _FAILING = {"broken": "BROKEN CHAIN", "unfinished": "UNFINISHED"}

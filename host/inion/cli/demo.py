@@ -3,12 +3,12 @@ from pathlib import Path
 import click
 
 from inion.agent.answer import respond
+from inion.analysis.analyze import analyze
 from inion.errors import InionError
+from inion.formats.registry import write
 from inion.output import unused
-from inion.recording.formats import write
 from inion.recording.model import Marker
-from inion.report.notebook import findings, grade_line, retention
-from inion.report.run import analyze
+from inion.report.sections import findings, grade_line, retention
 from inion.routing.rehearsal import rehearse
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay

@@ -9,9 +9,9 @@ import click
 from inion.device.check_result import CheckResult
 from inion.device.doctor import examine, examine_source
 from inion.errors import InionError
+from inion.formats.registry import read
 from inion.link import keys
 from inion.link.marker_timing import measure_timing, save_timing
-from inion.recording.formats import read
 from inion.sources.ble import Ble
 from inion.sources.usb import WIRED_WARNING, UsbSource
 

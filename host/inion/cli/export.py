@@ -10,9 +10,9 @@ import click
 from inion.cli.progress import showing_progress
 from inion.cli.reading import reading_options
 from inion.errors import InionError
+from inion.formats.registry import WRITERS, read, write
 from inion.output import claim_folder, refuse_existing
 from inion.plural import counted, listed
-from inion.recording.formats import WRITERS, read, write
 from inion.recording.model import Recording
 from inion.recording.names import RecordingName, parse_name
 from inion.recording.sites import printable
@@ -69,7 +69,7 @@ def _tell(written: object, recording: Recording, notes: list[str]) -> None:
 def _export_bids(
     source: Path, root: Path, labels: dict[str, Any], mains_hz: int | None, overwrite: bool, reading: dict[str, Any]
 ) -> None:
-    from inion.recording.bids import add_recording, bids_name, check_room
+    from inion.formats.bids import add_recording, bids_name, check_room
 
     stated, is_folder = bids_name(**labels), source.is_dir()
     if is_folder:
@@ -119,7 +119,7 @@ def _add(plan: dict[RecordingName, Path], name: RecordingName, path: Path) -> No
 
 def _already_exported(root: Path, plan: dict[RecordingName, Path], reading: dict[str, Any]) -> set[RecordingName]:
     """A name is not enough to go by, as two days' folders may each have a sub-01."""
-    from inion.recording.bids import already_holds, names_in
+    from inion.formats.bids import already_holds, names_in
 
     held = set()
     with showing_progress("Comparing with the data set"):
@@ -131,7 +131,7 @@ def _already_exported(root: Path, plan: dict[RecordingName, Path], reading: dict
 
 
 def _tell_contents(root: Path, folder: Path, plan: dict[RecordingName, Path], held_count: int) -> None:
-    from inion.recording.bids import names_in
+    from inion.formats.bids import names_in
 
     names = names_in(root)
     if held_count:

@@ -15,10 +15,10 @@ from inion.cli.progress import showing_progress
 from inion.cli.sources import SourceCommand, chosen_source
 from inion.cli.stopping import stopped_as_by_ctrl_c
 from inion.errors import InionError
+from inion.formats.registry import read
 from inion.home import home
 from inion.output import refuse_existing, unused
 from inion.plural import counted
-from inion.recording.formats import read
 from inion.routing import fitting, sound
 from inion.routing.calibration import DEFAULT_ALPHA, load_calibration
 from inion.routing.challenge import CUE_DELAY_S, HOLD_S

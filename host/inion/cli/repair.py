@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from inion.cli.progress import showing_progress
-from inion.recording.store import repair
+from inion.formats.inion.store import repair
 
 _MOST_GAPS_LISTED = 10
 

@@ -2,15 +2,9 @@
 
 import numpy as np
 
-from inion.analysis.bands import band_power, within
-from inion.analysis.causes import diagnosed
-from inion.analysis.checks import BIT, CHECKS
-from inion.analysis.description import Chart, shown
-from inion.analysis.envelope import envelope_uv, row_spacing_uv
-from inion.analysis.screening import Screened
-from inion.analysis.spectra import mean_spectrum
 from inion.dsp import segment_psd
 from inion.figures import style
+from inion.figures.envelope import envelope_uv, row_spacing_uv
 from inion.figures.plot import (
     Area,
     Axis,
@@ -26,9 +20,15 @@ from inion.figures.plot import (
     one_panel,
 )
 from inion.figures.style import BLUE, SKY, VERMILION, as_label, line_style, spectrum_panel, time_scale
+from inion.measures.bands import band_power, within
+from inion.measures.spectra import mean_spectrum
+from inion.quality.causes import diagnosed
+from inion.quality.checks import BIT, CHECKS
+from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.recording.montage import POSITIONS, seen_from_above
 from inion.recording.spans import runs
+from inion.results.description import Chart, shown
 
 # Green reads as "good", so it goes to the rarest fault.
 _CHECK_COLOURS = (

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inion.analysis.profiles import PROFILES
-from inion.analysis.results import Result
-from inion.analysis.windows import WindowRow
 from inion.figures.plot import Area, Axis, EventName, Line, Panel, Plot, Rules
 from inion.figures.signal import mark_trials
 from inion.figures.style import BLUE, GREEN, VERMILION, as_label, time_scale
+from inion.measures.windows import WindowRow
+from inion.quality.profiles import PROFILES
 from inion.recording.model import Floats
+from inion.results.model import Result
 
 # More labels than this would run into each other.
 _MOST_MARKERS = 40

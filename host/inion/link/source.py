@@ -10,7 +10,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.recording.header import Header
+from inion.formats.inion.header import Header
 from inion.recording.model import Impedance, Marker
 
 

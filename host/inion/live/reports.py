@@ -64,8 +64,8 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
     A grade says whether a recording serves its workflow. So one with too little signal for it is unusable, however well
     it passes that check: a study would leave it out, and the operator must learn that while the participant is there.
     """
-    from inion.report.notebook import findings, retention
-    from inion.report.run import analyze
+    from inion.analysis.analyze import analyze
+    from inion.report.sections import findings, retention
 
     shortfalls, is_unusable = [], False
     try:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from inion.analysis.bands import number, within
-from inion.analysis.monitor import WINDOW_S, Monitor, Second
 from inion.dsp import welch
 from inion.live.contract import ApiChannel, ApiCurrent, ApiLink, ApiQuality, ApiSpectrum, ApiStatus
+from inion.measures.bands import number, within
+from inion.quality.monitor import WINDOW_S, Monitor, Second
 from inion.recording.model import Block
 from inion.recording.signal import Hardware
 

@@ -1,1 +1,1 @@
-"""The Recording value, and one module a file format."""
+"""The Recording value, and the sites of the head."""

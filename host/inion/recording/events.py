@@ -1,7 +1,9 @@
 """What a recording holds beside its samples: flags, gaps, markers and impedances."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntFlag
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +37,16 @@ class Marker:
     onset_s: float
     text: str
     duration_s: float = 0.0
+    # The further columns of its row in a table of events, such as a response time. An empty cell is left out.
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """A fact that the source did not state, and the whole sentence that says what was taken for it."""
+
+    fact: Literal["channel_names", "channel_order", "unit"]
+    sentence: str
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,17 @@ import mmap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
-from inion.recording.events import Flag, Floats, Gap, Impedance, Marker
+from inion.recording.events import Assumption, Flag, Floats, Gap, Impedance, Marker
 from inion.recording.signal import HEADSET_SIGNAL, Hardware, Signal
 from inion.recording.sites import site
+from inion.unused import Unused
 
 if TYPE_CHECKING:
     import mne
@@ -68,6 +70,14 @@ class Recording:
     marker_delay_s, marker_jitter_s
         The delay and the spread of this computer's markers against the samples, where `inion doctor --timing` has
         measured them.
+    breaks
+        The first sample after each cut, pause or join of unknown length. Nothing is computed across one.
+    high_pass_hz, low_pass_hz, mains_hz
+        The filters that the signal has been through, and the mains frequency, where the source states them.
+    assumed
+        The facts that the source did not state, each with a `fact` and a `sentence` that says what was taken for it.
+    unused
+        What the source held and the reader left out, each with a `kind`, `names` and `why`.
 
     Examples
     --------
@@ -95,6 +105,12 @@ class Recording:
     impedances: tuple[Impedance, ...] = ()
     marker_delay_s: float | None = None
     marker_jitter_s: float | None = None
+    breaks: tuple[int, ...] = ()
+    high_pass_hz: float | None = None
+    low_pass_hz: float | None = None
+    mains_hz: float | None = None
+    assumed: tuple[Assumption, ...] = ()
+    unused: tuple[Unused, ...] = ()
 
     def __post_init__(self) -> None:
         if self.flags is None:
@@ -114,6 +130,13 @@ class Recording:
     def duration_s(self) -> float:
         """The length in seconds, gaps included."""
         return self.data_uv.shape[1] / self.rate_hz
+
+    @property
+    def segments(self) -> tuple[tuple[int, int], ...]:
+        """The first sample and the end of each stretch between breaks. Each trial of a batch is one."""
+        length = self.data_uv.shape[1]
+        trial_starts = range(0, length, self.trial_sample_count or max(length, 1))
+        return tuple(pairwise(sorted({0, *self.breaks, *trial_starts, length})))
 
     def crop(self, start_s: float = 0.0, end_s: float | None = None) -> Recording:
         """The part from `start_s` up to, but not including, `end_s`. It shares its samples with this recording.
@@ -158,6 +181,7 @@ class Recording:
             impedances=tuple(
                 Impedance(each.onset_s - from_s, each.kohm) for each in self.impedances if each.onset_s < until_s
             ),
+            breaks=tuple(at - start for at in self.breaks if start < at < stop),
             started_at=self.started_at and self.started_at + true_offset,
         )
 
@@ -255,7 +279,7 @@ def _markers_within(markers: Iterable[Marker], from_s: float, until_s: float) ->
             yield replace(marker, onset_s=onset_s - from_s)
         elif onset_s < until_s and end_s > from_s:
             onset_s = max(onset_s, from_s)
-            yield Marker(onset_s - from_s, marker.text, min(end_s, until_s) - onset_s)
+            yield replace(marker, onset_s=onset_s - from_s, duration_s=min(end_s, until_s) - onset_s)
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from inion.analysis.screening import Screened
+from inion.quality.screening import Screened
 from inion.report.document import file_prefix
 
 FORMAT_VERSION = 1

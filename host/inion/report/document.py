@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from inion.analysis.description import Link, Paragraph, Table
+from inion.results.description import Link, Paragraph, Table
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from inion.analysis.description import Chart
 from inion.figures.files import plot_bytes
 from inion.report.document import Picture, file_prefix
+from inion.results.description import Chart
 
 
 def draw(charts: Iterable[Chart], files: dict[str, bytes], file_format: str, recording: str = "") -> list[Picture]:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inion.analysis.results import Result
-from inion.analysis.screening import Screened
-from inion.analysis.tables import write_rows
 from inion.errors import InionError
 from inion.output import refuse_existing, scratch_in
+from inion.quality.screening import Screened
 from inion.report.clean_data import write_clean_data
 from inion.report.document import html_pieces, to_markdown
-from inion.report.notebook import Illustrations, notebook
+from inion.report.sections import Illustrations, notebook
+from inion.results.model import Result
+from inion.results.tables import write_rows
 from inion.workflows.workflow import find_workflow
 
 FIGURE_FORMATS = ("png", "svg")

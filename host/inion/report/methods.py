@@ -1,12 +1,12 @@
 """The limits of a result, and a methods paragraph that a paper can use."""
 
 from inion import __version__
-from inion.analysis.description import Description
 from inion.analysis.edits import AVERAGE
-from inion.analysis.profiles import PROFILES
-from inion.analysis.results import AppliedEdits, RecordingPart, Result, Settings
-from inion.analysis.totals import named
 from inion.plural import counted, listed
+from inion.quality.profiles import PROFILES
+from inion.results.description import Description
+from inion.results.model import AppliedEdits, RecordingPart, Result, Settings
+from inion.results.totals import named
 
 _MOST_SPANS_NAMED = 12
 

@@ -3,9 +3,9 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from inion.analysis.checks import title_of
-from inion.analysis.description import shown
-from inion.analysis.results import RecordingPart, Rejection
+from inion.quality.checks import title_of
+from inion.results.description import shown
+from inion.results.model import RecordingPart, Rejection
 
 _MOST_NAMES = 8
 

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
 from inion.analysis.edits import edits_path, read_edits
 from inion.analysis.identity import Identity
 from inion.analysis.options import Options
-from inion.analysis.results import Result
-from inion.analysis.screening import Screened
 from inion.errors import InionError
-from inion.recording.formats import read
+from inion.formats.registry import read
+from inion.formats.renaming import apply_layout
+from inion.quality.screening import Screened
 from inion.recording.layout import Layout, split_channels
 from inion.recording.mne_raw import is_raw
 from inion.recording.model import Marker, Recording
 from inion.recording.names import parse_name
-from inion.recording.renaming import apply_layout
 from inion.recording.signal import Hardware
 from inion.report.rejections import rejected_runs
+from inion.results.model import Result
 from inion.workflows.run import AnalysisInput, check_count, run_workflow, screen_all, unused_options
 from inion.workflows.workflow import find_workflow
 

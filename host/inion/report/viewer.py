@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from inion.analysis.edits import EDITS_VERSION, edits_path
-from inion.analysis.envelope import envelope_uv, row_spacing_uv
-from inion.analysis.results import RecordingPart
-from inion.analysis.screening import Screened
+from inion.figures.envelope import envelope_uv, row_spacing_uv
+from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.report.document import SignalViewer, file_prefix
 from inion.report.rejections import rejected_runs
+from inion.results.model import RecordingPart
 
 _CHUNK_S = 2
 _STEP_UV = 0.25

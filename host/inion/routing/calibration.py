@@ -11,9 +11,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from inion.analysis.posterior import POSTERIOR
 from inion.errors import InionError
 from inion.output import replacing
+from inion.recording.posterior import POSTERIOR
 from inion.recording.signal import Hardware
 from inion.routing import binding, conformal
 from inion.routing.windows import FrequencyRange, Window, signature_length

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from inion.analysis.flicker import flicker_scores
 from inion.errors import InionError
+from inion.measures.flicker import flicker_scores
 from inion.recording.model import Floats
 from inion.routing.calibration import Calibration
 from inion.routing.machine import TIMED_OUT

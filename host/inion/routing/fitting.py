@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 
-from inion.analysis.posterior import posterior_sites
 from inion.errors import InionError
 from inion.plural import counted
 from inion.recording.model import Block, Recording
+from inion.recording.posterior import posterior_sites
 from inion.recording.signal import Hardware
 from inion.routing import conformal
 from inion.routing.binding import fit_signature

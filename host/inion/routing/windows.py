@@ -7,10 +7,10 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.analysis.monitor import Monitor
-from inion.analysis.posterior import POSTERIOR
 from inion.errors import InionError
+from inion.quality.monitor import Monitor
 from inion.recording.model import Block, Floats, Recording
+from inion.recording.posterior import POSTERIOR
 from inion.recording.signal import Signal
 
 WINDOW_S = 2.0

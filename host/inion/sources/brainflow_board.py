@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link import host_clock
 from inion.link.source import Event, LinkState
-from inion.recording.header import Header
 from inion.recording.layout import Layout
 from inion.recording.signal import Signal, ads1299_signal
 from inion.sources.sequencer import PacketCounter, Sequencer

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link import diagnosis, host_clock
 from inion.link.marker_timing import MarkerTiming
 from inion.link.pace import connection_interval_s
 from inion.link.receiver import Receiver
 from inion.link.selftest import refuse_dead_headset
 from inion.link.source import Event, LinkState, SourceNote
-from inion.recording.header import Header
 
 # About five seconds of notifications.
 _ARRIVALS = 160

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link.wire import GAINS
-from inion.recording.header import Header
 from inion.recording.model import Flag, Floats, Recording
 from inion.recording.signal import HEADSET_SIGNAL, HIGHEST_COUNT, LOWEST_COUNT, ads1299_signal, uv_per_count
 from inion.recording.sites import channel_names

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from inion.formats.registry import read
 from inion.link import host_clock, wire
 from inion.link.firmware import FIRMWARE
 from inion.link.receiver import Receiver
 from inion.link.selftest import refuse_dead_headset
 from inion.link.source import Event, Missing, Samples
-from inion.recording.formats import read
 from inion.recording.model import Marker, Recording
 from inion.sources.bench import ON_THIS_PYTHON, Bench, BenchEvent
 from inion.sources.faults import Air, Faults

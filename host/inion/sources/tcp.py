@@ -5,9 +5,9 @@ import time
 from urllib.parse import urlsplit
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link import host_clock
 from inion.link.source import Event, LinkState
-from inion.recording.header import Header
 from inion.sources.tcp_rows import SIGNAL, RowParser
 
 DEFAULT_PORT = 9600

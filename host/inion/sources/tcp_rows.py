@@ -7,9 +7,9 @@ import numpy as np
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
+from inion.formats.text.neuradock import missing_rows, repeated_rows, row_samples, split_rows
 from inion.link.source import Arrived, Event, Missing, Samples
 from inion.recording.model import Floats
-from inion.recording.neuradock import missing_rows, repeated_rows, row_samples, split_rows
 from inion.recording.signal import HIGHEST_COUNT, LOWEST_COUNT, ads1299_signal, uv_per_count
 
 # The stream does not describe itself. NeuraDock's board has the headset's channels, rate and gain.

@@ -10,9 +10,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from inion.formats.inion.writer import Writer
 from inion.link.source import Missing, Samples, Source
 from inion.recording.model import Impedance, Marker
-from inion.recording.writer import Writer
 from inion.streaming.timeline import Moment, Timeline
 
 # With the source's 0.2 s wait, a killed recorder loses well under a second.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link.source import LinkState, MeasuresImpedance, Source
-from inion.recording.header import Header
 from inion.recording.model import Block, Marker, Recording
 from inion.sources.table import SourceOptions, choose_source
 from inion.streaming.health import FinishedRecording, Health, PlacedMarker

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from inion.errors import InionError
-from inion.recording.formats import SUFFIXES, recordings_among
+from inion.formats.registry import SUFFIXES, recordings_among
 from inion.report.folder import RESULTS, TRACE, result_files
 
 MARKER = "study.json"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from inion.analysis.conditions import interval_in_words
-from inion.analysis.description import Link, Paragraph, Table, shown
 from inion.plural import counted
 from inion.report.document import Banner, Bullets, Element, Heading, Picture
+from inion.results.description import Link, Paragraph, Table, shown
 from inion.study.group import GroupResult
 from inion.study.job import StudyRow
 from inion.study.wording import group_findings, left_out_lines, measure_label

@@ -11,11 +11,11 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from inion.analysis.conditions import Contrast, marker_key
-from inion.analysis.intervals import mean_interval
-from inion.analysis.results import MeasureRow, ResultModel
-from inion.analysis.tables import Rows
+from inion.measures.statistics import mean_interval
 from inion.plural import listed
 from inion.recording.names import parse_name
+from inion.results.model import MeasureRow, ResultModel
+from inion.results.tables import Rows
 from inion.study.job import StudyRow
 
 GROUP_VERSION = 1

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inion.analysis.tables import write_rows
 from inion.dsp.threads import usable_cores
 from inion.errors import InionError
 from inion.output import claim_folder, refuse_existing, replacing
@@ -19,6 +18,7 @@ from inion.recording.spreadsheet import from_text
 from inion.report.document import Picture, to_html
 from inion.report.folder import TRACE, ReportOptions, result_files
 from inion.report.request import AnalysisRequest
+from inion.results.tables import write_rows
 from inion.study.discovery import MARKER, find_recordings
 from inion.study.front_page import RESULTS_FOLDER, front_page
 from inion.study.group import GroupResult, group_result, long_table

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from inion.analysis.causes import narrow_line_notices
-from inion.analysis.channel_order import check_channel_order
 from inion.analysis.edits import combine_edits
 from inion.analysis.identity import Identity
 from inion.analysis.options import Options, flag_of
-from inion.analysis.results import Result
-from inion.analysis.screening import Screened, on_common_sites, screen
-from inion.analysis.totals import named_notices, naming
 from inion.errors import InionError
 from inion.notice import Notice
+from inion.quality.causes import narrow_line_notices
+from inion.quality.channel_order import check_channel_order
+from inion.quality.screening import Screened, on_common_sites, screen
 from inion.recording.model import Recording
+from inion.results.model import Result
+from inion.results.totals import named_notices, naming
 from inion.workflows.workflow import Workflow, all_workflows
 
 

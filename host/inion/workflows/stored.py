@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from inion.analysis.results import SCHEMA_VERSION, Result
 from inion.errors import InionError
+from inion.results.model import SCHEMA_VERSION, Result
 from inion.workflows import PACKAGES
 from inion.workflows.workflow import find_workflow
 

@@ -7,16 +7,16 @@ from dataclasses import asdict
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-from inion.analysis.description import Chart, Description
-from inion.analysis.grade import GradeReason, worst
 from inion.analysis.options import Options
-from inion.analysis.posterior import posterior_sites
-from inion.analysis.results import RecordingPart, Result
-from inion.analysis.screening import Screened
-from inion.analysis.totals import total_quality, total_recording
 from inion.errors import InionError
 from inion.notice import Notice
+from inion.quality.grade import GradeReason, worst
+from inion.quality.screening import Screened
 from inion.recording.model import Recording
+from inion.recording.posterior import posterior_sites
+from inion.results.description import Chart, Description
+from inion.results.model import RecordingPart, Result
+from inion.results.totals import total_quality, total_recording
 from inion.workflows import PACKAGES
 
 ItsOptions = TypeVar("ItsOptions", bound=Options)

@@ -3,9 +3,9 @@ from itertools import groupby
 
 import numpy as np
 
-from inion.analysis.features import ALPHA_STATES, alpha_states
-from inion.analysis.windows import AlphaWindows
 from inion.dsp import butter_bandpass, sosfiltfilt
+from inion.measures.alpha import ALPHA_STATES, alpha_states
+from inion.measures.windows import AlphaWindows
 from inion.recording.model import Floats
 from inion.workflows.alpha.result import AlphaDynamics, AlphaWindowRow, StateRun
 

@@ -1,8 +1,8 @@
 from typing import Literal
 
-from inion.analysis.results import ResultModel
-from inion.analysis.tables import Rows
-from inion.analysis.windows import WindowedResult, WindowRow
+from inion.measures.windows import WindowedResult, WindowRow
+from inion.results.model import ResultModel
+from inion.results.tables import Rows
 
 
 class AlphaWindowRow(WindowRow):

@@ -1,4 +1,3 @@
-from inion.analysis.description import Description, Table, shown
 from inion.analysis.window_wording import (
     window_answers,
     window_findings,
@@ -6,6 +5,7 @@ from inion.analysis.window_wording import (
     window_table_rows,
     window_yield,
 )
+from inion.results.description import Description, Table, shown
 from inion.workflows.alpha.result import AlphaResult, AlphaWindowRow
 
 

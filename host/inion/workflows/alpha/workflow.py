@@ -1,10 +1,10 @@
 from collections.abc import Iterable, Mapping
 
-from inion.analysis.description import Chart, Description
 from inion.analysis.options import WindowOptions
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part
-from inion.analysis.windows import cut_windows
+from inion.measures.windows import cut_windows
+from inion.quality.notices import describe_part
+from inion.quality.screening import Screened
+from inion.results.description import Chart, Description
 from inion.workflows.alpha.compute import alpha_dynamics
 from inion.workflows.alpha.result import AlphaResult
 from inion.workflows.alpha.wording import describe

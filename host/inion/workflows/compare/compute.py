@@ -3,8 +3,8 @@ import math
 import numpy as np
 
 from inion.analysis.options import WindowOptions
-from inion.analysis.uncertainty import difference_interval
-from inion.analysis.windows import AlphaWindows
+from inion.measures.uncertainty import difference_interval
+from inion.measures.windows import AlphaWindows
 from inion.notice import Notice
 from inion.recording.model import Floats
 from inion.workflows.compare.result import MedianDifference, PowerDifference, TaskContrast

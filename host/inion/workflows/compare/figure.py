@@ -2,12 +2,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from inion.analysis.bands import within
-from inion.analysis.screening import Screened
-from inion.analysis.spectra import mean_spectrum
 from inion.figures.plot import Axis, Line, Panel, Plot
 from inion.figures.style import BLUE, ORANGE, spectrum_panel
 from inion.figures.trends import column
+from inion.measures.bands import within
+from inion.measures.spectra import mean_spectrum
+from inion.quality.screening import Screened
 from inion.workflows.compare.result import CompareResult
 
 

@@ -1,6 +1,6 @@
-from inion.analysis.results import Headline, MeasureRow, RecordingPart, Result, ResultModel
-from inion.analysis.tables import Rows
-from inion.analysis.windows import Posterior, WindowRow
+from inion.measures.windows import Posterior, WindowRow
+from inion.results.model import Headline, MeasureRow, RecordingPart, Result, ResultModel
+from inion.results.tables import Rows
 
 
 class MedianDifference(ResultModel):

@@ -1,6 +1,6 @@
-from inion.analysis.description import Description, Table, shown
 from inion.analysis.window_wording import excluded_answer, window_methods, window_yield
-from inion.analysis.windows import Posterior
+from inion.measures.windows import Posterior
+from inion.results.description import Description, Table, shown
 from inion.workflows.compare.result import CompareResult, MedianDifference, PowerDifference
 
 

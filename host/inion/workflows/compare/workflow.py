@@ -1,11 +1,11 @@
 from collections.abc import Iterable, Mapping
 
-from inion.analysis.description import Chart, Description
 from inion.analysis.options import WindowOptions
-from inion.analysis.screening import Screened
-from inion.analysis.totals import named, named_notices, naming
-from inion.analysis.verdict import describe_part
-from inion.analysis.windows import cut_windows
+from inion.measures.windows import cut_windows
+from inion.quality.notices import describe_part
+from inion.quality.screening import Screened
+from inion.results.description import Chart, Description
+from inion.results.totals import named, named_notices, naming
 from inion.workflows.compare.compute import contrast
 from inion.workflows.compare.result import ComparedRecording, CompareResult
 from inion.workflows.compare.wording import describe

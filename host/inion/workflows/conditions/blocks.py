@@ -10,9 +10,9 @@ from inion.analysis.conditions import (
     marker_key,
     marker_spans,
 )
-from inion.analysis.screening import Screened
 from inion.notice import Notice
 from inion.plural import listed
+from inion.quality.screening import Screened
 from inion.recording.model import Marker
 
 _MOST_NAMED = 6

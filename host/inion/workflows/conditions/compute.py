@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inion.analysis.aperiodic import SpectrumFit, fit_spectrum
-from inion.analysis.bands import band_power
 from inion.analysis.conditions import ConditionSpan, Contrast, interval_around
-from inion.analysis.features import EPSILON
-from inion.analysis.intervals import block_half_widths
 from inion.analysis.options import TOP_HZ, WindowOptions
-from inion.analysis.screening import Screened
-from inion.analysis.seconds import Mask, Starts
-from inion.analysis.uncertainty import independent_windows
-from inion.analysis.windows import valid_windows
 from inion.dsp import segment_psd
+from inion.measures.alpha import EPSILON
+from inion.measures.aperiodic import SpectrumFit, fit_spectrum
+from inion.measures.bands import band_power
+from inion.measures.statistics import block_half_widths
+from inion.measures.uncertainty import independent_windows
+from inion.measures.windows import valid_windows
+from inion.quality.screening import Screened
+from inion.quality.seconds import Mask, Starts
 from inion.recording.model import Floats
 from inion.workflows.conditions.result import ConditionSummary
 

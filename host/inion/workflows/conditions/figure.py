@@ -1,8 +1,8 @@
 import numpy as np
 
-from inion.analysis.bands import within
 from inion.figures.plot import Axis, Line, Panel, Plot, one_panel, separate_lines
 from inion.figures.style import as_label, line_style, spectrum_panel, time_scale
+from inion.measures.bands import within
 from inion.workflows.conditions.result import ConditionsResult
 
 

@@ -1,6 +1,6 @@
 from inion.analysis.conditions import Contrast
-from inion.analysis.results import Headline, MeasureRow, PooledResult, ResultModel
-from inion.analysis.tables import Rows, with_interval_columns
+from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
+from inion.results.tables import Rows, with_interval_columns
 
 
 class ConditionSummary(ResultModel):

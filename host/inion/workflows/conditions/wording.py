@@ -1,7 +1,7 @@
-from inion.analysis.aperiodic import FIT_METHODS
 from inion.analysis.conditions import Contrast, direction, interval_in_words
-from inion.analysis.description import Description, Table, shown
+from inion.measures.aperiodic import FIT_METHODS
 from inion.plural import counted, listed
+from inion.results.description import Description, Table, shown
 from inion.workflows.conditions.result import ConditionsResult
 
 

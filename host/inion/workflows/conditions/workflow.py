@@ -1,7 +1,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from inion.analysis.aperiodic import outside_band_notices
 from inion.analysis.conditions import (
     MarkerOptions,
     marker_key,
@@ -9,15 +8,16 @@ from inion.analysis.conditions import (
     ordered_conditions,
     require_default_profile,
 )
-from inion.analysis.description import Chart, Description
-from inion.analysis.features import LEAST_WINDOWS
-from inion.analysis.grade import by_count
 from inion.analysis.options import WindowOptions
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part, why_nothing_is_valid
 from inion.errors import InionError
+from inion.measures.alpha import LEAST_WINDOWS
+from inion.measures.aperiodic import outside_band_notices
 from inion.notice import Notice
 from inion.plural import listed
+from inion.quality.grade import by_count
+from inion.quality.notices import describe_part, why_nothing_is_valid
+from inion.quality.screening import Screened
+from inion.results.description import Chart, Description
 from inion.workflows.conditions import compute
 from inion.workflows.conditions.blocks import find_blocks, unused_marker_notices
 from inion.workflows.conditions.compute import MeasuredBlock

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inion.analysis.conditions import interval_around
-from inion.analysis.intervals import difference_half_width, mean_half_width
 from inion.analysis.option_values import Range
+from inion.measures.statistics import difference_half_width, mean_half_width
 from inion.recording.model import Floats
 from inion.recording.spans import runs
 from inion.workflows.erp.result import (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inion.analysis.checks import BIT, failed_checks
 from inion.analysis.option_values import Range
-from inion.analysis.screening import Screened
+from inion.quality.checks import BIT, failed_checks
+from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.recording.spans import runs
 

@@ -1,9 +1,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from inion.analysis.checks import title_of
 from inion.analysis.conditions import interval_in_words
-from inion.analysis.description import Description, Table, p_in_words
+from inion.quality.checks import title_of
+from inion.results.description import Description, Table, p_in_words
 from inion.workflows.erp.compute import PERMUTATIONS
 from inion.workflows.erp.result import ErpResult, Evoked, EvokedDifference, EvokedTrial, KnownTiming
 

@@ -3,7 +3,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inion.analysis.checks import EXTREME_AMPLITUDE, LINE_NOISE, MUSCLE, SUDDEN_STEP
 from inion.analysis.conditions import (
     MarkerOptions,
     condition_names,
@@ -13,17 +12,18 @@ from inion.analysis.conditions import (
     ordered_conditions,
     require_default_profile,
 )
-from inion.analysis.description import Chart, Description
-from inion.analysis.grade import by_bad_sites, by_count
 from inion.analysis.option_values import Range, number_between, range_within, ranges
 from inion.analysis.options import option
-from inion.analysis.quality_gate import BAD_CHANNEL_SHARE
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part, why_nothing_is_valid
 from inion.errors import InionError
 from inion.notice import Notice
 from inion.plural import listed
+from inion.quality.checks import EXTREME_AMPLITUDE, LINE_NOISE, MUSCLE, SUDDEN_STEP
+from inion.quality.gate import BAD_CHANNEL_SHARE
+from inion.quality.grade import by_bad_sites, by_count
+from inion.quality.notices import describe_part, why_nothing_is_valid
+from inion.quality.screening import Screened
 from inion.recording.model import Floats, Marker, Recording
+from inion.results.description import Chart, Description
 from inion.workflows.erp import compute
 from inion.workflows.erp.epochs import cut_epochs
 from inion.workflows.erp.result import ErpResult, Evoked, EvokedTrial, KnownTiming

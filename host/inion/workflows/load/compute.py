@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from inion.analysis.windows import AlphaWindows
+from inion.measures.windows import AlphaWindows
 from inion.recording.model import Floats
 from inion.workflows.load.result import Load, Normalization
 

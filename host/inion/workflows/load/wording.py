@@ -1,6 +1,3 @@
-from inion.analysis.description import Description, Table
-from inion.analysis.profiles import PROFILES
-from inion.analysis.stretches import longest_stretches, stretches_in_words
 from inion.analysis.window_wording import (
     is_steady,
     window_answers,
@@ -9,6 +6,9 @@ from inion.analysis.window_wording import (
     window_table_rows,
     window_yield,
 )
+from inion.quality.profiles import PROFILES
+from inion.results.description import Description, Table
+from inion.results.stretches import longest_stretches, stretches_in_words
 from inion.workflows.load.compute import WEIGHTS
 from inion.workflows.load.result import LoadResult
 

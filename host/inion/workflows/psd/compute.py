@@ -1,13 +1,13 @@
 import numpy as np
 
-from inion.analysis.aperiodic import fit_spectrum, outside_band_notices
-from inion.analysis.bands import alpha_peak, band_power, number, within
-from inion.analysis.screening import Screened
-from inion.analysis.spectra import SEGMENT_S, mean_spectrum
-from inion.analysis.verdict import why_nothing_is_valid
 from inion.dsp import BANDS_HZ
 from inion.errors import InionError
+from inion.measures.aperiodic import fit_spectrum, outside_band_notices
+from inion.measures.bands import alpha_peak, band_power, number, within
+from inion.measures.spectra import SEGMENT_S, mean_spectrum
 from inion.notice import Notice
+from inion.quality.notices import why_nothing_is_valid
+from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.workflows.psd.result import ChannelSpectrum, PowerSpectra
 

@@ -1,7 +1,7 @@
 import math
 
-from inion.analysis.results import Headline, MeasureRow, QualityResult, ResultModel
-from inion.analysis.tables import Rows
+from inion.results.model import Headline, MeasureRow, QualityResult, ResultModel
+from inion.results.tables import Rows
 
 
 class ChannelSpectrum(ResultModel):

@@ -1,7 +1,7 @@
-from inion.analysis.aperiodic import FIT_METHODS
-from inion.analysis.description import Description, Paragraph, Table, shown
-from inion.analysis.profiles import PROFILES
 from inion.analysis.window_wording import peak_clause
+from inion.measures.aperiodic import FIT_METHODS
+from inion.quality.profiles import PROFILES
+from inion.results.description import Description, Paragraph, Table, shown
 from inion.workflows.psd.result import PowerSpectra, PsdResult
 
 

@@ -1,9 +1,9 @@
 from collections.abc import Iterable, Mapping
 
-from inion.analysis.description import Chart, Description
 from inion.analysis.options import Options
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part
+from inion.quality.notices import describe_part
+from inion.quality.screening import Screened
+from inion.results.description import Chart, Description
 from inion.workflows.psd.compute import power_spectra
 from inion.workflows.psd.result import PsdResult
 from inion.workflows.psd.wording import describe

@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 
-from inion.analysis.description import Description
 from inion.analysis.options import Options
-from inion.analysis.results import QualityResult
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part
+from inion.quality.notices import describe_part
+from inion.quality.screening import Screened
+from inion.results.description import Description
+from inion.results.model import QualityResult
 from inion.workflows.workflow import Workflow
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from inion.analysis.conditions import ConditionSpan
-from inion.analysis.flicker import CLEAR_Z, flicker_scores
-from inion.analysis.screening import Screened
+from inion.measures.flicker import CLEAR_Z, flicker_scores
+from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.workflows.ssvep.result import FlickerSummary, FlickerTrial, HarmonicSnr, StimulusResponse
 

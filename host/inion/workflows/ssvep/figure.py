@@ -1,8 +1,8 @@
 import numpy as np
 
-from inion.analysis.flicker import CLEAR_Z
 from inion.figures.plot import Axis, Line, Panel, Plot, Rules, Stripes, one_panel
 from inion.figures.style import MARKERS, REJECTED, as_label, line_style
+from inion.measures.flicker import CLEAR_Z
 from inion.workflows.ssvep.result import SsvepResult
 
 _MOST_PANELS = 12

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from inion.analysis.results import Headline, MeasureRow, PooledResult, ResultModel
-from inion.analysis.tables import Rows
+from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
+from inion.results.tables import Rows
 
 
 class FlickerTrial(ResultModel):

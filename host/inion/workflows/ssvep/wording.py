@@ -1,7 +1,7 @@
 from collections import Counter
 
-from inion.analysis.description import Description, Table, p_in_words, shown
-from inion.analysis.flicker import HARMONICS, MEMORY_S
+from inion.measures.flicker import HARMONICS, MEMORY_S
+from inion.results.description import Description, Table, p_in_words, shown
 from inion.workflows.ssvep.compute import BESIDE_BINS, LEAST_CLEAN_S
 from inion.workflows.ssvep.result import FlickerSummary, SsvepResult
 

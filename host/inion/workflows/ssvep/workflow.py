@@ -11,17 +11,17 @@ from inion.analysis.conditions import (
     no_markers_error,
     require_default_profile,
 )
-from inion.analysis.description import Chart, Description
-from inion.analysis.grade import by_count
 from inion.analysis.option_values import named_values, number_between
 from inion.analysis.options import option
-from inion.analysis.posterior import occipital_sites
-from inion.analysis.screening import Screened
-from inion.analysis.verdict import describe_part, why_nothing_is_valid
 from inion.errors import InionError
 from inion.notice import Notice
 from inion.plural import listed
+from inion.quality.grade import by_count
+from inion.quality.notices import describe_part, why_nothing_is_valid
+from inion.quality.screening import Screened
 from inion.recording.model import Recording
+from inion.recording.posterior import occipital_sites
+from inion.results.description import Chart, Description
 from inion.workflows.ssvep import compute
 from inion.workflows.ssvep.result import FlickerSummary, SsvepResult
 from inion.workflows.ssvep.wording import describe

@@ -2,11 +2,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inion.analysis.description import Chart, Description, Table
 from inion.analysis.option_values import number_between
 from inion.analysis.options import Options, option
-from inion.analysis.results import MeasureRow, QualityResult
-from inion.analysis.verdict import describe_part
+from inion.quality.notices import describe_part
+from inion.results.description import Chart, Description, Table
+from inion.results.model import MeasureRow, QualityResult
 from inion.workflows.workflow import Workflow
 
 

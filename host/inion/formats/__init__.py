@@ -1,0 +1,1 @@
+"""The table of file formats, and the readers and writers that it lists."""

@@ -1,0 +1,1 @@
+"""The .inion file, in which sessions are recorded."""

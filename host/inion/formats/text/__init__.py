@@ -1,0 +1,1 @@
+"""Text files: tables with a header, and the rows that NeuraDock writes."""

@@ -1,0 +1,1 @@
+"""A result as data, and in words and tables."""

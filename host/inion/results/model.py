@@ -1,0 +1,330 @@
+"""The part of results.json that every workflow shares. Fields keep the published method's names where it has them."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+
+from inion.errors import InionError
+from inion.notice import Notice
+from inion.output import claim_file, replacing
+from inion.plural import counted
+from inion.quality.grade import Grade
+from inion.quality.profiles import LimitSource, ProfileName
+from inion.recording.signal import Hardware
+from inion.results.tables import Rows, write_rows
+
+if TYPE_CHECKING:
+    import mne
+    import pandas
+    from matplotlib.figure import Figure
+
+SCHEMA_VERSION = 1
+PassOrWarning = Literal["pass", "warning"]
+Headline = dict[str, str | int | float | None]
+
+
+class ResultModel(BaseModel):
+    # Building a model's validator is a good part of a command's start-up, so only those in use are built.
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class GapInfo(ResultModel):
+    start_sample: int
+    sample_count: int
+    estimated: bool = Field(default=False, exclude_if=lambda estimated: not estimated)
+
+
+class MarkerInfo(ResultModel):
+    onset_s: float
+    duration_s: float
+    text: str
+
+
+class AppliedEdits(ResultModel):
+    """The researcher's edits, from flags, from a file of edits and from the recording's own marks."""
+
+    sites: list[str] = []
+    bad: list[str] = []
+    keep: list[str] = []
+    # In seconds from the start of the file. Every other time in a result counts from the start of the crop.
+    reject: list[tuple[float, float]] = []
+    crop: tuple[float, float] | None = None
+    reference: list[str] = []
+    band: list[tuple[str, tuple[float, float]]] = []
+    filter: tuple[float, float] | None = None
+
+
+class RecordingInfo(ResultModel):
+    sample_count: int
+    rate_hz: float
+    measured_rate_hz: float | None
+    duration_s: float
+    channels: list[str]
+    hardware: Hardware
+    synthetic: bool
+    gaps: list[GapInfo]
+    # For each of the headset's flags, the samples in which some channel has it.
+    flagged_samples: dict[str, int]
+    markers: list[MarkerInfo]
+    trial_count: int | None
+    notes: list[str]
+    file: str | None = None
+    participant: str | None = None
+    task: str | None = None
+    started_at: str | None = None
+    # By channel, as last measured before or during the recording.
+    impedances_kohm: dict[str, float | None] = {}
+    edits: AppliedEdits = Field(default_factory=AppliedEdits)
+
+
+class Settings(ResultModel):
+    """The options that were used. A workflow's own follow these."""
+
+    model_config = ConfigDict(extra="allow")
+
+    profile: ProfileName
+    window_s: float = 4.0
+    step_s: float = 1.0
+    mains_hz: int | None
+    exclude_trials: list[int]
+
+
+class Excess(ResultModel):
+    """A measured value beside the limit that it broke."""
+
+    channel: str
+    measure: str
+    value: float
+    limit: float
+    unit: str
+
+
+class Rejection(ResultModel):
+    segment_index: int
+    trial: int | None
+    start_sec: float
+    # For each channel that voted against this second, the checks that it failed.
+    reasons: dict[str, list[str]]
+    # Under a second only at the end of a recording or a trial.
+    duration_s: float = 1.0
+    # Null where a flag or a fault rejected the second, and no limit.
+    excess: Excess | None = None
+
+
+class ChannelQuality(ResultModel):
+    name: str
+    issue_ratio: float
+    main_issue: str | None
+    neighbor_corr: float | None
+    limits: dict[str, float]
+
+
+class QualitySummary(ResultModel):
+    # Null only in a result that the first release stored.
+    grade: Grade | None = None
+    grade_reason: str | None = None
+    status: PassOrWarning
+    # The share of the checked time that was kept. At one rate, clean_sample_count / checked_sample_count.
+    retention_rate: float
+    clean_sample_count: int
+    checked_sample_count: int
+    segments_checked: int
+    rejected_segment_indices: list[int]
+    bad_channel_candidates: list[str]
+    # The notices in words.
+    warnings: list[str]
+    notices: list[Notice] = []
+
+
+class RecordingQuality(QualitySummary):
+    limits_from: LimitSource
+    mains_hz: int | None
+    # Channel-seconds that failed each check.
+    issue_counts: dict[str, int]
+    environment_label: str
+    body_activity_label: str
+    low_neighbor_corr_channels: list[str]
+    channels: list[ChannelQuality]
+    rejections: list[Rejection]
+
+
+class RecordingPart(ResultModel):
+    """One of the recordings behind a result."""
+
+    recording: RecordingInfo
+    quality: RecordingQuality
+
+
+class MeasureRow(NamedTuple):
+    """One line of the long table of measures, from which a study's contrasts across people are made."""
+
+    measure: str
+    value: float
+    # Empty for a value that is not of one channel, and for a workflow that has no conditions.
+    channel: str = ""
+    condition: str = ""
+    # How many blocks or trials the value rests on. A person's runs are weighed by it.
+    weight: float = 1.0
+
+
+class ResultOrigin(Protocol):
+    """What a result asks when it needs its recordings again. It keeps no samples itself."""
+
+    def plot(self, result: Result, name: str | None) -> Figure: ...
+
+    def to_mne(self, result: Result, recording: int) -> mne.io.RawArray: ...
+
+
+class Result(ResultModel):
+    """What `inion.analyze` gives: results.json as attributes, with tables, figures and a hand-off to MNE.
+
+    Over several recordings, `recording` and `quality` are totals, with samples and seconds numbered on.
+    """
+
+    schema_version: int = SCHEMA_VERSION
+    workflow: str
+    status: PassOrWarning
+    # The workflow's own warnings; those about the signal are under `quality`.
+    warnings: list[str]
+    # Both kinds, as data: those about the signal, and then the workflow's.
+    notices: list[Notice] = []
+    settings: Settings
+    recording: RecordingInfo
+    quality: QualitySummary
+    _origin: ResultOrigin | None = PrivateAttr(default=None)
+
+    def __repr__(self) -> str:
+        recording, quality = self.recording, self.quality
+        about = f"{counted(len(recording.channels), 'channel')}, {recording.duration_s:g} s"
+        verdict = f"{quality.grade or quality.status}, {quality.retention_rate:.0%} kept"
+        return f"<Inion {self.workflow} result: {about}, {verdict}, {counted(len(self.notices), 'notice')}>"
+
+    __str__ = __repr__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def tables(self) -> dict[str, Rows]:
+        """The result's tables by name, the main one first. Each is a list of rows."""
+        return {}
+
+    def measures(self) -> list[MeasureRow]:
+        return []
+
+    def _table(self, name: str | None) -> Rows:
+        parts = self.parts().items()
+        tables = self.tables() | {
+            "channels": [
+                ({"recording": part_name} if part_name else {})
+                | channel.model_dump(exclude={"limits"})
+                | {"bad": channel.name in part.quality.bad_channel_candidates}
+                for part_name, part in parts
+                for channel in part.quality.channels
+            ],
+            "measures": [row._asdict() for row in self.measures()],
+        }
+        if name not in (None, *tables):
+            raise InionError(f"This result has the tables {', '.join(tables)}, and none called {name!r}.")
+        return tables[name or next(iter(tables))]
+
+    def to_dataframe(self, table: str | None = None) -> pandas.DataFrame:
+        """One of the result's tables, for pandas.
+
+        Parameters
+        ----------
+        table
+            "windows", "trials", "contrasts", "channels", "measures" or another that the workflow has. By default, its
+            main one.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "alpha").to_dataframe().query("valid")
+        """
+        try:
+            import pandas
+        except ImportError as error:
+            raise InionError("to_dataframe() needs pandas: pip install pandas", "missing_extra") from error
+        return pandas.DataFrame(self._table(table))
+
+    def to_csv(self, path: str | os.PathLike[str], table: str | None = None, *, overwrite: bool = False) -> None:
+        """Write one of the result's tables to `path`. It replaces no file without `overwrite`.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "alpha").to_csv("windows.csv")
+        """
+        with claim_file(Path(path), overwrite), replacing(Path(path)) as scratch:
+            write_rows(scratch, self._table(table))
+
+    def plot(self, name: str | None = None) -> Figure:
+        """A matplotlib figure, which a notebook shows and `savefig` saves.
+
+        Parameters
+        ----------
+        name
+            The name of one of the report's figures, such as "spectra" or "quality_map". By default, the first.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "psd").plot().savefig("spectra.svg")
+        """
+        return self._recordings_again().plot(self, name)
+
+    def to_mne(self, recording: int = 0) -> mne.io.RawArray:
+        """The signal as it was recorded, as an MNE Raw with our verdicts: bad channels, and `BAD_` annotations.
+
+        Parameters
+        ----------
+        recording
+            Which of several recordings, from 0.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "quality").to_mne().info["bads"]
+        """
+        return self._recordings_again().to_mne(self, recording)
+
+    def _recordings_again(self) -> ResultOrigin:
+        if self._origin is None:
+            raise InionError("This result was loaded from a file, and has no signal. Analyse the recording again.")
+        return self._origin
+
+    def parts(self) -> dict[str, RecordingPart]:
+        """Each recording by its name, which is empty where there is only one."""
+        assert isinstance(self.quality, RecordingQuality), "A result of several recordings must override this."
+        return {"": RecordingPart(recording=self.recording, quality=self.quality)}
+
+    def headline(self) -> Headline:
+        """The main figures, for a row of a table."""
+        return {
+            "status": self.status,
+            "duration_s": self.recording.duration_s,
+            "sample_count": self.recording.sample_count,
+            "lost_sample_count": sum(gap.sample_count for gap in self.recording.gaps),
+            "quality_status": self.quality.status,
+            "retention_rate": self.quality.retention_rate,
+            "bad_channel_candidates": " ".join(self.quality.bad_channel_candidates),
+            "synthetic": self.recording.synthetic,
+            "grade": self.quality.grade,
+            "grade_reason": self.quality.grade_reason,
+        }
+
+
+class QualityResult(Result):
+    """A result of one recording."""
+
+    quality: RecordingQuality  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+class PooledResult(Result):
+    """A result of one recording or of several. With one, `quality` is in full and `recordings` is empty."""
+
+    quality: RecordingQuality | QualitySummary  # pyright: ignore[reportIncompatibleVariableOverride]
+    recordings: dict[str, RecordingPart] = {}
+
+    def parts(self) -> dict[str, RecordingPart]:
+        return self.recordings or super().parts()
