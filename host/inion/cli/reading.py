@@ -27,6 +27,7 @@ _OPTIONS = (
     click.option("--time-unit", type=click.Choice(TIME_UNITS), help="The unit of a CSV's time column."),
     click.option("--marker-column", metavar="NAME", help="The CSV column or EDF signal that holds the markers."),
     click.option("--xdf-stream", metavar="NAME", help="The stream to read from an XDF file that has several."),
+    click.option("--events", metavar="FILE", help="A table of onset, duration and text, in place of the markers."),
 )
 
 

@@ -14,7 +14,15 @@ from inion.sources.table import SOURCES, SourceKind, choose_source
 @cache
 def _option(kind: SourceKind) -> click.Option:
     value_type = click.Path(path_type=Path) if kind.is_file else str
-    return click.Option([kind.flag, kind.name], metavar=kind.metavar, help=kind.help, type=value_type)
+    return click.Option(
+        [kind.flag, kind.name], metavar=kind.metavar, help=kind.help, type=value_type, multiple=True, callback=_only_one
+    )
+
+
+def _only_one(_: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} was given {len(values)} times, and a stream has one source.")
+    return values[0] if values else None
 
 
 class SourceCommand(click.Command):

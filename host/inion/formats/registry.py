@@ -121,6 +121,7 @@ def read(
     time_unit: str | None = None,
     marker_column: str | None = None,
     xdf_stream: str | None = None,
+    events: str | os.PathLike[str] | None = None,
 ) -> Recording:
     """Open a recording. Its values are in µV, its gaps are NaN, and its `notes` say what the reader found and did.
 
@@ -137,6 +138,8 @@ def read(
         time_unit: The unit of a CSV's time column: "s", "ms", "us" or "ns".
         marker_column: The heading of the CSV column, or the label of the EDF signal, that holds the markers.
         xdf_stream: The name or number of the stream to read, in an XDF file that has several.
+        events: A table with the columns onset, duration and trial_type or text, as in a BIDS events.tsv. Its rows take
+            the place of the file's own markers, and its further columns go into each marker's `columns`.
 
     Raises:
         InionError: If the file cannot be read. The message names the file, the cause and what to do.
@@ -147,7 +150,9 @@ def read(
     """
     path = Path(path)
     try:
-        return _read(path, Layout(rate_hz, split_channels(channels), unit, time_unit, marker_column, xdf_stream))
+        return _read(
+            path, Layout(rate_hz, split_channels(channels), unit, time_unit, marker_column, xdf_stream, events)
+        )
     except InionError as error:
         message = str(error)
         if str(path) not in message and not message.startswith(path.name):

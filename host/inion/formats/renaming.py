@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
+from inion.formats.events_table import read_events
 from inion.recording.layout import Layout
 from inion.recording.model import Recording
 
@@ -12,7 +14,10 @@ def apply_layout(recording: Recording, layout: Layout, taken: Iterable[str] = ()
     stated = {name for name, value in vars(layout).items() if value is not None} - set(taken)
     if "channels" in stated:
         recording = _renamed(recording, layout)
-    flags = sorted("--" + name.replace("_", "-") for name in stated - {"channels", "rate_hz"})
+    if layout.events is not None:
+        markers, unused = read_events(Path(layout.events))
+        recording = replace(recording, markers=tuple(markers), unused=(*recording.unused, *unused))
+    flags = sorted("--" + name.replace("_", "-") for name in stated - {"channels", "rate_hz", "events"})
     notes = [f"{flag} does not apply to this kind of file, and was not used." for flag in flags]
     if "rate_hz" in stated and layout.rate_hz != recording.rate_hz:
         notes.append(f"The file's own rate of {recording.rate_hz:g} Hz was used, not the {layout.rate_hz:g} Hz given.")

@@ -1,5 +1,6 @@
 """What a user can state about a file whose layout cannot be known from the file alone."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ class Layout:
     time_unit: str | None = None
     marker_column: str | None = None
     xdf_stream: str | None = None
+    events: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from inion.errors import InionError
 from inion.recording.events import Assumption, Flag, Floats, Gap, Impedance, Marker
-from inion.recording.signal import HEADSET_SIGNAL, Hardware, Signal
+from inion.recording.signal import HEADSET_SIGNAL, Hardware, Origin, Signal
 from inion.recording.sites import site
 from inion.unused import Unused
 
@@ -78,6 +78,10 @@ class Recording:
         The facts that the source did not state, each with a `fact` and a `sentence` that says what was taken for it.
     unused
         What the source held and the reader left out, each with a `kind`, `names` and `why`.
+    origin
+        Where Inion's recorder got the samples: "live", "replay" or "virtual". It is "unknown" for other files.
+    participant_notes
+        What the operator wrote about the participant. Only the .inion file holds it, and no report or export does.
 
     Examples
     --------
@@ -111,6 +115,8 @@ class Recording:
     mains_hz: float | None = None
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
+    origin: Origin = "unknown"
+    participant_notes: str = ""
 
     def __post_init__(self) -> None:
         if self.flags is None:
@@ -298,6 +304,8 @@ class Block:
     authenticated: bool
     # When the first sample was taken, on `time.perf_counter()`, by the clock fit.
     host_time_s: float | None
+    # Only "live" says that somebody may be wearing the electrodes now.
+    origin: Origin
 
     def __init__(
         self,
@@ -308,6 +316,7 @@ class Block:
         gap: Gap | None = None,
         authenticated: bool = False,
         host_time_s: float | None = None,
+        origin: Origin = "unknown",
         **of_signal: Any,
     ) -> None:
         """`of_signal` changes fields of the signal, so that `dataclasses.replace(block, rate_hz=...)` works."""
@@ -319,6 +328,7 @@ class Block:
             gap=gap,
             authenticated=authenticated,
             host_time_s=host_time_s,
+            origin=origin,
         )
 
     @property

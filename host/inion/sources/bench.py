@@ -119,12 +119,12 @@ class Bench:
         events = []
         while True:
             time_us, news, first_row = self._receive()
+            self.time_s = time_us / 1e6
             events += news
             if first_row is None:
                 break
             self._send([[], self._playlist.rows(first_row, _ROWS_AT_ONCE).hex() if first_row >= 0 else ""])
         self._awaits_answer = True
-        self.time_s = time_us / 1e6
         return [(event_us / 1e6, kind, details) for event_us, kind, details in events]
 
     def _act_on_faults(self) -> None:

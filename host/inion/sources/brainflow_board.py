@@ -128,7 +128,9 @@ class BrainFlowSource:
         # BrainFlow takes a Cyton's ADS1299 to be at its default gain.
         rails_uv = ads1299_signal(channels).rails_uv if self._name.startswith("cyton") else None
         signal = Signal(channels, float(self._about["sampling_rate"]), rails_uv=rails_uv)
-        header = Header(signal=signal, synthetic=self._name == "synthetic", notes=tuple(notes))
+        synthetic = self._name == "synthetic"
+        origin = "replay" if self._rows_left is not None else "virtual" if synthetic else "live"
+        header = Header(signal=signal, origin=origin, synthetic=synthetic, notes=tuple(notes))
         return header, [rows[at] for at in picked]
 
     def _connect(self) -> bool:

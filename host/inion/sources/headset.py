@@ -84,6 +84,7 @@ class HeadsetSource(ABC):
         if self.header is None:
             self.header = Header(
                 signal=signal,
+                origin="live",
                 notes=self._header_notes,
                 marker_delay_s=self._timing and self._timing.delay_s,
                 marker_jitter_s=self._timing and self._timing.jitter_s,

@@ -54,7 +54,13 @@ class Playlist:
         self.estimated_starts = {round(gap.start_sample * ratio) for gap in recording.gaps if gap.estimated}
         self.header = Header(
             signal=ads1299_signal(channels, gain, recording.hardware, rate_hz),
+            origin="replay",
             synthetic=recording.synthetic,
+            bad_channels=tuple(name for name in recording.bad_channels if name in channels),
+            high_pass_hz=recording.high_pass_hz,
+            low_pass_hz=recording.low_pass_hz,
+            mains_hz=recording.mains_hz,
+            assumed=recording.assumed,
             started_at=recording.started_at,
             notes=tuple(notes),
             marker_delay_s=recording.marker_delay_s,

@@ -42,7 +42,7 @@ class Replay(HeadsetSource):
 
     def __init__(
         self,
-        recording: Recording | str | os.PathLike[str],
+        recording: Recording | Playlist | str | os.PathLike[str],
         *,
         fast: bool = False,
         board: Mapping[str, Any] | None = None,
@@ -56,8 +56,8 @@ class Replay(HeadsetSource):
         super().__init__(Receiver(self._key, from_boot=True))
         self.fast = fast
         self._faults = faults or Faults(battery_v=3.9 if board else None)
-        recording = recording if isinstance(recording, Recording) else read(recording)
-        self._playlist = Playlist(recording, length, board)
+        recording = recording if isinstance(recording, Recording | Playlist) else read(recording)
+        self._playlist = recording if isinstance(recording, Playlist) else Playlist(recording, length, board)
         self.header = self._playlist.header
         self._rate_hz = self.header.signal.rate_hz
         self._air = Air(self._faults)

@@ -6,6 +6,7 @@ A row imports its source only when it is opened, so that a command loads no libr
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,10 @@ def _replay(recording: Any, options: SourceOptions) -> Source:
     return Replay(recording, fast=options.fast, board=options.board)
 
 
+def _wearer(answers: str, options: SourceOptions) -> Source:
+    return import_module("inion.sources.wearer.source").WornHeadset(answers, fast=options.fast)
+
+
 def _serial(port: str, _: SourceOptions) -> Source:
     from inion.sources.usb import UsbSource
 
@@ -120,6 +125,15 @@ SOURCES = [
         title="Replay of {} on a virtual headset",
         takes=("fast", "board"),
         is_file=True,
+    ),
+    SourceKind(
+        "wearer",
+        _wearer,
+        "yes|no|away",
+        "A virtual wearer, for rehearsal. A list, as in yes,no, answers in turn.",
+        title="Virtual wearer ({}) on a virtual headset",
+        takes=("fast",),
+        expected=HEADSET_SIGNAL,
     ),
     SourceKind("serial", _serial, "PORT", "A headset on USB, for the bench. Nobody may wear it.", "USB port {}"),
     SourceKind("tcp", _tcp, "HOST:PORT", "NeuraDock's desktop program, which listens on port 9600.", "NeuraDock at {}"),

@@ -31,7 +31,7 @@ class Tcp:
                 raise ValueError(address)
         except ValueError as error:
             raise InionError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:{DEFAULT_PORT}.") from error
-        self.header = Header(signal=SIGNAL)
+        self.header = Header(signal=SIGNAL, origin="live")
         self._name = address
         self._rows = RowParser()
         self._socket: socket.socket | None = None

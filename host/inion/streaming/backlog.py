@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from inion.formats.inion.header import Header
 from inion.link.source import Missing, Samples
 from inion.recording.model import Block, Gap
-from inion.recording.signal import Signal
 
 _LONGEST_GAP_BLOCK_S = 10
 
@@ -26,14 +26,17 @@ class Backlog:
     def __bool__(self) -> bool:
         return bool(self._blocks)
 
-    def add(self, event: Samples | Missing, start: int, signal: Signal, host_time_s: float | None) -> None:
+    def add(self, event: Samples | Missing, start: int, header: Header, host_time_s: float | None) -> None:
+        signal = header.signal
         if isinstance(event, Samples):
             steps_uv = np.array(signal.step_uv or [1.0])[:, np.newaxis]
             data_uv, flags = np.multiply(event.values, steps_uv, order="C"), np.ascontiguousarray(event.flags)
-            block = Block(start, data_uv, flags, signal, None, event.authenticated, host_time_s)
+            block = Block(start, data_uv, flags, signal, None, event.authenticated, host_time_s, header.origin)
         else:
             shape, gap = (len(signal.channels), 0), Gap(start, event.sample_count, event.estimated)
-            block = Block(start, np.empty(shape), np.empty(shape, np.uint8), signal, gap, False, host_time_s)
+            block = Block(
+                start, np.empty(shape), np.empty(shape, np.uint8), signal, gap, False, host_time_s, header.origin
+            )
         self._blocks.append(block)
         self._held_samples += block.data_uv.shape[1]
         while self._held_samples > self._most_s * signal.rate_hz and len(self._blocks) > 1:

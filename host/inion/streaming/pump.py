@@ -14,6 +14,7 @@ from dataclasses import replace
 from inion.errors import InionError
 from inion.link.source import Arrived, Event, LinkState, Missing, Samples, Source, SourceNote
 from inion.recording.model import Impedance, Marker
+from inion.recording.signal import Hardware
 from inion.streaming.backlog import Backlog
 from inion.streaming.health import FinishedRecording, Health
 from inion.streaming.recorder import Recorder
@@ -31,11 +32,12 @@ _STOP_WAIT_BUFFERED_S, _STOP_WAIT_S = 5.0, 1.0
 class Pump:
     """Its public fields are for a Stream to use, while it holds `changed`."""
 
-    def __init__(self, source: Source, duration_s: float | None) -> None:
+    def __init__(self, source: Source, duration_s: float | None, hardware: Hardware | None) -> None:
         # The last recording that ended, for whatever reason.
         self.finished: FinishedRecording | None = None
         self._source = source
         self._duration_s = duration_s
+        self._hardware = hardware
         # The stream ends at this sample. If the source has not got there, the rest is a gap.
         self.length = math.inf
         self.changed = threading.Condition()
@@ -44,9 +46,9 @@ class Pump:
         self.recorder: Recorder | None = None
         self.link = LinkState()
         self._newest = Arrived(0, math.inf)
-        self._received = 0
+        self._received = self._waiting_readers = 0
         self._sampled_s: float | None = None
-        self._has_header = self._stopping = self._pads_to_length = self.has_ended = False
+        self._stopping = self._pads_to_length = self.has_ended = False
         self.source_failure: Exception | None = None
         self.write_failure: InionError | None = None
         self.trouble: str | None = None
@@ -64,7 +66,9 @@ class Pump:
                     self.length, self._pads_to_length = min(self.length, self.recorder.stop()), True
                     self.await_end(self.recorder)
         finally:
-            self._stopping = True
+            with self.changed:
+                self._stopping = True
+                self.changed.notify_all()
             self._thread.join()
 
     def health(self) -> Health:
@@ -86,6 +90,15 @@ class Pump:
                 impedance=self.timeline.impedance,
                 notes=tuple(self.timeline.notes),
             )
+
+    def await_block(self, timeout_s: float) -> None:
+        """Wait until a reader has something to take or to raise."""
+        self._waiting_readers += 1
+        self.changed.notify_all()
+        try:
+            self.changed.wait_for(lambda: self.backlog or self.has_ended or self.write_failure, timeout_s)
+        finally:
+            self._waiting_readers -= 1
 
     def await_end(self, recorder: Recorder) -> None:
         """Wait until the source has sent all that it took before the stop, or has been silent for too long."""
@@ -112,7 +125,7 @@ class Pump:
         source, timeline = self._source, self.timeline
         try:
             try:
-                while not self._stopping and timeline.position < self.length and (events := source.poll()) is not None:
+                while self._may_poll() and timeline.position < self.length and (events := source.poll()) is not None:
                     self._take(events)
                     if self._is_overdue():
                         self._pads_to_length = True
@@ -133,6 +146,13 @@ class Pump:
                 self.has_ended = True
                 self.changed.notify_all()
 
+    def _may_poll(self) -> bool:
+        """False once the stream is stopping. A source that answers its reader goes on only while that is waiting."""
+        if getattr(self._source, "waits_for_reader", False):
+            with self.changed:
+                self.changed.wait_for(lambda: self._stopping or (self._waiting_readers and not self.backlog))
+        return not self._stopping
+
     def _is_stalled(self) -> bool:
         return self._sampled_s is not None and self._source.now_s() - self._sampled_s > _STALL_S
 
@@ -145,9 +165,9 @@ class Pump:
         timeline = self.timeline
         with self.changed:
             self.link = self._source.link
-            if not self._has_header and (header := self._source.header) is not None:
-                self._has_header = True
-                timeline.begin(header.signal.rate_hz)
+            if timeline.header is None and (header := self._source.header) is not None:
+                signal = replace(header.signal, hardware=self._hardware or header.signal.hardware)
+                timeline.begin(header.model_copy(update={"signal": signal}))
                 if self._duration_s is not None:
                     self.length = min(self.length, max(1, round(self._duration_s * timeline.rate_hz)))
             for event in events:
@@ -184,7 +204,7 @@ class Pump:
                 recorder.add_marker(number, None)
 
     def _append(self, event: Samples | Missing) -> None:
-        header, timeline = self._source.header, self.timeline
+        header, timeline = self.timeline.header, self.timeline
         assert header is not None
         if isinstance(event, Samples):
             count = int(min(event.values.shape[1], self.length - timeline.position))
@@ -200,7 +220,7 @@ class Pump:
             with self._writing() as recorder:
                 if recorder is not None:
                     recorder.add(event, count)
-            self.backlog.add(event, timeline.position, header.signal, timeline.fit.time_s(timeline.position))
+            self.backlog.add(event, timeline.position, header, timeline.fit.time_s(timeline.position))
             timeline.position += count
 
     @contextmanager

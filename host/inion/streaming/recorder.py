@@ -104,7 +104,7 @@ class Recorder:
         if self._first is None or number not in self._written:
             return
         old, new = self._written[number], self._in_file(number)
-        if old is None or old.duration_s != new.duration_s or abs(old.onset_s - new.onset_s) > least_move_s:
+        if old is None or replace(old, onset_s=new.onset_s) != new or abs(old.onset_s - new.onset_s) > least_move_s:
             self._written[number] = new
             self.writer.put_marker(number, new)
 
@@ -150,11 +150,11 @@ class Recorder:
         marker = self._timeline.markers[number]
         onset_s = marker.onset_s - self.first_sample / self._timeline.rate_hz
         if onset_s < 0:
-            return Marker(0.0, marker.text, max(0.0, marker.duration_s + onset_s))
+            return replace(marker, onset_s=0.0, duration_s=max(0.0, marker.duration_s + onset_s))
         return replace(marker, onset_s=onset_s)
 
     def _begin(self) -> None:
-        header, self._first = self._source.header, self.first_sample
+        header, self._first = self._timeline.header, self.first_sample
         assert header is not None
         if header.started_at is not None:
             started_at = header.started_at + timedelta(seconds=self._first / self._timeline.rate_hz)

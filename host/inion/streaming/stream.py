@@ -3,7 +3,7 @@
 import atexit
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link.source import LinkState, MeasuresImpedance, Source
 from inion.recording.model import Block, Marker, Recording
+from inion.recording.signal import Hardware
 from inion.sources.table import SourceOptions, choose_source
 from inion.streaming.health import FinishedRecording, Health, PlacedMarker
 from inion.streaming.pump import Pump
@@ -25,6 +26,7 @@ def stream(
     *,
     device: str | None = None,
     replay: Recording | str | os.PathLike[str] | None = None,
+    wearer: str | None = None,
     tcp: str | None = None,
     serial: str | None = None,
     from_lsl: str | None = None,
@@ -44,6 +46,9 @@ def stream(
         A headset over Bluetooth, by the name that `inion scan` shows.
     replay
         A file or a Recording, which is played through the firmware on a virtual headset.
+    wearer
+        "yes", "no" or "away": a virtual wearer on a virtual headset, for rehearsal. A list, as in "yes,no", answers in
+        turn. It never ends by itself.
     tcp
         The HOST:PORT of NeuraDock's desktop program.
     serial
@@ -69,8 +74,8 @@ def stream(
     -------
     Stream
         An iterator of blocks, and a context manager. A block has `data_uv` (channels × samples, NaN in a gap), `flags`,
-        `channels`, `rate_hz`, `start_sample`, `gap` and `host_time_s`. The stream has `mark`, `markers`, `health`,
-        `start_recording` and `stop_recording`.
+        `channels`, `rate_hz`, `start_sample`, `gap`, `host_time_s` and `origin`. The stream has `mark`, `markers`,
+        `health`, `start_recording` and `stop_recording`.
 
     Examples
     --------
@@ -82,6 +87,7 @@ def stream(
         "device": device,
         "serial": serial,
         "replay": replay,
+        "wearer": wearer,
         "tcp": tcp,
         "from_lsl": from_lsl,
         "brainflow": brainflow,
@@ -105,11 +111,13 @@ class Stream:
         duration_s: float | None = None,
         record: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
+        hardware: Hardware | None = None,
     ) -> None:
+        """`hardware` takes the place of what the source says, in the header, the Blocks and every recording."""
         if duration_s is not None and not 0 < duration_s <= _LONGEST_S:
             raise InionError(f"The duration must be a positive number of seconds, up to a year, not {duration_s}.")
         self._source = source
-        self._pump = Pump(source, duration_s)
+        self._pump = Pump(source, duration_s, hardware)
         if record is not None:
             try:
                 self.start_recording(record, overwrite=overwrite)
@@ -139,9 +147,7 @@ class Stream:
     def read(self, timeout_s: float) -> Block | None:
         """The next Block, or None if none came within `timeout_s` or the stream has ended."""
         with self._pump.changed:
-            self._pump.changed.wait_for(
-                lambda: self._pump.backlog or self._pump.has_ended or self._pump.write_failure, timeout_s
-            )
+            self._pump.await_block(timeout_s)
             self._raise_write_failure()
             if self._pump.backlog:
                 return self._pump.backlog.take()
@@ -154,9 +160,13 @@ class Stream:
             return None
 
     @property
+    def source(self) -> Source:
+        return self._source
+
+    @property
     def header(self) -> Header | None:
         """The source's description of its `signal`. None until a source that has to be asked has answered."""
-        return self._source.header
+        return self._pump.timeline.header
 
     @property
     def finished(self) -> FinishedRecording | None:
@@ -194,14 +204,19 @@ class Stream:
             recording = self._pump.recorder or self._pump.finished
             return tuple(recording.markers) if recording else ()
 
-    def mark(self, text: str, at_s: float | None = None, duration_s: float = 0.0) -> Marker:
+    def mark(
+        self, text: str, at_s: float | None = None, duration_s: float = 0.0, columns: Mapping[str, object] | None = None
+    ) -> Marker:
         """Mark an event that began at `at_s` on `time.perf_counter()`, or now, and that lasts `duration_s`.
 
+        `columns` are further facts about it, such as a response time. They are stored as text, and None is left out.
         In a fast replay, now is the end of the last Block read. The onset may move a little in the next half minute.
         """
-        return self.place_marker(text, at_s, duration_s).in_stream
+        return self.place_marker(text, at_s, duration_s, columns).in_stream
 
-    def place_marker(self, text: str, at_s: float | None = None, duration_s: float = 0.0) -> PlacedMarker:
+    def place_marker(
+        self, text: str, at_s: float | None = None, duration_s: float = 0.0, columns: Mapping[str, object] | None = None
+    ) -> PlacedMarker:
         """As `mark`, but also tells whether a recording took the marker, and where."""
         now_s = self._source.now_s()  # before waiting for the lock
         if not isinstance(text, str) or len(text) > _MOST_MARKER_CHARACTERS:
@@ -210,12 +225,12 @@ class Stream:
             raise InionError(f"A marker's time must be on time.perf_counter(), and {at_s} is not.")
         if not 0 <= duration_s <= _LONGEST_S:
             raise InionError(f"A marker's duration must be from 0 seconds to a year, not {duration_s}.")
-        text = text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
+        text, cells = _storable(text), _cells(columns or {})
         at_s = now_s if at_s is None and not self._source.fast else at_s
         with self._pump.changed:
             timeline = self._pump.timeline
             number = timeline.add_marker(
-                Marker(self._pump.backlog.read_until / timeline.rate_hz, text, duration_s), at_s
+                Marker(self._pump.backlog.read_until / timeline.rate_hz, text, duration_s, cells), at_s
             )
             marker, in_file = timeline.markers[number], None
             end = timeline.position if self._pump.has_ended else self._pump.length
@@ -229,6 +244,20 @@ class Stream:
             self._pump.timeline.markers[number] = replace(self._pump.timeline.markers[number], duration_s=duration_s)
             if self._pump.recorder:
                 self._pump.recorder.update_marker(number)
+
+    def add_marker_columns(self, number: int, columns: Mapping[str, object]) -> None:
+        """Add to the columns of a marker that `place_marker` gave, as when the answer to a trial comes."""
+        with self._pump.changed:
+            marker = self._pump.timeline.markers[number]
+            self._pump.timeline.markers[number] = replace(marker, columns=_cells({**marker.columns, **columns}))
+            if self._pump.recorder:
+                self._pump.recorder.update_marker(number)
+
+    def set_participant_notes(self, text: str) -> None:
+        """Keep this text with the recording that is running, in place of any before it. No report or export has it."""
+        with self._pump.changed:
+            if self._pump.recorder:
+                self._pump.recorder.writer.put_participant_notes(text)
 
     def note(self, text: str) -> None:
         """Add a sentence to the notes of the recording that is running, if one is. Its report shows them."""
@@ -287,3 +316,15 @@ class Stream:
         failure, self._pump.write_failure = self._pump.write_failure, None
         if failure is not None:
             raise failure
+
+
+def _storable(text: str) -> str:
+    """A lone surrogate cannot be stored."""
+    return text.encode(errors="replace").decode()
+
+
+def _cells(columns: Mapping[str, object]) -> dict[str, str]:
+    cells = {_storable(str(name)): _storable(str(value)) for name, value in columns.items() if value not in (None, "")}
+    if sum(len(name) + len(cell) for name, cell in cells.items()) > _MOST_MARKER_CHARACTERS:
+        raise InionError(f"A marker's columns must have at most {_MOST_MARKER_CHARACTERS:,} characters in all.")
+    return cells

@@ -7,6 +7,7 @@ has seen enough samples from after it, which matters early in a stream and durin
 import math
 from dataclasses import dataclass, replace
 
+from inion.formats.inion.header import Header
 from inion.link.clock import ClockFit
 from inion.recording.model import Impedance, Marker
 
@@ -24,6 +25,7 @@ class Timeline:
 
     def __init__(self) -> None:
         # A source may learn its rate only when it connects. Until `begin`, every moment falls on sample 0 at any rate.
+        self.header: Header | None = None
         self.rate_hz = 1.0
         self.fit = ClockFit(self.rate_hz)
         # The number of the next sample, gaps counted.
@@ -36,8 +38,9 @@ class Timeline:
         self._fits_seen = 0
         self._unsettled: dict[int, float] = {}
 
-    def begin(self, rate_hz: float) -> None:
-        self.rate_hz, self.fit = rate_hz, ClockFit(rate_hz)
+    def begin(self, header: Header) -> None:
+        self.header, self.rate_hz = header, header.signal.rate_hz
+        self.fit = ClockFit(self.rate_hz)
 
     def moment(self, at_s: float) -> Moment:
         """During an outage, its sample lies ahead of `position`."""

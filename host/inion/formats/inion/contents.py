@@ -3,17 +3,19 @@
 import math
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from inion.errors import InionError
 from inion.formats.inion import records
 from inion.formats.inion.header import Header
 from inion.formats.inion.records import Ending, RecordKind
+from inion.formats.inion.stored_header import parse_header
 from inion.recording.limits import check_size
 from inion.recording.model import Gap, Impedance, Marker, Recording, empty_flags
 from inion.recording.signal import Signal
@@ -22,6 +24,7 @@ from inion.recording.signal import Signal
 _FREE_GAP_VALUES = 24 * 3600 * 250 * 7
 _CHUNKS_AT_ONCE = 16
 _COUNT, _DOUBLE = np.dtype("<i4"), np.dtype("<f8")
+_COLUMNS = TypeAdapter(dict[str, str])
 _ENDING_NOTES = {
     Ending.OPEN: "The recorder had not closed this file: it was still running or was stopped abruptly.",
     Ending.WRITE_FAILED: "The recorder had not closed this file: it stopped because the disk was full or failed.",
@@ -49,6 +52,7 @@ class Contents:
     spans: list[Chunk | Gap] = field(default_factory=list)
     markers: dict[int, Marker] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    participant_notes: str = ""
     impedances: list[Impedance] = field(default_factory=list)
     measured_rate_hz: float | None = None
     ending: Ending = Ending.OPEN
@@ -114,7 +118,7 @@ def parse(file: BinaryIO) -> Contents:
     for kind, payload in found:
         before_header.append((kind, payload))
         if kind == RecordKind.HEADER:
-            contents.header = Header.model_validate_json(bytes(payload))
+            contents.header = parse_header(bytes(payload))
             break
     for kind, payload in chain(before_header, found):
         try:
@@ -126,6 +130,13 @@ def parse(file: BinaryIO) -> Contents:
             elif kind == RecordKind.MARKER:
                 number, onset_s, duration_s = records.MARKER.unpack_from(payload)
                 contents.add_marker(number, Marker(onset_s, str(payload[records.MARKER.size :], "utf-8"), duration_s))
+            elif kind == RecordKind.MARKER_COLUMNS:
+                (number,) = records.MARKER_COLUMNS.unpack_from(payload)
+                columns = _COLUMNS.validate_json(bytes(payload[records.MARKER_COLUMNS.size :]))
+                if number in contents.markers:  # Otherwise damage took the marker, and has been noted.
+                    contents.markers[number] = replace(contents.markers[number], columns=columns)
+            elif kind == RecordKind.PARTICIPANT_NOTES:
+                contents.participant_notes = str(payload, "utf-8")
             elif kind == RecordKind.NOTE:
                 contents.notes.append(str(payload, "utf-8"))
             elif kind == RecordKind.IMPEDANCE:
@@ -194,13 +205,11 @@ def to_recording(contents: Contents) -> Recording:
         hardware=signal.hardware,
         step_uv=signal.step_uv,
         rails_uv=signal.rails_uv,
-        started_at=header.started_at,
         measured_rate_hz=contents.measured_rate_hz,
-        synthetic=header.synthetic,
         notes=contents.all_notes,
         impedances=tuple(contents.impedances),
-        marker_delay_s=header.marker_delay_s,
-        marker_jitter_s=header.marker_jitter_s,
+        participant_notes=contents.participant_notes,
+        **{name: value for name, value in header if name not in ("signal", "notes")},
     )
 
 

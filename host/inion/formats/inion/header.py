@@ -2,14 +2,14 @@
 
 import math
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel, model_validator
 
+from inion.recording.events import Assumption
 from inion.recording.limits import MAX_CHANNELS, MAX_RATE_HZ
-from inion.recording.signal import Signal, ads1299_signal
-
-_GAINS = (1, 2, 4, 6, 8, 12, 24)
+from inion.recording.signal import Origin, Signal
+from inion.unused import Unused
 
 
 class Header(BaseModel, frozen=True):
@@ -22,15 +22,13 @@ class Header(BaseModel, frozen=True):
     # As in a Recording.
     marker_delay_s: float | None = None
     marker_jitter_s: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_version_1(cls, fields: Any) -> Any:
-        """Version 1 of the file knew only the ADS1299, and named its gain in place of a signal."""
-        match fields:
-            case {"channels": [*channels], "gain": gain, "hardware": hardware, "rate_hz": rate_hz} if gain in _GAINS:
-                return fields | {"signal": vars(ads1299_signal(tuple(channels), gain, hardware, rate_hz))}
-        return fields
+    origin: Origin = "unknown"
+    bad_channels: tuple[str, ...] = ()
+    high_pass_hz: float | None = None
+    low_pass_hz: float | None = None
+    mains_hz: float | None = None
+    assumed: tuple[Assumption, ...] = ()
+    unused: tuple[Unused, ...] = ()
 
     @model_validator(mode="after")
     def _check_signal(self) -> Self:

@@ -44,6 +44,8 @@ class RecordKind(IntEnum):
     NOTE = 6
     RATE = 7
     IMPEDANCE = 8
+    MARKER_COLUMNS = 9
+    PARTICIPANT_NOTES = 10
 
 
 class Ending(IntEnum):
@@ -59,6 +61,7 @@ SEAL = struct.Struct("<BQQ")  # ending, bytes in the file, samples with gaps cou
 SAMPLES = struct.Struct("<QI")  # first sample, count; then the values, and the flags if any is set
 GAP = struct.Struct("<QQ?")  # first sample, count, estimated
 MARKER = struct.Struct("<Idd")  # number, onset_s, duration_s; then the text
+MARKER_COLUMNS = struct.Struct("<I")  # the number of a marker; then a JSON object of texts
 RATE = struct.Struct("<d")  # the measured rate in Hz
 
 # It is not UTF-8, so no text holds it.

@@ -103,6 +103,7 @@ def repair(path: Path, out: Path, *, overwrite: bool = False) -> Repair:
             writer.put_marker(number, marker)
         for impedance in contents.impedances:
             writer.add_impedance(impedance)
+        writer.put_participant_notes(contents.participant_notes)
         if contents.damage:
             count = sum(gap.sample_count for gap in lost)
             writer.add_note(

@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from inion.formats.inion.contents import Contents
-from inion.formats.inion.header import Header
 from inion.formats.inion.records import Ending
+from inion.formats.inion.stored_header import parse_header
 from inion.recording.model import Gap, Marker
 
 _TABLES = (
@@ -79,7 +79,7 @@ def _contents(path: Path, access: str) -> Contents:
 
 def _read_tables(db: sqlite3.Connection, progress: tuple[Any, ...], contents: Contents) -> None:
     header, length, measured_rate_hz, finished = progress
-    contents.header = Header.model_validate_json(header)
+    contents.header = parse_header(header)
     contents.ending = Ending.CLOSED if finished else Ending.OPEN
     with _noting_damage(contents):
         (contents.length,) = _typed([length], int)

@@ -1,6 +1,7 @@
 """Writes a .inion file, so that what is on the disk can be read and copied at every moment."""
 
 import errno
+import json
 import os
 import shutil
 import threading
@@ -59,7 +60,7 @@ class Writer:
         self._buffer = bytearray()
         self._pending: list[tuple[NDArray[Any], NDArray[np.uint8]]] = []
         self._pending_from = self._chunk_count = self._stored_count = 0
-        self._markers: dict[int, bytes] = {}
+        self._markers: dict[int, Marker] = {}
         self._rate_hz: float | None = None
         self._synced_s = time.monotonic()
         self._sync: Future[None] = Future()
@@ -99,8 +100,16 @@ class Writer:
 
     def put_marker(self, number: int, marker: Marker) -> None:
         """The same number again moves the marker."""
-        self._markers[number] = records.MARKER.pack(number, marker.onset_s, marker.duration_s) + marker.text.encode()
-        self._put(RecordKind.MARKER, self._markers[number])
+        self._markers[number] = marker
+        times = records.MARKER.pack(number, marker.onset_s, marker.duration_s)
+        self._put(RecordKind.MARKER, times + marker.text.encode())
+        if marker.columns:
+            columns = json.dumps(dict(marker.columns)).encode()
+            self._put(RecordKind.MARKER_COLUMNS, records.MARKER_COLUMNS.pack(number) + columns)
+
+    def put_participant_notes(self, text: str) -> None:
+        """These take the place of any that were put before."""
+        self._put(RecordKind.PARTICIPANT_NOTES, text.encode(errors="replace"))
 
     def add_note(self, text: str) -> None:
         self._put(RecordKind.NOTE, text.encode(errors="replace"))
@@ -150,8 +159,8 @@ class Writer:
             return
         # A second copy of the header and of each marker, far from the first, for a repair.
         self._put_header()
-        for payload in self._markers.values():
-            self._put(RecordKind.MARKER, payload)
+        for number, marker in self._markers.items():
+            self.put_marker(number, marker)
         self.commit(measured_rate_hz)
         assert self._file is not None
         with self._writing():

@@ -7,12 +7,11 @@ from itertools import chain, repeat
 from inion.errors import InionError
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.row_times import SECONDS_PER_UNIT
+from inion.formats.text.small_table import is_missing
 from inion.recording.layout import LEAVE_OUT, Layout
 from inion.recording.sites import is_other_signal, printable, site, uv_per_unit
 from inion.recording.spreadsheet import from_text
 
-# How R, pandas, BIDS and spreadsheets write a missing value.
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
 _TITLE = re.compile(
     rf"(.*?)\s*(?:[(\[](.*)[)\]]|(?:[_ /]|(?:(?<=time)|(?<=stamp))(?!s$))([nuµμm]?v|{'|'.join(SECONDS_PER_UNIT)}))?",
     re.IGNORECASE | re.DOTALL,
@@ -74,10 +73,6 @@ class Columns:
     def has_device_counter(self) -> bool:
         """Whether the index column is headed as a count of samples taken, and not of rows written."""
         return "index" in self.roles and bool(re.search("sample|counter|pack", self.names[self.roles["index"]].lower()))
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
 
 
 def find_header(dialect: Dialect) -> Columns | None:

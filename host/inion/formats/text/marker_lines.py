@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from inion.formats.text.columns import is_missing
+from inion.formats.text.small_table import is_missing
 from inion.plural import counted
 
 # Not a spreadsheet's error, such as #DIV/0! or #N/A.

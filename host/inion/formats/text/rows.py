@@ -12,10 +12,11 @@ import numpy as np
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
-from inion.formats.text.columns import Columns, is_missing
+from inion.formats.text.columns import Columns
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.marker_lines import line_marker
 from inion.formats.text.row_times import Counts, seconds
+from inion.formats.text.small_table import is_missing
 from inion.plural import counted
 from inion.recording.model import Floats
 from inion.recording.sites import site

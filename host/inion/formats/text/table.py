@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from inion.errors import InionError
 from inion.formats.origin import assumed_rate, identify, infer_unit
-from inion.formats.text.columns import Columns, apply_stated, is_missing, stated_rate_hz
+from inion.formats.text.columns import Columns, apply_stated, stated_rate_hz
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.marker_lines import line_markers_note
 from inion.formats.text.row_times import Counts, Timing, sample_counter, timing
@@ -26,6 +26,7 @@ from inion.formats.text.rows import (
     TableRows,
     wrong_width,
 )
+from inion.formats.text.small_table import is_missing
 from inion.plural import counted
 from inion.recording.layout import Layout
 from inion.recording.model import Floats, Marker, Recording
