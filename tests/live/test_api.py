@@ -145,8 +145,8 @@ def test_a_named_origin_is_allowed(idle):
     [
         ("analyze", b'{"samples": [[1, 2]]}', 400, "samples.0"),
         ("analyze", b'{"samples": [[1e999, 2, 3, 4, 5, 6, 7]]}', 400, "samples.0.0"),
-        ("analyze", b"[" * 100_000, 400, "JSON"),
-        ("markers", b"\xff", 400, "JSON"),
+        ("analyze", b"[" * 100_000, 400, "body"),
+        ("markers", b"\xff", 400, "body"),
         ("markers", json.dumps({"text": "a", "at_unix_s": time.time() * 1000}).encode(), 400, "seconds"),
         ("markers", b" " * (MAX_BODY_BYTES + 1), 413, "MiB"),
         ("report", b"", 409, "no finished recording"),
@@ -202,7 +202,7 @@ def test_a_name_and_a_duration_are_honoured_and_any_other_field_is_said_to_be_un
         status_when(client, lambda status: status["stream"]["samples_received"] == 500)
         assert "unused_fields" not in client.post("/api/markers", json={"text": "a", "duration_s": 1.5}).json()
         assert client.post("/api/markers", json={"text": "b", "duration_s": -1}).status_code == 400
-        assert client.post("/api/recording/stop", content=b"{now").json()["unused_fields"] == ["body"]
+        assert client.post("/api/recording/stop", content=b"{now").json()["finished"] == "pilot 1.inion"
         assert client.post("/api/recording/start", json={"name": "pilot 1.inion"}).status_code == 409
     assert [(m.text, m.duration_s) for m in inion.read(tmp_path / "pilot 1.inion").markers] == [("a", 1.5)]
 

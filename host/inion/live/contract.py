@@ -215,8 +215,8 @@ class ApiReport(ApiModel):
     quality_status: Literal["pass", "warning"]
     summary: list[str]
     folder: str
-    recording: str = ""
-    grade: str | None = Field(default=None, description="good, usable or unusable.")
+    recording: str
+    grade: str = Field(description="good, usable or unusable.")
 
 
 class ApiParticipant(ApiRequest):

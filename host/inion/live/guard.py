@@ -6,6 +6,7 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -59,7 +60,9 @@ class Guard:
             return await send({"type": "websocket.close"})
         if scope.get("method") == "HEAD":  # FastAPI takes HEAD only where it is named. Uvicorn leaves out the body.
             scope = {**scope, "method": "GET"}
-        await (answer or self._app)(scope, receive, send_with_headers)
+        # Scripts and `curl -d` rarely say that their body is JSON, and FastAPI reads it only if they do.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
+        await (answer or self._app)(scope, _bounded(receive), send_with_headers)
 
     def _answer_instead(self, request: HTTPConnection, origin: str | None) -> Response | None:
         host = request.headers.get("host", "").lower()
@@ -99,6 +102,20 @@ class Guard:
         left = min(BURST, left + (now_s - then_s) * REQUESTS_PER_S)
         self._buckets[client] = (left - 1 if left >= 1 else left, now_s)
         return left >= 1
+
+
+def _bounded(receive: Receive) -> Receive:
+    byte_count = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal byte_count
+        message = await receive()
+        byte_count += len(message.get("body", b""))
+        if byte_count > MAX_BODY_BYTES:
+            raise HTTPException(413, f"A request may hold at most {MAX_BODY_BYTES >> 20} MiB.")
+        return message
+
+    return receive_within_limit
 
 
 def _refusal(status: int, error: str, headers: dict[str, str] | None = None) -> Response:

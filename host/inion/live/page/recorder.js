@@ -3,7 +3,6 @@
 import { $, enable, list, minutes, onPress, onSubmit, write } from "./dom.js";
 import { tell } from "./markers.js";
 import { call } from "./server.js";
-import { gradeOf } from "./study.js";
 
 export class Recorder {
   #state = {};
@@ -60,7 +59,7 @@ export class Recorder {
     const report = await call("report", {}).catch((error) => error);
     if (turn !== this.#turn) return;
     if (report instanceof Error) return write("verdict", `${saved}, but there is no report: ${report.message}`);
-    write("verdict", `${saved}. Quality: ${gradeOf(report)}.`);
+    write("verdict", `${saved}. Quality: ${report.grade}.`);
     list("summary", report.summary.map((line) => ["", line]));
     $("open-report").hidden = false;
   }

@@ -5,8 +5,6 @@ import { call } from "./server.js";
 
 const SAVE_NOTES_MS = 800;
 
-export const gradeOf = (report) => report.grade ?? report.quality_status;
-
 export class Study {
   #study = null;
   #seen = "";
@@ -100,7 +98,7 @@ export class Study {
     };
     return element("li", { className: used ? "" : "aside" },
       element("span", {}, name.replace(/\.inion$/, "")),
-      element("strong", {}, problem ?? (report ? gradeOf(report) : "…")),
+      element("strong", {}, problem ?? (report ? report.grade : "…")),
       element("a", { href: `reports/${encodeURIComponent(name)}`, target: "_blank" }, "Report"),
       element("div", {},
         element("button", { type: "button", onclick }, used ? "Set aside" : "Use"),
