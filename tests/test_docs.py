@@ -17,7 +17,7 @@ import click
 import pytest
 
 from inion.cli import main
-from inion.live.api import openapi
+from inion.live.server import openapi
 from inion.quality.checks import CHECKS
 from inion.workflows import PACKAGES
 

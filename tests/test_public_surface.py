@@ -8,7 +8,7 @@ import click
 
 import inion
 from inion.cli import main
-from inion.live.api import openapi
+from inion.live.server import openapi
 
 
 def arguments(name, function):

@@ -19,10 +19,35 @@ from tests.signals import neuradock_rows, steady_uv
 STOP = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM)
 OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
+# A headless browser on a busy machine drops frames. With this init script its frames are stamped at an even 60 Hz, and
+# those that it owes are made up at once. `stallFrames(n)` drops the next n.
+STEADY_FRAMES = """{
+  const periodMs = 1000 / 60;
+  let frame = 0, waiting = [], isRunning = false;
+  const channel = new MessageChannel();
+  const step = () => {
+    const earlyMs = (frame + 1) * periodMs - performance.now();
+    if (earlyMs > 0) return setTimeout(step, earlyMs);
+    const due = waiting;
+    [waiting, isRunning] = [[], due.length > 0];
+    frame++;
+    for (const act of due) act(frame * periodMs);
+    if (isRunning) channel.port2.postMessage(0);
+  };
+  channel.port1.onmessage = () => { if (waiting.length) step(); else isRunning = false; };
+  window.stallFrames = (count) => { frame += count; };
+  window.requestAnimationFrame = (act) => {
+    waiting.push(act);
+    if (isRunning) return;
+    [frame, isRunning] = [Math.max(frame, Math.floor(performance.now() / periodMs)), true];
+    setTimeout(step);
+  };
+}"""
+
 
 @contextmanager
 def live(folder, *arguments, launcher=("-m", "inion")):
-    """`launcher` may name a module that registers a source before it runs the command line."""
+    """Its client has the token, and so has `client.link`. `launcher` may name a module that registers a source."""
     command = [sys.executable, *launcher, "live", "--port", "0", *map(str, arguments)]
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, creationflags=OWN_GROUP
@@ -30,8 +55,10 @@ def live(folder, *arguments, launcher=("-m", "inion")):
         try:
             line = process.stdout.readline()
             assert line.startswith("Open"), line + process.stdout.read()
-            with httpx.Client(base_url=re.search(r"http://[\d.:]+", line)[0], trust_env=False, timeout=60) as client:
-                client.process = process
+            link, address, token = re.search(r"((http://[\d.:]+)/\?token=(\S+))", line).groups()
+            headers = {"Authorization": f"Bearer {token}"}
+            with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as client:
+                client.process, client.link = process, link
                 yield client
         finally:
             process.send_signal(STOP)
@@ -49,6 +76,23 @@ def until(probe, patience_s=60):
 
 def status_when(client, holds):
     return until(lambda: holds(status := client.get("/api/status").json()) and status)
+
+
+def choose(page, participant):
+    page.fill("#participant-id", participant)
+    page.click("#choose")
+    page.locator("#present", has_text=participant).wait_for()
+
+
+def open_participant_window(page, frames=STEADY_FRAMES):
+    """`page` is the operator's. The window is small, as drawing it is most of what it costs."""
+    window = page.context.new_page()
+    window.set_viewport_size({"width": 640, "height": 480})
+    if frames:
+        window.add_init_script(frames)
+    window.goto(f"{page.url}participant.html")
+    page.locator("#screen", has_text="frames a second").wait_for()
+    return window
 
 
 def picture(page, name):

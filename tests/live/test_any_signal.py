@@ -93,7 +93,7 @@ def test_live_its_markers_and_lsl_have_the_right_times(name, tmp_path, pylsl):
 @pytest.mark.parametrize(("name", "sensors"), [("16x125", "#head g"), ("unnamed", "#unplaced li")])
 def test_the_page_shows_every_channel_with_or_without_a_site(name, sensors, page, tmp_path):
     with live(tmp_path, "--toy", name, launcher=WITH_TOY) as client:
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator(f"{sensors}.pass")).to_have_count(len(SIGNALS[name].channels))
         if name == "unnamed":
             page.select_option("#rows", label="E25 to E40")

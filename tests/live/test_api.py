@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import jsonschema
 import numpy as np
 import pytest
@@ -17,9 +18,9 @@ from websockets.sync.client import connect
 
 import inion
 from inion.cli import main
-from inion.live.api import openapi
 from inion.live.contract import ApiLink
 from inion.live.guard import BURST, MAX_BODY_BYTES
+from inion.live.server import openapi
 from inion.live.tracker import Tracker
 from inion.recording.model import Block
 
@@ -169,12 +170,62 @@ def test_beyond_loopback_needs_a_token(monkeypatch):
 def test_a_token_is_asked_of_everyone_and_a_flood_is_slowed(tmp_path, desktop, monkeypatch):
     monkeypatch.setenv("INION_LIVE_TOKEN", "correct-horse-battery")
     with live(tmp_path, "--tcp", desktop.address) as client:
+        del client.headers["Authorization"]
         assert [client.get(path).status_code for path in ("/", "/api/status", "/?token=wrong")] == [401] * 3
         assert client.get("/api/status", headers={"Authorization": "Bearer correct-horse-battery"}).status_code == 200
         assert client.get("/?token=correct-horse-battery", follow_redirects=True).status_code == 200
         with socket.create_connection(("127.0.0.1", client.base_url.port)) as flood:
             request = b"GET /x HTTP/1.1\r\nHost: localhost\r\n\r\n"
             until(lambda: flood.sendall(request * (BURST // 10)) or b" 429 " in flood.recv(1 << 20), 30)
+
+
+def test_what_names_a_participant_or_gives_a_report_needs_the_links_token(tmp_path, desktop):
+    with (
+        live(tmp_path, "--tcp", desktop.address, "--study", "day") as client,
+        httpx.Client(base_url=client.base_url, trust_env=False) as stranger,
+    ):
+        client.post("/api/study/participant", json={"id": "P77", "notes": "Jane Roe"})
+        assert "P77" in client.post("/api/recording/start").text
+        open_paths = {f"/api/{name}" for name in ("health", "clock", "status", "events", "markers", "analyze")}
+        guarded = [(method, path) for path, routes in openapi()["paths"].items() for method in routes]
+        guarded += [("get", path) for path in ("/report", "/reports/a/report.html", "/group/index.html", "/api/setup")]
+        for method, path in guarded:
+            if path not in open_paths:
+                assert stranger.request(method, path, params={"token": "wrong"}).status_code == 401, path
+        assert stranger.post("/api/markers", json={"text": "go"}).json()["recorded"]
+        status = stranger.get("/api/status")
+        assert status.json()["recorder"]["recording"] == "task-rest_run-1.inion" and "P77" not in status.text
+        with stranger.stream("GET", "/api/events") as events:
+            assert "P77" not in next(line for line in events.iter_lines() if "recorder" in line)
+        with connect(f"ws://127.0.0.1:{client.base_url.port}/page/events", proxy=None) as socket_events:
+            assert "P77" not in next(message for message in socket_events if "recorder" in message)
+        stranger.get(client.link)
+        assert stranger.get("/api/study").json()["notes"] == "Jane Roe"
+
+
+def test_a_reports_folder_is_served_and_nothing_outside_it(tmp_path, desktop):
+    (tmp_path / "secret.txt").write_text("secret")
+    with live(tmp_path, "--tcp", desktop.address, "--record", "a b.inion", "--workflow", "quality") as client:
+        desktop.send(ROWS[:300])
+        status_when(client, lambda status: status["stream"]["samples_received"] == 1500)
+        client.post("/api/recording/stop")
+        assert "<h1" in client.get("/report", follow_redirects=True).text
+        assert client.get("/reports/a b.inion/results.json").json()["quality"]
+        for path in ("%2e%2e/secret.txt", str(tmp_path / "secret.txt"), "%00", ""):
+            assert client.get(f"/reports/a b.inion/{path}").status_code == 404
+
+
+def test_a_marker_can_have_columns_and_a_time_on_the_servers_clock(tmp_path, desktop):
+    with live(tmp_path, "--tcp", desktop.address, "--record", "a.inion") as client:
+        desktop.send(ROWS[:100])
+        status_when(client, lambda status: status["stream"]["samples_received"] == 500)
+        now_s, columns = client.get("/api/clock").json()["now_s"], {"correct": True, "response_time": 0.4, "bad": None}
+        client.post("/api/markers", json={"text": "a", "at_s": now_s - 1, "columns": columns})
+        client.post("/api/markers", json={"text": "b", "at_s": now_s})
+        assert client.post("/api/markers", json={"text": "c", "at_s": now_s, "at_unix_s": time.time()}).is_client_error
+    first, second = inion.read(tmp_path / "a.inion").markers
+    assert first.columns == {"correct": "1", "response_time": "0.4"}
+    assert second.onset_s - first.onset_s == pytest.approx(1, abs=0.04)
 
 
 def test_a_port_in_use_is_a_clear_error(idle, desktop):

@@ -12,7 +12,7 @@ import mne_bids
 import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
-from tests.live.rig import Wearer, live, picture, status_when
+from tests.live.rig import Wearer, choose, live, open_participant_window, picture, status_when
 from tests.signals import neuradock_rows, steady_uv
 
 import inion
@@ -66,7 +66,6 @@ class Participants:
             cue = self.client and self.client.get("/api/status").json()["cue"]
             if cue and cue["block"] and cue["number"] != heard:
                 block, cued_at = cue["block"], sent
-                self.is_out = False
             heard = cue and cue["number"]
             numbers = range(sent, sent := int((self._clock() - began_s) * 160))
             if numbers and not was_out:
@@ -92,30 +91,35 @@ def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, re
         closing(people),
     ):
         people.client = client
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
         page.get_by_role("button", name="Start protocol").click()
-        expect(page.locator("#refusal")).to_contain_text("id first")
+        expect(page.locator("#refusal")).to_contain_text("participant first")
 
-        page.fill("#participant-id", "01")
-        page.fill("#participant-notes", NOTES)
+        choose(page, "01")
+        page.fill("#present-note textarea", NOTES)
         run_protocol(page, "sub-01_task-eyes_run-1.inion", "Open your <eyes>.")
         assert page.evaluate("window.tones") == [440, 880, 330]
         page.click("#repeat")
         expect(page.locator("#recordings .aside")).to_have_count(1)
         expect(page.locator("#again")).to_be_hidden()
+        page.reload()
+        expect(page.locator("#verdict")).to_contain_text("run-1.inion is set aside")
+        page.get_by_role("button", name="Use").click()
+        expect(page.locator("#verdict")).to_contain_text("Saved")
+        page.click("#repeat")
         run_protocol(page, "sub-01_task-eyes_run-2.inion", "Open your <eyes>.")
         expect(page.locator("#again")).to_contain_text("01 has been recorded")
 
         def reload():
             page.reload()
-            expect(page.locator("#participant-id")).to_have_value("02")
+            expect(page.locator("#present")).to_have_text("02")
             expect(page.locator("#cue")).to_be_visible()
 
         page.click("#next")
         people.person = "S002"
         expect(page.locator("#plan")).to_contain_text("closed, then open")
-        expect(page.locator("#participant-notes")).to_have_value("")
+        expect(page.locator("#present-note textarea")).to_have_value("")
         run_protocol(page, "sub-02_task-eyes_run-1.inion", "Close your eyes.", reload)
 
         def look():
@@ -125,9 +129,12 @@ def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, re
             picture(page, "protocol")
 
         page.click("#next")
-        # The outage spans the press of Start, and ends with the first cue.
         people.person, people.is_out = "S003", True
         expect(page.locator("#state")).to_contain_text("Stream stopped")
+        page.get_by_role("button", name="Start protocol").click()
+        expect(page.locator("#refusal")).to_contain_text("cannot start. The stream has stopped")
+        people.is_out = False
+        expect(page.locator("#not-ready")).to_be_hidden()
         run_protocol(page, "sub-03_task-eyes_run-1.inion", "Open your <eyes>.", look)
         expect(page.locator("#recordings li")).to_have_count(4)
         picture(page, "day")
@@ -137,7 +144,7 @@ def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, re
 
     third = inion.read(day / "sub-03_task-eyes_run-1.inion")
     assert [(marker.text, marker.duration_s) for marker in third.markers] == [("open", 12), ("closed", 12)]
-    assert third.gaps[0].start_sample == 0 and third.markers[1].onset_s + 12 <= third.duration_s + 0.02
+    assert third.markers[1].onset_s + 12 <= third.duration_s + 0.02
     own = json.loads((day / "derivatives/reports/sub-02_task-eyes_run-1/results.json").read_bytes())
     assert own["contrasts"][0]["baseline"] == "open"
 
@@ -171,12 +178,12 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
 ):
     arguments = ("--tcp", desktop.address, "--study", "day", "--protocol", "rest-task", "--session", "2")
     name = "sub-P7_ses-2_task-arithmetic_run-1.inion"
-    with closing(Wearer(desktop)), live(tmp_path, *arguments) as client:
+    with closing(Wearer(desktop)) as wearer, live(tmp_path, *arguments) as client:
         assert client.post("/api/study/participant", json={"id": "../x"}).status_code == 400
         client.post("/api/study/participant", json={"id": " sub-P7", "notes": NOTES})
-        page.goto(str(client.base_url))
-        cues = page.context.new_page()
-        cues.goto(f"{client.base_url}?cue")
+        page.goto(client.link)
+        cues = open_participant_window(page)
+        expect(page.locator("#state")).to_contain_text("Streaming")
         page.get_by_role("button", name="Start protocol").click()
         page.click("#pause")
         expect(cues.locator("#cue-text")).to_have_text("Paused.")
@@ -184,30 +191,38 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
         page.get_by_role("button", name="Resume").click()
         expect(cues.locator("#cue-text")).to_contain_text("Rest")
         picture(cues, "cue")
+        cues.keyboard.press("5")
+        wearer.silent = True
+        expect(page.locator("#cue-text")).to_have_text("Paused. The stream has stopped.")
         page.get_by_role("button", name="Abort").click()
         expect(page.locator("#verdict")).to_contain_text(f"Aborted. {name} is kept, but set aside")
         second = CliRunner().invoke(
             main, ["live", "--port", "0", "--tcp", desktop.address, "--study", tmp_path / "day"]
         )
         assert second.exit_code == 1 and "Another command" in second.output
-    assert inion.read(tmp_path / "day/sourcedata" / name).markers[0].text == "BAD_pause"
+    markers = inion.read(tmp_path / "day/sourcedata" / name).markers
+    assert markers[0].columns == {"kind": "pause"} and "5" not in [marker.text for marker in markers]
 
     with live(tmp_path, *arguments) as client:
         study = client.post("/api/study/participant", json={"id": "p07"}).json()
-        assert (study["participant"], study["notes"], study["next_id"]) == ("P7", NOTES, "P8")
+        assert (study["participant"], study["next_id"]) == ("P7", "P8")
+        assert study["recordings"][0]["notes"][0]["text"] == NOTES
         assert [(each["used"], "not completed" in each["problem"]) for each in study["recordings"]] == [(False, True)]
         assert client.post("/api/study/participant", json={"id": "P8"}).json()["order"] == ["task", "rest"]
         client.post("/api/study/use", json={"recording": name, "used": True})
     assert [path.name for path in (tmp_path / "day").glob("*.inion")] == [name]
 
 
-def test_next_confirms_a_typed_id_and_a_wrong_id_is_changed_on_the_page(page, desktop, tmp_path):
+def test_an_id_counts_only_once_it_is_chosen_and_a_wrong_id_is_changed_on_the_page(page, desktop, tmp_path):
     with closing(Wearer(desktop)), live(tmp_path, "--tcp", desktop.address, "--study", "day") as client:
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
+        choose(page, "29")
         page.fill("#participant-id", "30")
-        page.click("#next")
-        expect(page.locator("#next")).to_be_enabled()
+        page.get_by_role("button", name="Start recording").click()
+        expect(page.locator("#refusal")).to_contain_text("Press Choose")
+        page.click("#choose")
+        assert client.post("/api/recording/start", json={"participant": "28"}).status_code == 409
         page.get_by_role("button", name="Start recording").click()
         expect(page.locator("#file")).to_have_text("sub-30_task-rest_run-1.inion")
         change = {"recording": "sub-30_task-rest_run-1.inion", "id": "03"}
@@ -217,12 +232,12 @@ def test_next_confirms_a_typed_id_and_a_wrong_id_is_changed_on_the_page(page, de
         page.on("dialog", lambda dialog: dialog.accept("03"))
         page.get_by_role("button", name="Change id").click()
         expect(page.locator("#verdict")).to_contain_text("Saved sub-03_task-rest_run-1.inion")
-        expect(page.locator("#participant-id")).to_have_value("03")
+        expect(page.locator("#present")).to_have_text("03")
     assert [path.name for path in tmp_path.rglob("*.inion")] == ["sub-03_task-rest_run-1.inion"]
 
 
 @pytest.mark.parametrize(("flags", "passes"), [((), False), (("--hardware", "unknown"), True)])
-def test_other_limits_serve_the_page_and_the_report_and_leave_the_file_alone(desktop, tmp_path, flags, passes):
+def test_other_limits_serve_the_page_and_the_report_and_are_stored_in_the_file(desktop, tmp_path, flags, passes):
     with live(tmp_path, "--tcp", desktop.address, "--record", "a.inion", "--workflow", "psd", *flags) as client:
         desktop.send(neuradock_rows(8 * steady_uv(20)))
         status = status_when(client, lambda status: status["history"] and status["history"][-1]["time_sec"] >= 19)
@@ -230,7 +245,7 @@ def test_other_limits_serve_the_page_and_the_report_and_leave_the_file_alone(des
         client.post("/api/recording/stop")
         report = client.post("/api/report").json()
     assert (report["grade"] != "unusable") == passes
-    assert inion.read(tmp_path / "a.inion").hardware == "neuradock"
+    assert inion.read(tmp_path / "a.inion").hardware == ("unknown" if flags else "neuradock")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ main()
 
 def test_impedance_is_shown_withholds_the_figures_and_goes_into_the_next_recording(page, tmp_path):
     with live(tmp_path, "--virtual", "headset", launcher=("-c", LAUNCHER)) as client:
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
         page.click("#impedance")
         expect(page.locator("#kohm")).to_contain_text(re.compile(r"Impedance in kΩ: CP5 \d+ · CP6 \d+"))

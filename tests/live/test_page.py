@@ -29,7 +29,7 @@ def test_a_whole_session_on_a_real_recording(page, recordings, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
     with live(tmp_path, "--replay", "&lt;a.npz") as client:
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
         expect(page.locator("#source")).to_contain_text("&lt;a.npz")
         page.click("#record")
@@ -79,7 +79,7 @@ def test_when_the_stream_stops_the_page_and_the_example_show_no_old_value(page, 
     ):
         example = page.context.new_page()
         example.goto(f"{origin}/adaptive_page.html?port={client.base_url.port}")
-        page.goto(str(client.base_url))
+        page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Waiting")
         picture(page, "waiting")
 

@@ -27,7 +27,7 @@ def server(tmp_path_factory):
 @pytest.fixture
 def view(server, page):
     server.wearer.silent = False
-    page.goto(str(server.base_url))
+    page.goto(server.link)
     expect(page.locator("#state")).to_contain_text("Streaming")
     yield page
     server.post("/api/recording/stop")
@@ -76,7 +76,7 @@ def test_an_answer_is_about_the_last_recording_by_name_or_says_that_it_is_not_re
     assert server.post("/api/report").json()["recording"] == second
 
     third = record_for(server, 0.3)
-    expect(view.locator("#verdict")).to_contain_text(f"{third}, but there is no report")
+    expect(view.locator("#verdict")).to_contain_text(f"{third}. There is no report")
     ask(view, "How good is the quality of this recording?")
     expect(view.locator("#answer")).to_contain_text(f"Not ready. {third} has no report")
     assert server.get("/report").status_code == 404
@@ -108,6 +108,18 @@ def test_typed_markers_and_keys_can_follow_each_other(server, view):
     expect(view.locator("#markers li")).to_have_count(3)
     stop(view)
     assert [marker.text for marker in inion.read(server.folder / name).markers] == ["first", "2", "second text 3"]
+
+
+def test_a_digit_in_a_menu_is_no_marker(server, view):
+    name = start(view)
+    view.focus("#spacing")
+    view.keyboard.press("5")
+    expect(view.locator("#spacing")).to_have_value(re.compile("^5"))
+    view.keyboard.press("Escape")
+    view.keyboard.press("2")
+    expect(view.locator("#markers li")).to_have_count(1)
+    stop(view)
+    assert [marker.text for marker in inion.read(server.folder / name).markers] == ["2"]
 
 
 def test_with_no_samples_it_says_that_nothing_was_saved(server, view):
@@ -143,7 +155,7 @@ def test_a_double_click_is_one_action(server, view, between_ms):
 def test_six_tabs_and_more_all_work(server, view):
     tabs = [view.context.new_page() for _ in range(6)]
     for tab in tabs:
-        tab.goto(str(server.base_url))
+        tab.goto(server.link)
         expect(tab.locator("#source")).to_contain_text("NeuraDock")
     name = start(tabs[-1])
     tabs[-1].keyboard.press("6")
@@ -202,7 +214,7 @@ def test_a_radio_gap_blames_the_link_and_no_electrode(server, view):
 def test_under_a_new_server_the_page_shows_the_new_source_and_keeps_old_markers_out(page, tmp_path, desktop):
     write(synthetic(100), tmp_path / "first.npz")
     with live(tmp_path, "--replay", "first.npz") as first:
-        page.goto(str(first.base_url))
+        page.goto(first.link)
         expect(page.locator("#source")).to_contain_text("Synthetic signal. Replay of first.npz")
         expect(page.locator("#state")).to_contain_text("Streaming")
     expect(page.locator("#state")).to_contain_text("No server")
@@ -210,6 +222,7 @@ def test_under_a_new_server_the_page_shows_the_new_source_and_keeps_old_markers_
     expect(page.locator("#marked")).to_contain_text("trying again")
     arguments = ("--tcp", desktop.address, "--record", "new.inion", "--port", first.base_url.port)
     with live(tmp_path, *arguments), closing(Wearer(desktop)):
+        expect(page.locator("#no-token")).to_contain_text("open the link")
         expect(page.locator("#source")).to_have_text(f"NeuraDock at {desktop.address}")
         expect(page.locator("#marked")).to_contain_text("NOT SAVED (the server was away): 3")
         expect(page.locator("#state")).to_contain_text("Streaming")

@@ -4,8 +4,9 @@ from itertools import pairwise
 import pytest
 
 from inion.errors import InionError
-from inion.live.protocol import BlockProtocol, load_protocol, shipped_protocols
-from inion.live.protocol_run import ProtocolRun
+from inion.live.experiment.block_run import BlockRun
+from inion.live.experiment.protocol import BlockProtocol, load_protocol, shipped_protocols
+from inion.live.experiment.run import MarkerPen
 from inion.live.reports import plan_reports
 
 
@@ -29,14 +30,15 @@ def run_through(actions, person=0):
     """The markers, and each new cue with its time, of two rounds of a and b on a clock of whole seconds."""
     markers, cues = [], []
 
-    def mark(*marker):
-        markers.append(list(marker))
+    def mark(text, at_s, duration_s, columns):
+        assert columns == {"kind": "pause" if text == "BAD_pause" else "block"}
+        markers.append([text, at_s, duration_s])
         return len(markers) - 1
 
     def resize(number, duration_s):
         markers[number][2] = duration_s
 
-    run = ProtocolRun(protocol("ab", repeats=2), person, 0, mark, resize)
+    run = BlockRun(protocol("ab", repeats=2), person, 0, MarkerPen(mark, resize))
     for now_s in range(200):
         if now_s in actions:
             getattr(run, actions[now_s])(now_s)
@@ -64,8 +66,9 @@ def test_an_abort_cuts_the_running_markers_short():
     assert run_through({1: "pause", 10: "resume", 16: "abort"})[0] == [["BAD_pause", 1, 14], ["a", 15, 1]]
 
 
-def test_the_shipped_protocols_load():
-    assert [len(load_protocol(name).blocks) for name in shipped_protocols()] == [2, 2]
+@pytest.mark.parametrize("name", shipped_protocols())
+def test_a_shipped_protocol_loads_with_its_workflow(name):
+    assert plan_reports(None, load_protocol(name)).workflow in ("conditions", "erp", "ssvep", "cvep")
 
 
 BLOCK = '[[blocks]]\nname = "a"\nduration_s = 5\n'
@@ -92,9 +95,9 @@ def test_a_block_shorter_than_a_window_is_refused_before_anyone_is_recorded():
     ("text", "words"),
     [
         ("repeats = ", "not TOML"),
-        ("repeats = 2", "It has no blocks. Begin each"),
+        ("repeats = 2", "no blocks and no trials. Begin each"),
         ("title = \u201cSums\u201d", "straight quotes"),
-        (BLOCK.replace("[[blocks]]", "[blocks]"), "It has no blocks. Begin each"),
+        (BLOCK.replace("[[blocks]]", "[blocks]"), "no blocks and no trials. Begin each"),
         (BLOCK.replace("5", "-5"), "In block 1, duration_s must be greater than"),
         (BLOCK + BLOCK.replace("5", '"5 s"'), "In block 2, duration_s must be a number, with no unit"),
         (
@@ -104,8 +107,8 @@ def test_a_block_shorter_than_a_window_is_refused_before_anyone_is_recorded():
         (BLOCK + "repeats = 2", "In block 1, repeats is for the whole protocol. Move it above"),
         ('task = "mental sums"\n' + BLOCK, "task must be letters and digits only"),
         ('order = "random"\n' + BLOCK, "order must be 'counterbalanced' or 'fixed'"),
-        ('baseline = "b"\n' + BLOCK, "one of the blocks: a"),
-        (None, "nor one of Inion's protocols: eyes, rest-task"),
+        ('baseline = "b"\n' + BLOCK, "one of these: a"),
+        (None, "nor one of Inion's protocols: .*eyes, flicker"),
     ],
 )
 def test_a_wrong_protocol_is_refused_with_its_place(tmp_path, text, words):

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from tests.live.rig import until
@@ -10,10 +11,9 @@ from tests.signals import headset, steady_uv
 from inion.errors import InionError
 from inion.formats.registry import write
 from inion.live.contract import ApiReport
-from inion.live.field_day import FieldDay
-from inion.live.protocol import BlockProtocol, load_protocol
-from inion.live.reports import ReportPlan, make_report, plan_reports
-from inion.recording.model import Marker
+from inion.live.experiment.protocol import load_protocol
+from inion.live.reports import ReportPlan, make_report
+from inion.live.study.field_day import FieldDay
 from inion.recording.names import RecordingName
 
 
@@ -24,7 +24,7 @@ def open_day(tmp_path, monkeypatch):
         (folder / "report.html").write_text(path.name)
         return ApiReport(quality_status="pass", summary=[], folder=folder.name, recording=path.name, grade="good")
 
-    monkeypatch.setattr("inion.live.field_day.make_report", quick_report)
+    monkeypatch.setattr("inion.live.study.field_day.make_report", quick_report)
     naming = RecordingName(task="eyes")
     return lambda: closing(FieldDay(tmp_path, ReportPlan("quality"), naming, load_protocol("eyes")))
 
@@ -38,6 +38,21 @@ def record(day, participant, notes=None):
     return path
 
 
+def notes_of(study):
+    """Every note that has any text, by its participant."""
+    listed = [*(note for recording in study.recordings for note in recording.notes), *study.waiting_notes]
+    notes = {}
+    for participant, text in [*((note.participant, note.text) for note in listed), (study.participant, study.notes)]:
+        if text:
+            notes.setdefault(participant, []).append(text)
+    return notes
+
+
+def write_note(day, text):
+    study = day.describe(None)
+    day.change_note(study.note_id, text, study.notes)
+
+
 def test_a_mistyped_id_gives_up_its_file_edits_report_notes_and_order(open_day, tmp_path):
     with open_day() as day:
         record(day, "01")
@@ -49,7 +64,8 @@ def test_a_mistyped_id_gives_up_its_file_edits_report_notes_and_order(open_day, 
         day.use(right.name, False)
         day.choose_participant("2", None)
         study = day.describe(None)
-    assert (study.participant, study.notes, study.order) == ("02", "thick hair", ["eyes closed", "eyes open"])
+    assert (study.participant, study.order) == ("02", ["eyes closed", "eyes open"])
+    assert notes_of(study) == {"02": ["thick hair"]}
     assert [each.problem for each in study.recordings] == [None] * 3
     assert (tmp_path / "sourcedata/sub-02_task-eyes_run-1.inion").read_text() == wrong.name
     assert (tmp_path / "sourcedata/sub-02_task-eyes_run-1.edits.toml").exists()
@@ -57,18 +73,103 @@ def test_a_mistyped_id_gives_up_its_file_edits_report_notes_and_order(open_day, 
     assert not list(tmp_path.rglob("sub-20*"))
 
 
-def test_a_run_under_another_participants_id_replaces_nothing_and_takes_no_notes(open_day, tmp_path):
+def test_after_a_forgotten_next_the_run_takes_its_own_notes_and_order_and_replaces_nothing(open_day, tmp_path):
     with open_day() as day:
         record(day, "02")
         record(day, "01", "left-handed")
+        write_note(day, "wears glasses")
         second = record(day, "01")
+        write_note(day, "sneezed")
         assert day.describe(None).counted_run_count == 2
         with pytest.raises(InionError, match="letters and digits"):
             day.change_id(second.name, "../02")
         assert day.change_id(second.name, "2").name == "sub-02_task-eyes_run-2.inion"
         study = day.describe(None)
-    assert (study.participant, study.notes, study.counted_run_count) == ("01", "left-handed", 1)
+    assert notes_of(study) == {"01": ["left-handed"], "02": ["wears glasses", "sneezed"]}
+    assert (study.participant, study.order) == ("02", ["eyes closed", "eyes open"])
     assert len(list(tmp_path.glob("*.inion"))) == 3
+
+
+def test_the_order_that_a_forgotten_next_skipped_goes_to_the_next_person(open_day):
+    with open_day() as day:
+        record(day, "01")
+        day.change_id(record(day, "01").name, "02")
+        assert day.describe(None).order == ["eyes open", "eyes closed"]
+        day.choose_participant("03")
+        assert day.describe(None).order == ["eyes closed", "eyes open"]
+
+
+def test_two_ids_that_were_swapped_are_swapped_back_with_their_notes(open_day):
+    with open_day() as day:
+        first = record(day, "02", "really 01")
+        write_note(day, "01 afterwards")
+        second = record(day, "01", "really 02")
+        day.change_id(first.name, "01")
+        day.change_id(second.name, "02")
+        assert notes_of(day.describe(None)) == {"01": ["really 01", "01 afterwards"], "02": ["really 02"]}
+
+
+def test_a_corrected_id_keeps_its_note_and_another_person_does_not_get_it(open_day):
+    with open_day() as day:
+        day.choose_participant("30", "thick hair")
+        day.choose_participant("03", corrects=True)
+        with pytest.raises(InionError, match="letters and digits"):
+            day.choose_participant("0 4", "for nobody")
+        day.choose_participant("04")
+        assert notes_of(day.describe(None)) == {"03": ["thick hair"]}
+        record(day, "3")
+        assert day.describe(None).recordings[0].notes[0].text == "thick hair"
+        with pytest.raises(InionError, match="Use Change id"):
+            day.choose_participant("05", corrects=True)
+
+
+def test_text_that_was_not_shown_is_never_overwritten(open_day):
+    with open_day() as day:
+        day.choose_participant("01", "from this morning")
+        day.choose_participant("02")
+        day.choose_participant("01", "typed before the id")
+        note_id = day.describe(None).note_id
+        for _ in range(2):
+            day.change_note(note_id, "from another tab", shown="")
+        assert day.describe(None).notes == "from this morning\ntyped before the id\nfrom another tab"
+        write_note(day, "all rewritten")
+        assert day.describe(None).notes == "all rewritten"
+
+
+@pytest.mark.parametrize(("ids", "expected"), [(["pilot"], "01"), (["07", "pilot"], "08"), (["P09", "P10"], "P11")])
+def test_there_is_always_a_next_id(open_day, ids, expected):
+    with open_day() as day:
+        for participant in ids:
+            record(day, participant)
+        assert day.describe(None).next_id == expected
+    with open_day() as day:
+        assert day.describe(None).next_id == expected
+
+
+def test_a_ledger_of_version_1_opens_whole(open_day, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "fixtures/field-day-1/field-day.json", tmp_path)
+    (tmp_path / "sourcedata").mkdir()
+    for name in ("sub-05_task-eyes_run-1", "sourcedata/sub-02_task-eyes_run-1", "sub-02_task-eyes_run-2"):
+        (tmp_path / f"{name}.inion").touch()
+    for _ in range(2):
+        with open_day() as day:
+            study = day.describe(None)
+        assert notes_of(study) == {"05": ["thick hair"], "02": ["left-handed\nblinks"], "09": ["did not come"]}
+        assert sorted(
+            (each.name[4:6], each.aborted, each.order[0], each.report.summary) for each in study.recordings
+        ) == [
+            ("02", False, "eyes closed", ["A line."]),
+            ("02", True, "eyes closed", ["A line."]),
+            ("05", False, "eyes open", ["A line."]),
+        ]
+
+
+@pytest.mark.parametrize(("text", "words"), [('{"version": 3}', "newer release"), ("[", "damaged"), ("[]", "damaged")])
+def test_a_ledger_that_cannot_be_read_is_left_alone(open_day, tmp_path, text, words):
+    (tmp_path / "field-day.json").write_text(text)
+    with pytest.raises(InionError, match=words):
+        open_day()
+    assert (tmp_path / "field-day.json").read_text() == text
 
 
 def test_a_recording_with_no_report_gets_one_when_the_day_goes_on(open_day, tmp_path):
@@ -85,12 +186,3 @@ def test_a_recording_that_its_workflow_cannot_use_is_unusable_though_most_channe
     plan = ReportPlan("conditions", {"sites": [recording.channels[4], recording.channels[6]]})
     report = make_report(tmp_path / "a.npz", tmp_path / "report", plan)
     assert report.grade == "unusable" and "Too little is clean for the conditions workflow" in report.summary[0]
-
-
-def test_other_markers_do_not_cut_a_protocols_blocks_short(tmp_path):
-    names = ("rest", "sums n=2")
-    protocol = BlockProtocol(title="t", task="t", blocks=[{"name": name, "duration_s": 12} for name in names])
-    markers = (Marker(0, names[0], 12), Marker(12, names[1], 12), Marker(13, "beep", 0.2))
-    write(headset(steady_uv(24), markers=markers), tmp_path / "a.npz")
-    report = make_report(tmp_path / "a.npz", tmp_path / "report", plan_reports(None, protocol))
-    assert report.grade == "good" and "18 of 18 windows" in " ".join(report.summary)

@@ -1,6 +1,7 @@
 """`inion live`."""
 
 import os
+import secrets
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -12,13 +13,15 @@ from inion.cli.sources import SourceCommand, chosen_source, layout_options
 from inion.cli.stopping import stopped_as_by_ctrl_c
 from inion.errors import InionError
 from inion.live.control import RecordingControl
-from inion.live.field_day import LEDGER_NAME, FieldDay
+from inion.live.experiment.protocol import load_protocol, shipped_protocols
+from inion.live.extension import Extension
 from inion.live.folders import RecordingFolder
 from inion.live.guard import LOOPBACK, parse_origin
-from inion.live.protocol import load_protocol, shipped_protocols
 from inion.live.reports import plan_reports
 from inion.live.server import LiveServer, listen, make_app
 from inion.live.session import LiveSession
+from inion.live.study.field_day import FieldDay
+from inion.live.study.ledger import LEDGER_NAME
 from inion.output import claim_file
 from inion.recording.names import RecordingName
 from inion.recording.signal import Hardware, Signal
@@ -34,12 +37,12 @@ _LEAST_TOKEN = 16
 @click.option("--record", metavar="OUT.inion", type=click.Path(dir_okay=False, path_type=Path), help="Record at once.")
 @click.option("--study", metavar="FOLDER", type=click.Path(file_okay=False, path_type=Path),
               help="Record participants into this folder, each under their id.")  # fmt: skip
-@click.option("--protocol", metavar="FILE.toml", help=f"Blocks to cue and mark, or: {', '.join(shipped_protocols())}.")
+@click.option("--protocol", metavar="FILE.toml", help=f"Blocks or trials, or: {', '.join(shipped_protocols())}.")
 @click.option("--session", metavar="LABEL", help="In a study: the visit, for the files' names.")
 @click.option("--task", metavar="LABEL", help="In a study: the task, for the files' names. Default: the protocol's.")
 @click.option("--workflow", metavar="NAME", help="For each recording's report. Default: the protocol's, or load.")
 @click.option(
-    "--hardware", type=click.Choice(get_args(Hardware)), help="Whose quality limits the page and reports use."
+    "--hardware", type=click.Choice(get_args(Hardware)), help="Whose quality limits to use. Recordings keep it."
 )
 @click.option("--lsl", is_flag=True, help="Publish the EEG and the markers on LSL.")
 @click.option("--lsl-markers", metavar="NAME", help="Take markers from the LSL stream of this name.")
@@ -70,9 +73,10 @@ def command(
         raise click.UsageError("--protocol, --session and --task go with --study.")
     if study and record:
         raise click.UsageError("A study names its own files, so leave out --record.")
-    token = os.environ.get("INION_LIVE_TOKEN") or None
-    if (host not in LOOPBACK or token) and len(token or "") < _LEAST_TOKEN:
+    own_token = os.environ.get("INION_LIVE_TOKEN", "")
+    if (host not in LOOPBACK or own_token) and len(own_token) < _LEAST_TOKEN:
         raise click.UsageError(f"Set INION_LIVE_TOKEN to a secret of {_LEAST_TOKEN} characters or more.")
+    token = own_token or secrets.token_urlsafe(24)
     try:
         origins = [parse_origin(origin) for origin in allow_origin]
     except InionError as error:
@@ -83,25 +87,26 @@ def command(
         listener = stack.enter_context(listen(host, port))
         source = kind.open(value, SourceOptions(patient=True, channels=channels, unit=unit))
         if study is None:
-            folder = RecordingFolder(record.parent if record else Path(), plan_reports(workflow, hardware=hardware))
+            folder = RecordingFolder(record.parent if record else Path(), plan_reports(workflow))
         else:
-            folder = _open_study(stack, study, protocol, RecordingName(session=session, task=task), workflow, hardware)
-        stream = stack.enter_context(Stream(source, record=record))
+            folder = _open_study(stack, study, protocol, RecordingName(session=session, task=task), workflow)
+        stream = stack.enter_context(Stream(source, record=record, hardware=hardware))
         control = RecordingControl(stream, folder)
-        live = LiveSession(stream, control, kind.describe(value), kind.expected, hardware)
+        live = LiveSession(stream, control, kind.describe(value), kind.expected)
         if lsl:
             _publish_on_lsl(live, stream.header.signal if stream.header else kind.expected)
+        extensions: list[Extension] = []
         stack.enter_context(live)
         stack.enter_context(control)
         if lsl_markers:
             from inion.live.lsl import MarkerInlet
 
             stack.enter_context(MarkerInlet(lsl_markers, control.mark, click.echo))
-        server = LiveServer(make_app(live, origins, token), live.hub)
+        app = make_app(live, token, guards_all=bool(own_token), origins=origins, extensions=extensions)
+        server = LiveServer(app, live)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         with suppress(KeyboardInterrupt):
-            query = f"?token={quote(token)}" if token else ""
-            click.echo(f"Open {address}{query} in a browser. Ctrl-C ends the session.")
+            click.echo(f"Open {address}?token={quote(token)} in a browser. Ctrl-C ends the session.")
             server.run([listener])
     if finished := control.state().finished:
         click.echo(f"The last recording is {finished}.")
@@ -110,15 +115,10 @@ def command(
 
 
 def _open_study(
-    stack: ExitStack,
-    path: Path,
-    name: str | None,
-    naming: RecordingName,
-    workflow: str | None,
-    hardware: Hardware | None,
+    stack: ExitStack, path: Path, name: str | None, naming: RecordingName, workflow: str | None
 ) -> FieldDay:
     protocol = load_protocol(name) if name else None
-    plan = plan_reports(workflow, protocol, hardware)
+    plan = plan_reports(workflow, protocol)
     naming = RecordingName(session=naming.session, task=naming.task or (protocol.task if protocol else "rest"))
     stack.enter_context(claim_file(path / LEDGER_NAME, overwrite=True))
     return stack.enter_context(closing(FieldDay(path, plan, naming, protocol)))

@@ -1,15 +1,12 @@
 """The routes of the HTTP API. FastAPI runs those that block in threads, and makes the OpenAPI document from them."""
 
-import json
-import re
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query
-from fastapi.openapi.utils import get_openapi
 from fastapi.requests import HTTPConnection
 from fastapi.responses import StreamingResponse
 
@@ -17,7 +14,6 @@ from inion.errors import InionError
 from inion.link import host_clock
 from inion.live import contract
 from inion.live.bodies import JsonRoute
-from inion.live.field_day import FieldDay
 from inion.live.push import MOST_CLIENTS
 from inion.live.session import LiveSession
 from inion.live.tracker import Tracker
@@ -32,12 +28,18 @@ _EVENTS = {
     "health": contract.ApiHealth,
 }
 
-router = APIRouter(
-    prefix="/api",
-    route_class=JsonRoute,
-    responses={"4XX": {"model": contract.ApiProblem, "description": "Refused, with the reason."}},
-    generate_unique_id_function=lambda route: route.name,
-)
+
+def api_router(prefix: str) -> APIRouter:
+    """A router for a part of the published API."""
+    return APIRouter(
+        prefix=prefix,
+        route_class=JsonRoute,
+        responses={"4XX": {"model": contract.ApiProblem, "description": "Refused, with the reason."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+router = api_router("/api")
 
 
 @dataclass
@@ -59,13 +61,17 @@ async def _posted(connection: HTTPConnection) -> PostedStream:
 TheSession = Annotated[LiveSession, Depends(_session)]
 
 
-async def _study(session: TheSession) -> FieldDay:
-    if session.control.study is None:
-        raise InionError("This server has no study. Start it with --study FOLDER.", "no_study")
-    return session.control.study
+async def _has_token(connection: HTTPConnection) -> bool:
+    return connection.state.has_token
 
 
-TheStudy = Annotated[FieldDay, Depends(_study)]
+HasToken = Annotated[bool, Depends(_has_token)]
+
+
+@router.get("/clock")
+async def clock() -> contract.ApiClock:
+    """The clock that markers are placed by. /inion.js matches a page's own clock to it."""
+    return contract.ApiClock(now_s=host_clock.now_s())
 
 
 @router.get("/health")
@@ -75,9 +81,9 @@ def health(session: TheSession) -> contract.ApiHealth:
 
 
 @router.get("/status")
-def status(session: TheSession) -> contract.ApiStatus:
-    """The newest window, each electrode, and the link."""
-    return session.status()
+def status(session: TheSession, has_token: HasToken) -> contract.ApiStatus:
+    """The newest window, each electrode, and the link. Without the token, a study's file names have no id."""
+    return session.status() if has_token else session.without_ids(session.status())
 
 
 @router.post("/analyze")
@@ -97,12 +103,19 @@ def analyze(body: contract.ApiPosted, posted: Annotated[PostedStream, Depends(_p
 def mark(body: contract.ApiNewMarker, session: TheSession) -> contract.ApiMarker:
     """Place a marker on the sample clock."""
     now_s = host_clock.now_s()
-    at_s = now_s if body.at_unix_s is None else body.at_unix_s - host_clock.unix_ahead_s()
+    if body.at_unix_s is not None and body.at_s is not None:
+        raise InionError("Give at_unix_s or at_s, and not both.")
+    if body.at_unix_s is not None:
+        at_s, clock_name = body.at_unix_s - host_clock.unix_ahead_s(), "since 1970, as time.time() gives"
+    else:
+        at_s, clock_name = now_s if body.at_s is None else body.at_s, "on the clock of /api/clock"
     if not -60 < now_s - at_s < _OLDEST_MARKER_S:
-        raise InionError("at_unix_s is not a recent time in seconds since 1970, as time.time() gives.")
+        raise InionError(f"The marker's time is not a recent one in seconds {clock_name}.")
     if body.instance not in (None, session.instance):
         raise InionError("It was made before this server started.", "other_instance")
-    return session.control.mark(body.text, at_s, body.duration_s or 0.0)
+    cells = {name: int(value) if isinstance(value, bool) else value for name, value in body.columns.items()}
+    columns = {name: str(value) for name, value in cells.items() if value not in (None, "")}
+    return session.control.mark(body.text, at_s, body.duration_s or 0.0, columns)
 
 
 @router.get("/markers")
@@ -117,7 +130,8 @@ def markers(session: TheSession, last: Annotated[int | None, Query(ge=1)] = None
 @router.post("/recording/start")
 def start_recording(session: TheSession, body: contract.ApiNewRecording | None = None) -> contract.ApiRecorder:
     """Start a new .inion file. In a study with a protocol, this starts the protocol too."""
-    return session.control.start(body.name if body else None)
+    body = body or contract.ApiNewRecording()
+    return session.control.start(body.name, body.participant)
 
 
 @router.post("/recording/stop")
@@ -127,9 +141,16 @@ def stop_recording(session: TheSession) -> contract.ApiRecorder:
 
 
 @router.post("/protocol/pause")
-def pause_protocol(body: contract.ApiSwitch, session: TheSession) -> contract.ApiCue:
+def pause_protocol(body: contract.ApiPause, session: TheSession) -> contract.ApiCue:
     """Pause the protocol, or go on with it. The recording runs on, under a BAD_pause marker."""
-    return session.control.pause(body.on)
+    return session.control.pause(body.why) if body.on else session.control.resume()
+
+
+@router.post("/flashing")
+def agree_to_flashing(body: contract.ApiSwitch, session: TheSession) -> contract.ApiSwitch:
+    """Confirm, or withdraw, that this participant was warned of photosensitive epilepsy and agrees to flashing."""
+    session.control.agree_to_flashing(body.on)
+    return contract.ApiSwitch(on=body.on)
 
 
 @router.post("/impedance")
@@ -164,36 +185,6 @@ def ask(body: contract.ApiQuestion, session: TheSession) -> contract.ApiAnswer:
     return contract.ApiAnswer.model_validate(vars(ask(body.question, result=folder)) | about)
 
 
-@router.get("/study")
-def study(study: TheStudy, session: TheSession) -> contract.ApiStudy:
-    """The present participant, and the study's recordings with their verdicts."""
-    return study.describe(session.control.state().recording)
-
-
-@router.post("/study/participant")
-def choose_participant(body: contract.ApiParticipant, study: TheStudy, session: TheSession) -> contract.ApiStudy:
-    """Say whom the next recordings are of, or change their notes."""
-    session.control.choose_participant(study, body.id, body.notes)
-    return study.describe(session.control.state().recording)
-
-
-@router.post("/study/use")
-def use_recording(body: contract.ApiUse, study: TheStudy, session: TheSession) -> contract.ApiStudy:
-    """Set a recording aside, as before a repeat, or bring it back. Nothing is deleted."""
-    running = session.control.state().recording
-    if body.recording == running:
-        raise InionError("It is still being recorded.", "recording")
-    study.use(body.recording, body.used)
-    return study.describe(running)
-
-
-@router.post("/study/change-id")
-def change_id(body: contract.ApiChangedId, study: TheStudy, session: TheSession) -> contract.ApiStudy:
-    """Give a recording that was made under the wrong id to the right participant. Its file is renamed."""
-    session.control.change_id(study, body.recording, body.id)
-    return study.describe(session.control.state().recording)
-
-
 @router.get(
     "/events",
     response_class=StreamingResponse,
@@ -214,14 +205,3 @@ async def events(session: TheSession) -> StreamingResponse:
     if len(session.hub) >= MOST_CLIENTS:
         raise HTTPException(429, f"{MOST_CLIENTS} clients are listening already.")
     return StreamingResponse(session.hub.listen(lambda: b"retry: 500\n\n"), media_type="text/event-stream")
-
-
-def openapi() -> dict[str, Any]:
-    document = get_openapi(
-        title="Inion live", version=contract.API_VERSION, routes=router.routes, separate_input_output_schemas=False
-    )
-    schemas = document["components"]["schemas"]
-    # No route returns samples, so FastAPI does not come across their model.
-    schemas["ApiSamples"] = contract.ApiSamples.model_json_schema()
-    document["components"]["schemas"] = dict(sorted(schemas.items()))
-    return json.loads(re.sub(r'(?<=["/])Api(?=[A-Z])', "", json.dumps(document)))

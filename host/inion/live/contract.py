@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from inion.recording.signal import HEADSET_CHANNELS
 
-API_VERSION = "1.0"
+API_VERSION = "1.1"
 _MOST_POSTED_SAMPLES = 30_000
 _WIDTH = len(HEADSET_CHANNELS)
 
@@ -97,17 +97,27 @@ class ApiRecorder(ApiModel):
     nothing_saved: bool = Field(default=False, description="The last recording got no samples, so it left no file.")
 
 
+class ApiTrialProgress(ApiModel):
+    showing: bool = Field(description="The participant's window is to show trials now.")
+    shown_count: int
+    bad_count: int = Field(description="Those with a dropped frame, or that were cut short.")
+    count: int
+
+
 class ApiCue(ApiModel):
     """Where a running protocol is."""
 
+    run: str = Field(description="It differs for each run of the protocol.")
     number: int = Field(description="It grows by one each time that a cue is to be shown and sounded.")
     text: str
-    tone_hz: float | None
-    block: str | None = Field(description="The name of the block, or null before the first and after the last.")
-    block_number: int
-    block_count: int
+    tone_hz: float | None = None
+    block: str | None = Field(default=None, description="The block's name, or null if none is running.")
+    block_number: int = 0
+    block_count: int = 0
+    trials: ApiTrialProgress | None = None
     left_s: float = Field(description="Until the next cue.")
     state: Literal["running", "paused", "done", "aborted"]
+    why_paused: str | None = Field(default=None, description="Set if the operator did not ask for the pause.")
 
 
 class ApiStatus(ApiModel):
@@ -123,6 +133,9 @@ class ApiStatus(ApiModel):
     recorder: ApiRecorder = ApiRecorder()
     impedance: ApiImpedance | None = Field(default=None, description="Null if the source cannot measure it.")
     cue: ApiCue | None = None
+    not_ready: str | None = Field(default=None, description="Why the protocol cannot start or go on now.")
+    flashing_agreed: bool = Field(default=False, description="The warning about epilepsy has been confirmed.")
+    screen_rate_hz: float | None = Field(default=None, description="As the participant's window has measured it.")
     study_revision: int | None = Field(default=None, description="It changes whenever /api/study does.")
     now_unix_s: float | None = Field(default=None, description="This computer's clock, for a client on another.")
 
@@ -136,6 +149,10 @@ class ApiHealth(ApiModel):
     source: str
     synthetic: bool
     instance: str = Field(default="", description="It differs each time that the server starts.")
+
+
+class ApiClock(ApiModel):
+    now_s: float = Field(description="The server's steady clock, in seconds from no particular moment.")
 
 
 class ApiPosted(ApiRequest):
@@ -154,6 +171,10 @@ class ApiNewMarker(ApiRequest):
     text: Annotated[str, Field(min_length=1, max_length=10_000)]
     at_unix_s: float | None = Field(
         default=None, description="When it happened, on this computer's clock. Default: now."
+    )
+    at_s: float | None = Field(default=None, description="The same on the clock of /api/clock.")
+    columns: dict[Annotated[str, Field(min_length=1, max_length=100)], str | int | float | bool | None] = Field(
+        default={}, max_length=100, description="Further columns of its row in a table of events."
     )
     duration_s: float | None = Field(default=None, ge=0, description="How long it lasts. Default: an instant.")
     instance: str | None = Field(default=None, description="From /api/health. A server started later refuses it.")
@@ -190,10 +211,15 @@ class ApiNewRecording(ApiRequest):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
         default=None, description="The file's name, with no folder. Default: by the time, or in a study by the person."
     )
+    participant: str | None = Field(default=None, description="In a study, it is refused if another is chosen.")
 
 
 class ApiSwitch(ApiRequest):
     on: bool
+
+
+class ApiPause(ApiSwitch):
+    why: Annotated[str, Field(max_length=200)] | None = Field(default=None, description="It is shown to the operator.")
 
 
 class ApiQuestion(ApiRequest):
@@ -219,40 +245,14 @@ class ApiReport(ApiModel):
     grade: str = Field(description="good, usable or unusable.")
 
 
-class ApiParticipant(ApiRequest):
-    id: Annotated[str, Field(min_length=1, max_length=64, description="Letters and digits, as in 07 or sub-07.")]
-    notes: Annotated[str, Field(max_length=10_000)] | None = Field(
-        default=None, description="They stay in the study's folder. Default: keep those that there are."
-    )
+class ApiSetup(ApiModel):
+    """What a page with the token builds itself from."""
 
-
-class ApiUse(ApiRequest):
-    recording: str
-    used: bool = Field(description="False sets it aside, out of the group's result and of exports.")
-
-
-class ApiChangedId(ApiRequest):
-    recording: str
-    id: Annotated[str, Field(min_length=1, max_length=64, description="Whose the recording really is.")]
-
-
-class ApiStudyRecording(ApiModel):
-    name: str
-    participant: str
-    used: bool
-    report: ApiReport | None = None
-    problem: str | None = Field(default=None, description="Why it has no report, or was cut short.")
-
-
-class ApiStudy(ApiModel):
-    folder: str
-    protocol: str | None
-    participant: str | None
-    notes: str
-    order: list[str] = Field(description="The order of the protocol's blocks for this participant.")
-    next_id: str = Field(description="The next free id, or the present one while it has no recording.")
-    counted_run_count: int = Field(default=0, description="This participant's runs of this task that count.")
-    recordings: list[ApiStudyRecording] = Field(description="Newest first.")
+    operator_scripts: list[str]
+    participant_scripts: list[str]
+    has_participant_window: bool
+    can_flash: bool
+    has_virtual_wearer: bool
 
 
 class ApiProblem(ApiModel):

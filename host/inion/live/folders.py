@@ -22,6 +22,7 @@ class RecordingFolder:
         self.path = path
         self._plan = plan
         self._reports: dict[Path, ApiReport] = {}
+        self._finished: dict[str, Path] = {}
         self._reporting = threading.Lock()
 
     def new_path(self, name: str | None) -> Path:
@@ -35,8 +36,18 @@ class RecordingFolder:
         self._reports.pop(path, None)
         return path
 
+    def forget(self, path: Path) -> None:
+        """Nothing was saved under a path that `new_path` gave."""
+
+    def find(self, name: str) -> Path:
+        """The finished recording of that name."""
+        if name not in self._finished:
+            raise InionError(f"This session has no recording named {name!r}.", "no_recording")
+        return self._finished[name]
+
     def file(self, path: Path, *, is_complete: bool) -> Path:
         """Take in a recording that has ended. Returns where it is now."""
+        self._finished[path.name] = path
         return path
 
     def report(self, path: Path) -> ApiReport:

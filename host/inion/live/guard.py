@@ -1,9 +1,12 @@
-"""Who may talk to the server: the page itself, programs on this computer, and origins that the user named."""
+"""Who may talk to the server: the page itself, programs on this computer, and origins that the user named.
+
+A route needs the token unless it is listed as open, so a new one is guarded from the start.
+"""
 
 import secrets
 import time
 from collections.abc import Collection
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -17,7 +20,6 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 MAX_BODY_BYTES = 4 << 20
 # For each client address. An experiment's markers come far slower than this.
 REQUESTS_PER_S, BURST = 200, 1000
-_COOKIE = "inion_token"
 _POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 
 
@@ -34,12 +36,13 @@ def parse_origin(text: str) -> str:
 
 
 class Guard:
-    """With a token, any Host is served to those who have it. Without one, only loopback names are."""
+    """`open_paths` need no token from a client that names this computer as its Host. All else does."""
 
-    def __init__(self, app: ASGIApp, origins: Collection[str] = (), token: str | None = None) -> None:
+    def __init__(self, app: ASGIApp, token: str, open_paths: Collection[str], origins: Collection[str] = ()) -> None:
         self._app = app
-        self._origins = origins
         self._token = token
+        self._open_paths = open_paths
+        self._origins = origins
         self._buckets: dict[str, tuple[float, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,12 +52,17 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update({"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"})
+                headers.setdefault("Content-Security-Policy", _POLICY)
+                headers["X-Content-Type-Options"] = "nosniff"
                 headers.update({"Cache-Control": "no-store", "Referrer-Policy": "same-origin", "Vary": "Origin"})
                 if origin is not None and origin in self._origins:
                     headers["Access-Control-Allow-Origin"] = origin
+                if self._is_token(request.query_params.get("token")):
+                    cookie = f"{_cookie_name(request)}={quote(self._token)}; Path=/; HttpOnly; SameSite=Strict"
+                    headers.append("Set-Cookie", cookie)
             await send(message)
 
+        request.state.has_token = self._has_token(request)
         answer = self._answer_instead(request, origin)
         if answer is not None and scope["type"] == "websocket":
             return await send({"type": "websocket.close"})
@@ -68,7 +76,7 @@ class Guard:
         host = request.headers.get("host", "").lower()
         # A hostile page can point its own name at 127.0.0.1, but cannot change the Host that it then sends.
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        if self._token is None and name not in LOOPBACK:
+        if self._open_paths and name not in LOOPBACK:
             return _refusal(403, "This server answers only as localhost or 127.0.0.1.")
         if origin not in (None, f"http://{host}", *self._origins):
             return _refusal(403, "This origin is not allowed. Name it with --allow-origin.")
@@ -81,18 +89,22 @@ class Guard:
         if request.scope.get("method") == "OPTIONS" and origin in self._origins:
             allowed = {"Methods": "GET, POST", "Headers": "authorization, content-type", "Private-Network": "true"}
             return Response(status_code=204, headers={f"Access-Control-Allow-{k}": v for k, v in allowed.items()})
-        return None if self._token is None else self._check_token(request, self._token)
-
-    def _check_token(self, request: HTTPConnection, token: str) -> Response | None:
-        in_link = request.query_params.get("token")
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if not secrets.compare_digest((in_link or bearer or request.cookies.get(_COOKIE, "")).encode(), token.encode()):
-            return _refusal(401, "This server needs its token.", {"WWW-Authenticate": "Bearer"})
-        if in_link and request.scope["path"] == "/":
-            response = RedirectResponse("/", 303)
-            response.set_cookie(_COOKIE, token, httponly=True, samesite="strict")
-            return response
+        if not request.state.has_token and request.scope["path"] not in self._open_paths:
+            advice = (
+                "This needs the token. Open the link that `inion live` printed, or send its token as a bearer token."
+            )
+            return _refusal(401, advice, {"WWW-Authenticate": "Bearer"})
+        if request.scope["path"] == "/" and self._is_token(request.query_params.get("token")):
+            return RedirectResponse("/", 303)  # The cookie has it from now on, and the address bar does not.
         return None
+
+    def _has_token(self, request: HTTPConnection) -> bool:
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        cookie = unquote(request.cookies.get(_cookie_name(request), ""))
+        return any(map(self._is_token, (request.query_params.get("token"), bearer, cookie)))
+
+    def _is_token(self, text: str | None) -> bool:
+        return bool(text) and secrets.compare_digest((text or "").encode(), self._token.encode())
 
     def _within_rate(self, client: str) -> bool:
         now_s = time.monotonic()
@@ -102,6 +114,11 @@ class Guard:
         left = min(BURST, left + (now_s - then_s) * REQUESTS_PER_S)
         self._buckets[client] = (left - 1 if left >= 1 else left, now_s)
         return left >= 1
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    """A browser keeps one set of cookies for all ports, and two servers may run at once."""
+    return f"inion_token_{request.scope['server'][1]}"
 
 
 def _bounded(receive: Receive) -> Receive:

@@ -25,7 +25,8 @@ class Hub:
 
     def publish(self, event: str, content: BaseModel, exclude: set[str] | None = None) -> None:
         """From any thread."""
-        self._send(encode(event, content, exclude))
+        if self._queues:
+            self._send(encode(event, content, exclude))
 
     def close(self) -> None:
         self._send(None)
@@ -43,8 +44,12 @@ class Hub:
                 queue.put_nowait(None)
                 self._queues.discard(queue)
 
-    async def listen(self, greeting: Callable[[], bytes]) -> AsyncGenerator[bytes]:
-        """The greeting is made once the client is listening, so that no news falls between the two."""
+    async def listen(self, greeting: Callable[[], bytes], without: str | None = None) -> AsyncGenerator[bytes]:
+        """The greeting is made once the client is listening, so that no news falls between the two.
+
+        `without` names an event that this client has no use for.
+        """
+        unwanted = f"event: {without}\n".encode()
         self._loop = asyncio.get_running_loop()
         queue: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._queues.add(queue)
@@ -55,6 +60,7 @@ class Hub:
                 messages = [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]
                 if None in messages:
                     return
-                yield b"".join(filter(None, messages))
+                if wanted := [message for message in messages if message and not message.startswith(unwanted)]:
+                    yield b"".join(wanted)
         finally:
             self._queues.discard(queue)

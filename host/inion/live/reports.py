@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from inion.analysis.conditions import marker_key
-from inion.analysis.option_values import names
+import inion
 from inion.errors import InionError
 from inion.live.contract import ApiReport
-from inion.live.protocol import BlockProtocol
-from inion.recording.signal import Hardware
+from inion.live.experiment.protocol import AnyProtocol, BlockProtocol
 from inion.workflows import PACKAGES
 
 _DEFAULT_WORKFLOW = "load"
@@ -24,38 +22,36 @@ class ReportPlan:
 
     workflow: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    # Whose quality limits to use, in place of those of the amplifier that made the recording.
-    hardware: Hardware | None = None
 
 
-def plan_reports(
-    workflow: str | None, protocol: BlockProtocol | None = None, hardware: Hardware | None = None
-) -> ReportPlan:
+def plan_reports(workflow: str | None, protocol: AnyProtocol | None = None) -> ReportPlan:
     """`workflow` is the user's choice, which goes before the protocol's."""
     name = workflow or (protocol.workflow if protocol else _DEFAULT_WORKFLOW)
     if name not in PACKAGES:
         raise InionError(f"There is no workflow {name!r}. Choose from {', '.join(PACKAGES)}.")
     if protocol is None:
-        return ReportPlan(name, hardware=hardware)
+        return ReportPlan(name)
     from inion.workflows.workflow import find_workflow
 
     options = find_workflow(name).options
+    chosen = dict(protocol.analysis) if name == protocol.workflow else {}
+    if unknown := [option for option in chosen if option not in options.specs()]:
+        raise InionError(
+            f"The protocol's [analysis] has {unknown[0]}, which the {name} workflow does not take. Choose from "
+            f"{', '.join(options.specs())}."
+        )
+    window_s = getattr(options(**chosen), "window_s", 0)
     if "baseline" not in options.specs():
-        return ReportPlan(name, hardware=hardware)
-    window_s = getattr(options(), "window_s", 0)
-    if short := [block for block in protocol.blocks if block.duration_s < window_s]:
+        return ReportPlan(name, chosen)
+    blocks = protocol.blocks if isinstance(protocol, BlockProtocol) else []
+    if short := [block for block in blocks if block.duration_s < window_s]:
         raise InionError(
             f"The block {short[0].name!r} lasts {short[0].duration_s:g} s, and the {name} workflow measures windows of "
             f"{window_s:g} s. Lengthen the block, or add --workflow quality."
         )
-    # Left to itself, a workflow takes the first block that it meets, and that differs between participants.
-    chosen: dict[str, Any] = {"baseline": protocol.baseline or protocol.blocks[0].name}
-    texts = {marker_key(block.name): block.name for block in protocol.blocks}.values()
-    # Markers from elsewhere, such as an experiment's own, must not cut the blocks short or become conditions. The
-    # option that says so is a list, and so cannot name a marker that has a comma or a semicolon.
-    if window_s and all(names(text) == (text,) for text in texts):
-        chosen["condition"] = {text: text for text in texts}
-    return ReportPlan(name, chosen, hardware)
+    if len(set(protocol.names)) > 1:
+        chosen.setdefault("baseline", protocol.baseline or protocol.names[0])
+    return ReportPlan(name, chosen)
 
 
 def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
@@ -64,14 +60,13 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
     A grade says whether a recording serves its workflow. So one with too little signal for it is unusable, however well
     it passes that check: a study would leave it out, and the operator must learn that while the participant is there.
     """
-    from inion.analysis.analyze import analyze
     from inion.report.sections import findings, retention
 
     shortfalls, is_unusable = [], False
     try:
-        result = analyze(path, plan.workflow, out=folder, overwrite=True, hardware=plan.hardware, **plan.options)
+        result = inion.analyze(path, plan.workflow, out=folder, overwrite=True, **plan.options)
     except InionError as error:
-        result = analyze(path, out=folder, overwrite=True, hardware=plan.hardware)
+        result = inion.analyze(path, out=folder, overwrite=True)
         is_clean = not (result.quality.rejected_segment_indices or result.quality.bad_channel_candidates)
         reason = "too_short" if error.reason == "no_signal" and is_clean else error.reason
         if is_unusable := reason in _SHORTFALLS:

@@ -2,89 +2,159 @@
 
 import asyncio
 import errno
+import json
+import re
 import socket
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import aclosing, suppress
 from importlib.resources import files
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
-from fastapi import APIRouter, FastAPI, HTTPException, WebSocket, WebSocketDisconnect
-from fastapi.responses import HTMLResponse, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, WebSocket, WebSocketDisconnect
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import FileResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from inion.errors import InionError
-from inion.live import api
+from inion.live import api, contract
 from inion.live.bodies import REFUSALS, refuse
+from inion.live.experiment import routes as experiment_routes
+from inion.live.extension import Extension
 from inion.live.guard import Guard
-from inion.live.push import MOST_CLIENTS, Hub, encode
+from inion.live.push import MOST_CLIENTS, encode
 from inion.live.session import LiveSession
+from inion.live.study import routes as study_routes
 
+# These say nothing of any participant, and so need no token on loopback. Nor do the page's own files.
+_OPEN_PATHS = (
+    *(f"/api/{name}" for name in ("health", "status", "events", "markers", "clock", "analyze", "openapi.json")),
+    "/page/events",
+)
+# In a study, these make or change a participant's recording.
+_OPEN_WITHOUT_A_STUDY = ("/api/recording/start", "/api/recording/stop", "/api/impedance")
 # Named here, because Windows takes media types from a registry that often has them wrong.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+# A report's own script is inline. It may load the files beside it, and may call nothing.
+_REPORT_POLICY = (
+    "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob:; form-action 'none'; frame-ancestors 'none'"
+)
+_PAGE = Path(str(files("inion.live") / "page"))
 
 _pages = APIRouter(include_in_schema=False)
 
 
-def _add_page_files(folder: str = "") -> None:
-    for file in files("inion.live").joinpath("page", folder).iterdir():
-        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            _add_page_file(f"/{folder}{file.name}".removesuffix("index.html"), file.read_bytes(), media_type)
-        elif file.name == "vendor":
-            _add_page_files("vendor/")
+def _page_files() -> Iterator[tuple[str, Path]]:
+    """Each of the page's files, with the path that it is served at."""
+    for file in _PAGE.rglob("*"):
+        if file.suffix in _MEDIA_TYPES:
+            yield f"/{file.relative_to(_PAGE).as_posix()}".removesuffix("index.html"), file
 
 
-def _add_page_file(path: str, content: bytes, media_type: str) -> None:
-    @_pages.get(path)
+def _add_page_file(app: FastAPI, path: str, file: Path) -> None:
+    content = file.read_bytes()
+
+    @app.get(path)
     async def serve() -> Response:
-        return Response(content, media_type=media_type)
-
-
-_add_page_files()
+        return Response(content, media_type=_MEDIA_TYPES[file.suffix])
 
 
 @_pages.get("/api/openapi.json")
-def _contract() -> dict[str, Any]:
-    return api.openapi()
+def openapi() -> dict[str, Any]:
+    routes = [*api.router.routes, *study_routes.router.routes]
+    document = get_openapi(
+        title="Inion live", version=contract.API_VERSION, routes=routes, separate_input_output_schemas=False
+    )
+    schemas = document["components"]["schemas"]
+    # No route returns samples, so FastAPI does not come across their model.
+    schemas["ApiSamples"] = contract.ApiSamples.model_json_schema()
+    document["components"]["schemas"] = dict(sorted(schemas.items()))
+    return json.loads(re.sub(r'(?<=["/])Api(?=[A-Z])', "", json.dumps(document)))
+
+
+@_pages.get("/api/setup")
+async def _setup(request: Request, session: api.TheSession) -> contract.ApiSetup:
+    extensions: Sequence[Extension] = request.app.state.extensions
+    return contract.ApiSetup(
+        operator_scripts=[each.operator_script for each in extensions if each.operator_script],
+        participant_scripts=[each.participant_script for each in extensions if each.participant_script],
+        has_participant_window=bool(session.control.protocol) or any(each.participant_script for each in extensions),
+        can_flash=session.control.protocol_flashes or any(each.flashes for each in extensions),
+        has_virtual_wearer=session.wearer is not None,
+    )
 
 
 @_pages.get("/report")
 def _last_report(session: api.TheSession) -> Response:
-    return _report_page(session, session.control.last_path)
+    name = session.control.state().finished or ""
+    _report_folder(session, name)
+    return RedirectResponse(f"/reports/{quote(name)}/report.html")
 
 
-@_pages.get("/reports/{name}")
-def _study_report(name: str, study: api.TheStudy, session: api.TheSession) -> Response:
-    is_running = name == session.control.state().recording
-    return _report_page(session, None if is_running else study.find(name))
+@_pages.get("/reports/{name}/{file:path}")
+def _report_file(name: str, file: str, session: api.TheSession) -> Response:
+    return _file_in(_report_folder(session, name), file)
 
 
-def _report_page(session: LiveSession, recording: Path | None) -> Response:
+@_pages.get("/group/{file:path}")
+def _group_file(file: str, study: study_routes.TheStudy) -> Response:
+    return _file_in(study.group.folder, file)
+
+
+def _report_folder(session: LiveSession, name: str) -> Path:
+    folder = session.control.folder
     with suppress(InionError, FileNotFoundError):
-        if recording is not None:
-            return HTMLResponse((session.control.folder.report_folder(recording) / "report.html").read_bytes())
+        if name != session.control.state().recording:
+            return folder.report_folder(folder.find(name))
     raise HTTPException(404, "There is no report yet. Stop a recording first.")
 
 
+def _file_in(folder: Path, name: str) -> Response:
+    with suppress(OSError, ValueError):
+        path = (folder / name).resolve()
+        if path.is_relative_to(folder.resolve()) and path.is_file():
+            headers = {"Content-Security-Policy": _REPORT_POLICY}
+            return FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix), headers=headers)
+    raise HTTPException(404, "The results have no such file.")
+
+
 @_pages.websocket("/page/events")
-async def _page_events(page: WebSocket, session: api.TheSession) -> None:
+async def _page_events(
+    page: WebSocket, session: api.TheSession, has_token: api.HasToken, without: str | None = None
+) -> None:
     """The page's copy of /api/events. There, each tab would hold one of the six connections that a browser allows."""
-    if len(session.hub) >= MOST_CLIENTS:
+    hub = session.page_hub if has_token else session.hub
+    if len(hub) >= MOST_CLIENTS:
         return await page.close()
     await page.accept()
     with suppress(WebSocketDisconnect):
-        async with aclosing(session.hub.listen(lambda: encode("health", session.about()))) as messages:
+        async with aclosing(hub.listen(lambda: encode("health", session.about()), without)) as messages:
             async for message in messages:
                 await page.send_text(message.decode())
 
 
-def make_app(session: LiveSession, origins: Collection[str] = (), token: str | None = None) -> ASGIApp:
+def make_app(
+    session: LiveSession,
+    token: str,
+    *,
+    guards_all: bool = False,
+    origins: Collection[str] = (),
+    extensions: Sequence[Extension] = (),
+) -> ASGIApp:
+    """With `guards_all`, nothing is served without the token, and any Host is served with it."""
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(REFUSALS, refuse))
-    app.state.session, app.state.posted = session, api.PostedStream()
-    app.include_router(api.router)
-    app.include_router(_pages)
-    return Guard(app, origins, token)
+    app.state.session, app.state.posted, app.state.extensions = session, api.PostedStream(), extensions
+    routers = [api.router, experiment_routes.router, study_routes.router, _pages]
+    for router in (*routers, *(extension.router for extension in extensions)):
+        app.include_router(router)
+    open_paths = {*_OPEN_PATHS, *(() if session.control.study else _OPEN_WITHOUT_A_STUDY)}
+    for path, file in _page_files():
+        _add_page_file(app, path, file)
+        open_paths.add(path)
+    return Guard(app, token, () if guards_all else open_paths, origins)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -104,7 +174,7 @@ def _report_unless_client_left(loop: asyncio.AbstractEventLoop, context: dict[st
 
 
 class LiveServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp, hub: Hub) -> None:
+    def __init__(self, app: ASGIApp, session: LiveSession) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
@@ -117,7 +187,7 @@ class LiveServer(uvicorn.Server):
                 timeout_graceful_shutdown=2,
             )
         )
-        self._hub = hub
+        self._session = session
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # Windows's default loop stops listening for good if a client gives up just as it is being accepted.
@@ -127,7 +197,8 @@ class LiveServer(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Event streams never end by themselves, and a stalled client never takes what was written to it.
-        self._hub.close()
+        self._session.hub.close()
+        self._session.page_hub.close()
         for connection in self.server_state.connections:
             connection.transport.abort()
         await super().shutdown(sockets)

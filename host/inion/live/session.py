@@ -1,9 +1,12 @@
 """One live session: a thread that reads the stream and feeds the tracker, the push clients and LSL."""
 
+import re
 import secrets
 import threading
 from collections.abc import Callable
 from typing import Self
+
+from pydantic import BaseModel
 
 from inion.errors import InionError
 from inion.link import host_clock
@@ -13,7 +16,7 @@ from inion.live.head_map import map_positions
 from inion.live.push import Hub
 from inion.live.tracker import Tracker
 from inion.recording.model import Block
-from inion.recording.signal import Hardware, Signal
+from inion.recording.signal import Signal
 from inion.streaming.health import Health
 from inion.streaming.stream import Stream
 
@@ -27,34 +30,30 @@ _STALE = {
 }
 
 
+def _without_id(text: str | None) -> str | None:
+    return text and re.sub("sub-[A-Za-z0-9]+_", "", text)
+
+
 class LiveSession:
-    """`title` names the source. `expected` is the signal to show until the source has described its own.
+    """`title` names the source. `expected` is the signal to show until the source has described its own."""
 
-    `hardware` says whose quality limits the page uses, if not the source's.
-    """
-
-    def __init__(
-        self,
-        stream: Stream,
-        control: RecordingControl,
-        title: str,
-        expected: Signal | None = None,
-        hardware: Hardware | None = None,
-    ) -> None:
+    def __init__(self, stream: Stream, control: RecordingControl, title: str, expected: Signal | None = None) -> None:
         self.stream = stream
         self.control = control
-        self.hub = Hub()
+        self.wearer = control.wearer
+        # The events for anyone who may listen, and those for the pages that have the token.
+        self.hub, self.page_hub = Hub(), Hub()
         self.instance = secrets.token_hex(8)
         self.block_sinks: list[Callable[[Block], None]] = []
         self._title, self._expected = title, expected
-        self._tracker = Tracker(hardware)
+        self._tracker = Tracker()
         self._newest_s = 0.0
         self._crash: Exception | None = None
         self._publishing = threading.Lock()
         self._afresh, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="inion-live", daemon=True)
         control.on_start, control.on_change = self._afresh.set, self._publish_status
-        control.marker_sinks.append(lambda marker, _: self.hub.publish("marker", marker))
+        control.marker_sinks.append(lambda marker, _: self._publish("marker", marker))
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -90,14 +89,27 @@ class LiveSession:
             stale = "impedance is being measured"
         kohm = health.impedance and list(health.impedance.kohm)
         impedance = ApiImpedance(measuring=health.measuring_impedance, kohm=kohm)
+        window = control.window.chosen()
         more = {
             "recorder": control.state(health),
             "impedance": impedance if self.stream.can_measure_impedance else None,
             "cue": control.cue(),
+            "not_ready": control.why_not_ready(),
+            "flashing_agreed": control.flashing_agreed,
+            "screen_rate_hz": window and window.rate_hz,
             "study_revision": control.study and control.study.revision,
             "now_unix_s": host_clock.now_s() + host_clock.unix_ahead_s(),
         }
         return self._tracker.status(link, stale).model_copy(update=more)
+
+    def without_ids(self, status: ApiStatus) -> ApiStatus:
+        """The status for a client with no token: wherever it has the name of a study's file, the id is left out."""
+        if self.control.study is None:
+            return status
+        recorder, link = status.recorder, status.stream
+        names = {"recording": _without_id(recorder.recording), "finished": _without_id(recorder.finished)}
+        link = link.model_copy(update={"last_error": _without_id(link.last_error)})
+        return status.model_copy(update={"recorder": recorder.model_copy(update=names), "stream": link})
 
     def _link(self, health: Health, is_stale: bool) -> ApiLink:
         header = self.stream.header
@@ -118,8 +130,14 @@ class LiveSession:
     def _publish_status(self) -> None:
         # Under a lock, so that an older status never follows a newer one.
         with self._publishing:
-            if len(self.hub):
-                self.hub.publish("status", self.status(), exclude={"history"})
+            if len(self.hub) or len(self.page_hub):
+                status = self.status()
+                self.page_hub.publish("status", status, exclude={"history"})
+                self.hub.publish("status", self.without_ids(status), exclude={"history"})
+
+    def _publish(self, event: str, content: BaseModel) -> None:
+        self.page_hub.publish(event, content)
+        self.hub.publish(event, content)
 
     def _run(self) -> None:
         published_s, is_described = 0.0, False
@@ -127,7 +145,7 @@ class LiveSession:
             try:
                 block = self.stream.read(_STATUS_EVERY_S / 2)
                 if not is_described and (is_described := self.stream.header is not None):
-                    self.hub.publish("health", self.about())
+                    self._publish("health", self.about())
                 if self._afresh.is_set():
                     self._afresh.clear()
                     self._tracker.start_afresh()
@@ -144,7 +162,7 @@ class LiveSession:
                 published_s = host_clock.now_s()
 
     def _take(self, block: Block) -> None:
-        if len(self.hub):
+        if len(self.hub) or len(self.page_hub):
             # JSON has no NaN, and Pydantic writes null in its place.
             samples = ApiSamples.model_construct(
                 start_sample=block.start_sample,
@@ -152,7 +170,7 @@ class LiveSession:
                 flags=block.flags.tolist(),
                 taken_unix_s=block.host_time_s and block.host_time_s + host_clock.unix_ahead_s(),
             )
-            self.hub.publish("samples", samples)
+            self._publish("samples", samples)
         for sink in self.block_sinks:
             sink(block)
         if self.stream.link.measuring_impedance:

@@ -10,7 +10,6 @@ from inion.live.contract import ApiChannel, ApiCurrent, ApiLink, ApiQuality, Api
 from inion.measures.bands import number, within
 from inion.quality.monitor import WINDOW_S, Monitor, Second
 from inion.recording.model import Block
-from inion.recording.signal import Hardware
 
 # As many as NeuraDock's dashboard gives.
 _HISTORY = 240
@@ -19,14 +18,10 @@ _LOST = "gap"
 
 
 class Tracker:
-    """`push` and `start_afresh` are for one thread; `status` may be called from any.
+    """`push` and `start_afresh` are for one thread; `status` may be called from any."""
 
-    `hardware` says whose quality limits to use, in place of those of the amplifier that the blocks name.
-    """
-
-    def __init__(self, hardware: Hardware | None = None) -> None:
+    def __init__(self) -> None:
         self.length = 0
-        self._hardware = hardware
         self._monitor: Monitor | None = None
         self._first_sample = 0
         self._recent: deque[Block] = deque()
@@ -73,8 +68,7 @@ class Tracker:
             skipped = -block.start_sample % round(block.rate_hz)
             if skipped >= block.data_uv.shape[1]:
                 return []
-            signal = replace(block.signal, hardware=self._hardware or block.signal.hardware)
-            self._monitor, self._first_sample = Monitor(signal), block.start_sample + skipped
+            self._monitor, self._first_sample = Monitor(block.signal), block.start_sample + skipped
             data_uv, flags = block.data_uv[:, skipped:], block.flags[:, skipped:]
             block = replace(block, start_sample=self._first_sample, data_uv=data_uv, flags=flags)
         return self._monitor.push(block)

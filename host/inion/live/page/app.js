@@ -1,30 +1,29 @@
 // Builds the page for the server's source, and hands each status to the parts that show it.
 
-import { showCue } from "./cues.js";
+import { showProtocol } from "./cues.js";
 import { $, element, list, show, write } from "./dom.js";
 import { Electrodes } from "./electrodes.js";
 import { Markers, showMarked } from "./markers.js";
 import { MOST_ROWS, Traces, spectrumPlot, trendPlot } from "./plots.js";
 import { Recorder } from "./recorder.js";
-import { call, hearClock, listen } from "./server.js";
+import { call, hearClock, listen, loadScripts, on, stopHandling } from "./server.js";
 import { Study } from "./study.js";
 
 // The server sends a status four times a second, even when the stream has stopped.
 const SILENCE_MS = 1500;
 const STATES = { connecting: "… Waiting for samples", stalled: "✕ Stream stopped", ended: "■ Stream ended" };
 
-document.body.classList.toggle("cue-only", new URLSearchParams(location.search).has("cue"));
 const study = new Study();
 const recorder = new Recorder(study);
 const showSpectrum = spectrumPlot($("spectrum"));
 const showTrend = trendPlot($("trend"));
-let about, traces, electrodes, markers, watchdog, recording;
+let about, traces, electrodes, markers, watchdog, recording, setup;
 
 function describe(next) {
   // Another server, or other channels than were expected: nothing on this page holds any more.
   const channelsChanged = traces && `${next.channels} ${next.sampling_rate_hz}` !== `${about.channels} ${about.sampling_rate_hz}`;
   if (about && (next.instance !== about.instance || channelsChanged)) {
-    for (const name of Object.keys(handlers)) delete handlers[name];
+    stopHandling();
     return location.reload();
   }
   about = next;
@@ -77,9 +76,9 @@ function showStatus(status) {
   if (status.recorder.recording && recording === null) showTrend([], true);
   else showFigures(status);
   recording = status.recorder.recording;
-  study.show(status);
-  showCue(status.cue);
-  recorder.show(status.recorder, stream.status !== "ended", status.cue);
+  if (setup) study.show(status);
+  showProtocol(status);
+  recorder.show(status.recorder, stream.status !== "ended");
   markers.show(status.recorder);
   clearTimeout(watchdog);
   watchdog = setTimeout(showSilence, SILENCE_MS);
@@ -91,16 +90,28 @@ function showSilence() {
   write("elapsed", "");
   electrodes?.show({});
   showFigures({ withheld: "the server is not answering" });
-  $("record").disabled = $("pause").disabled = true;
+  showProtocol({});
+  $("record").disabled = true;
 }
 
-const handlers = {
-  health: describe,
-  status: showStatus,
-  samples: (samples) => traces?.add(samples),
-  marker: (marker) => {
-    traces?.mark(marker);
-    showMarked(marker);
-  },
-};
-listen(handlers);
+function addPanel(title) {
+  const panel = element("section", { className: "added" }, element("h2", {}, title));
+  document.body.classList.add("with-panels");
+  $("panels").append(panel);
+  return panel;
+}
+
+on("health", describe);
+on("status", showStatus);
+on("samples", (samples) => traces?.add(samples));
+on("marker", (marker) => {
+  traces?.mark(marker);
+  showMarked(marker);
+});
+setup = await call("setup").catch((error) => { $("no-token").hidden = error.status !== 401; });
+if (setup) {
+  $("flashing").hidden = !setup.can_flash;
+  $("stage").hidden = !setup.has_participant_window;
+  await loadScripts(setup.operator_scripts, { on, addPanel });
+}
+listen();

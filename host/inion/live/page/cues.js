@@ -1,36 +1,42 @@
-// Shows and sounds a protocol's cues. The server keeps the time, so a reload or a second window changes nothing.
+// The operator's view of a protocol: what it needs before it can start, its cue, and how far it has got.
 
-import { $, enable, minutes, onPress, write } from "./dom.js";
+import { $, enable, minutes, onPress, show, showRefusal, write } from "./dom.js";
 import { call } from "./server.js";
+import { audio, soundCue } from "./tones.js";
 
-const TONE_S = 0.35;
+let paused = false, isAgreeing = false;
 
-let audio, heard, paused = false;
-
-function sound(hz) {
-  if (audio.state !== "running") return;
-  const tone = new OscillatorNode(audio, { frequency: hz }), volume = new GainNode(audio, { gain: 0 });
-  volume.gain.setValueCurveAtTime([0, 0.3, 0.3, 0.3, 0.3, 0.3, 0], audio.currentTime, TONE_S);
-  tone.connect(volume).connect(audio.destination);
-  tone.start();
-  tone.stop(audio.currentTime + TONE_S);
+function progress({ block, block_number, block_count, trials, left_s }) {
+  const left = `${minutes(Math.ceil(left_s))} left`;
+  if (trials) return `${trials.shown_count} of ${trials.count} trials · ${trials.bad_count} bad · ${left}`;
+  return block ? `${block} · block ${block_number} of ${block_count} · ${left}` : "";
 }
 
-export function showCue(cue) {
+// With an empty status, nothing is shown.
+export function showProtocol({ cue = null, not_ready, flashing_agreed, screen_rate_hz }) {
   const active = cue?.state === "running" || cue?.state === "paused";
   paused = cue?.state === "paused";
-  $("cue").hidden = !active && !$("cue").matches(".cue-only *");
-  $("pause").hidden = !active;
+  $("cue").hidden = $("pause").hidden = !active;
   enable("pause", active);
   write("pause", paused ? "▶ Resume" : "Pause");
-  write("cue-text", cue?.text ?? "");
-  write("cue-progress", cue?.block ? `${cue.block} · block ${cue.block_number} of ${cue.block_count} · ${minutes(Math.ceil(cue.left_s))} left` : "");
-  if (cue) audio ??= new AudioContext();
-  // A browser keeps a page silent until someone has touched it, as after a reload.
-  $("sound").hidden = audio?.state !== "suspended";
-  if (cue?.tone_hz && heard !== undefined && cue.number !== heard) sound(cue.tone_hz);
-  heard = cue?.number ?? null;
+  write("cue-text", [cue?.text, cue?.why_paused].filter(Boolean).join(" "));
+  write("cue-progress", active ? progress(cue) : "");
+  show("not-ready", not_ready);
+  write("screen", screen_rate_hz ? `${screen_rate_hz.toFixed(1)} frames a second` : "");
+  if (!isAgreeing) $("agreed").checked = !!flashing_agreed;
+  $("sound").hidden = !active || audio().state !== "suspended";
+  soundCue(cue);
 }
 
-for (const name of ["click", "keydown"]) addEventListener(name, () => $("day").hidden || (audio ??= new AudioContext()).resume());
+for (const name of ["click", "keydown"]) addEventListener(name, () => $("day").hidden || audio().resume());
 onPress("pause", () => call("protocol/pause", { on: !paused }));
+$("agreed").onchange = async () => {
+  isAgreeing = true;
+  $("agreed").blur(); // Or the space bar would change it again.
+  await call("flashing", { on: $("agreed").checked }).catch((error) => showRefusal(error.message));
+  isAgreeing = false;
+};
+// A window of its own can be moved to another screen, and stays in view beside this one. A tab does neither.
+$("participant-window").onclick = (event) => {
+  if (window.open(event.target.href, event.target.target, "popup,width=900,height=700")) event.preventDefault();
+};

@@ -42,7 +42,7 @@ export class Markers {
 
   #onKey(event) {
     if (event.key === "Escape") event.target.blur?.();
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea")) return;
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
     if (/^[1-9]$/.test(event.key)) {
       event.preventDefault();
       this.#mark(event.key, event);

@@ -11,22 +11,20 @@ export class Recorder {
   // A reply that comes after the page has moved on is dropped.
   #turn = 0;
   #asked = 0;
+  // What the last recording's report says, as the end of the verdict.
+  #finding = "";
 
   constructor(study) {
     this.#study = study;
     onPress("record", async () => {
       if (this.#state.recording) return call("recording/stop", {});
-      await study.ready();
-      return call("recording/start", {});
+      return call("recording/start", { participant: await study.ready() });
     });
-    onPress("repeat", async () => {
-      await study.setAside(this.#state.finished);
-      write("verdict", `${this.#state.finished} is set aside. Start again when the electrodes pass.`);
-    });
+    onPress("repeat", () => study.setAside(this.#state.finished));
     onSubmit("ask", "question", (question) => this.#ask(question));
   }
 
-  show(state, canStart, cue) {
+  show(state, canStart) {
     this.#state = state;
     const { recording, finished, stopping, nothing_saved } = state, hasProtocol = this.#study.hasProtocol;
     const [start, stop] = hasProtocol ? ["● Start protocol", "■ Abort"] : ["● Start recording", "■ Stop recording"];
@@ -35,31 +33,43 @@ export class Recorder {
     enable("record", recording ? !stopping : canStart);
     write("file", recording ?? "");
     write("elapsed", recording ? minutes(state.elapsed_s) : "");
-    $("repeat").hidden = !this.#study.isUsed(finished);
+    $("repeat").hidden = !this.#study.recording(finished)?.used;
     enable("repeat", true);
 
     const shown = `${recording} ${finished} ${nothing_saved}`;
-    if (shown === this.#shown) return;
+    if (shown !== this.#shown) this.#showAfresh(shown, state);
+    if (finished) write("verdict", `${this.#standing(finished)} ${this.#finding}`);
+  }
+
+  #standing(name) {
+    const listed = this.#study.recording(name);
+    if (!listed || listed.used) return `Saved ${name}.`;
+    return listed.aborted ? `Aborted. ${name} is kept, but set aside.` : `${name} is set aside.`;
+  }
+
+  #showAfresh(shown, { finished, nothing_saved }) {
     this.#shown = shown;
     this.#turn++;
     $("report").hidden = !finished && !nothing_saved;
     $("open-report").hidden = true;
     write("answer", "");
     list("summary", []);
-    if (finished) this.#showReport(finished, cue?.state === "aborted");
+    if (finished) this.#showReport(finished);
     if (nothing_saved) {
       write("verdict", "No samples arrived, so nothing was saved.");
       tell("NOT SAVED: with no samples there is no file, and so no marker.", true);
     }
   }
 
-  async #showReport(name, aborted) {
-    const turn = this.#turn, saved = aborted ? `Aborted. ${name} is kept, but set aside` : `Saved ${name}`;
-    write("verdict", `${saved}. Analysing…`);
+  async #showReport(name) {
+    const turn = this.#turn;
+    this.#finding = "Analysing…";
     const report = await call("report", {}).catch((error) => error);
     if (turn !== this.#turn) return;
-    if (report instanceof Error) return write("verdict", `${saved}, but there is no report: ${report.message}`);
-    write("verdict", `${saved}. Quality: ${report.grade}.`);
+    this.#finding = report instanceof Error ? `There is no report: ${report.message}` : `Quality: ${report.grade}.`;
+    write("verdict", `${this.#standing(name)} ${this.#finding}`);
+    if (report instanceof Error) return;
+    $("open-report").href = `reports/${encodeURIComponent(name)}/report.html`;
     list("summary", report.summary.map((line) => ["", line]));
     $("open-report").hidden = false;
   }

@@ -9,13 +9,25 @@ export async function call(path, body) {
   return reply;
 }
 
-// `handlers` has a function for each kind of event.
-export function listen(handlers) {
-  const socket = new WebSocket(new URL("page/events", location.href).href.replace(/^http/, "ws"));
+const handlers = [];
+
+export function on(event, handle) { handlers.push({ event, handle }); }
+
+export function stopHandling() { handlers.length = 0; }
+
+export function listen(query = "") {
+  const socket = new WebSocket(new URL(`page/events${query}`, location.href).href.replace(/^http/, "ws"));
   socket.onmessage = ({ data }) => {
-    for (const [, name, content] of data.matchAll(/event: (\w+)\ndata: ([^\n]*)\n\n/g)) handlers[name]?.(JSON.parse(content));
+    for (const [, name, content] of data.matchAll(/event: (\w+)\ndata: ([^\n]*)\n\n/g)) {
+      for (const { event, handle } of handlers) if (event === name) handle(JSON.parse(content));
+    }
   };
-  socket.onclose = () => setTimeout(() => listen(handlers), RECONNECT_MS);
+  socket.onclose = () => setTimeout(() => listen(query), RECONNECT_MS);
+}
+
+// The scripts that other modules add to a window. Each gets `page`.
+export async function loadScripts(names, page) {
+  for (const name of names) await (await import(`./${name}`)).default(page);
 }
 
 // A tablet's clock is not the laptop's. Of the recent statuses, the one that came soonest gives the difference.

@@ -1,108 +1,144 @@
-// A study: who is being recorded, and the day's recordings with their verdicts.
+// A study: who is being recorded, the day's recordings with their verdicts and notes, and the results of them all.
 
-import { $, element, enable, onPress, show, showRefusal, write } from "./dom.js";
+import { $, element, enable, list, onPress, show, showRefusal, write } from "./dom.js";
+import { NoteBoxes } from "./notes.js";
 import { call } from "./server.js";
 
-const SAVE_NOTES_MS = 800;
+const refused = (error) => showRefusal(error.message);
+
+// Puts these children in place, unless they are there already.
+function fill(id, children) {
+  const there = [...$(id).children];
+  if (children.length !== there.length || children.some((child, at) => child !== there[at])) $(id).replaceChildren(...children);
+}
 
 export class Study {
   #study = null;
   #seen = "";
-  // Requests go one after another, so that Start never overtakes the id that was typed just before it.
+  #isRecording = false;
+  // Requests go one after another, so that no reply is drawn over a newer one.
   #queue = Promise.resolve();
-  #notesTimer = null;
+  #notes = new NoteBoxes((change, saved) => this.#send("study/note", change, saved));
+  // Each recording's row, by all that it shows but the text of its notes.
+  #rows = new Map();
 
   constructor() {
     $("participant").onsubmit = (event) => {
       event.preventDefault();
-      document.activeElement.blur();
+      this.#chooseTyped(event.submitter?.id === "correct");
     };
-    $("participant-id").onchange = () => this.#choose($("participant-id").value).catch((error) => showRefusal(error.message));
-    $("participant-notes").oninput = () => {
-      clearTimeout(this.#notesTimer);
-      this.#notesTimer = setTimeout(() => this.#saveNotes(), SAVE_NOTES_MS);
-    };
-    $("participant-notes").onchange = () => this.#saveNotes();
-    onPress("next", async () => {
-      await this.ready();
-      await this.#choose(this.#study.next_id);
+    onPress("next", () => this.#choose({ id: this.#study.next_id }));
+    onPress("group", () => this.#send("study/group", {}));
+    onPress("bids", async () => {
+      if (!$("mains").value) throw new Error("Choose the mains frequency of the place where you recorded.");
+      return this.#send("study/bids", { mains_hz: +$("mains").value });
     });
   }
 
   get hasProtocol() { return !!this.#study?.protocol; }
 
-  isUsed(name) { return this.#study?.recordings.some((each) => each.name === name && each.used); }
+  recording(name) { return this.#study?.recordings.find((each) => each.name === name); }
 
-  // Resolves once the server has the id in the box, and rejects if it has refused that id.
+  // Resolves with the participant whom the page shows. Rejects if an id has been typed and not chosen.
   async ready() {
     await this.#queue;
-    const typed = $("participant-id").value;
-    if (this.#study && typed && typed !== this.#study.participant) await this.#choose(typed);
+    if ($("participant-id").value.trim()) throw new Error("Press Choose for the id that you typed, or clear it.");
+    return this.#study?.participant;
   }
 
-  setAside(recording) { return this.#send("study/use", () => ({ recording, used: false })); }
+  setAside(recording) { return this.#send("study/use", { recording, used: false }); }
 
   show({ study_revision, recorder }) {
     if (study_revision === null) return;
+    if ($("day").hidden) this.#notes.sendDrafts();
     $("day").hidden = false;
-    $("participant-id").disabled = !!recorder.recording;
-    enable("next", !recorder.recording && !!this.#study?.next_id);
+    this.#isRecording = !!recorder.recording;
+    for (const id of ["participant-id", "choose", "correct", "next", "group"]) enable(id, !this.#isRecording && !!this.#study);
+    enable("bids", true);
     const seen = `${study_revision} ${recorder.recording}`;
     if (seen !== this.#seen) this.#send("study").catch(() => { this.#seen = ""; });
     this.#seen = seen;
   }
 
-  async #choose(id) {
-    if (!id.trim()) return;
-    // Notes that were typed before anyone was chosen are this participant's.
-    const notes = () => (!this.#study?.participant && $("participant-notes").value) || null;
-    await this.#send("study/participant", () => ({ id, notes: notes() }));
-    $("participant-id").value = this.#study.participant;
+  #chooseTyped(corrects) {
+    const id = $("participant-id").value;
+    if (!id.trim()) return showRefusal("Type an id first.");
+    this.#choose({ id, corrects }).catch(refused);
+  }
+
+  async #choose(choice) {
+    await this.#send("study/participant", choice, () => { $("participant-id").value = ""; });
+    $("participant-id").blur();
     showRefusal(null);
   }
 
-  #saveNotes() {
-    clearTimeout(this.#notesTimer);
-    const notes = $("participant-notes").value, timer = this.#notesTimer;
-    if (!$("participant-id").value) return;
-    this.#send("study/participant", () => ({ id: this.#study.participant ?? $("participant-id").value, notes }))
-      .then(() => { if (this.#notesTimer === timer) this.#notesTimer = null; })
-      .catch((error) => showRefusal(`The notes were not saved: ${error.message}`));
-  }
-
-  #send(path, body = () => undefined) {
-    const done = this.#queue.then(async () => this.#draw(await call(path, body())));
+  #send(path, body, succeeded = () => {}) {
+    const done = this.#queue.then(async () => {
+      const study = await call(path, body);
+      succeeded();
+      this.#draw(study);
+    });
     this.#queue = done.catch(() => {});
     return done;
   }
 
   #draw(study) {
-    if (study.participant !== this.#study?.participant && study.participant) $("participant-id").value = study.participant;
     this.#study = study;
-    if (study.participant && this.#notesTimer === null) $("participant-notes").value = study.notes;
+    const { participant } = study, focused = document.activeElement;
     write("study-name", study.folder);
-    write("plan", !study.participant ? "Enter an id, fit the electrodes, and start." : study.protocol ? `${study.protocol}: ${study.order.join(", then ")}.` : "");
-    show("again", study.counted_run_count ? `${study.participant} has been recorded. For a new person, press Next.` : null);
-    $("cue-window").hidden = !study.protocol;
-    $("recordings").replaceChildren(...study.recordings.map((recording) => this.#row(recording)));
+    write("present", participant ?? "not chosen");
+    write("next", `Next: ${study.next_id}`);
+    $("correct").hidden = !study.can_correct;
+    write("correct", `Correct ${participant}`);
+    fill("present-note", participant ? [this.#notes.boxOf({ id: study.note_id, text: study.notes })] : []);
+    const order = study.order.length ? `: ${study.order.join(", then ")}` : "";
+    write("plan", !participant ? "Choose a participant, fit the electrodes, and start." : study.protocol ? `${study.protocol}${order}.` : "");
+    show("again", study.counted_run_count && !this.#isRecording ? `${participant} has been recorded. For a new person, press Next.` : null);
+    fill("recordings", [...study.recordings.map((recording) => this.#row(recording)), ...study.waiting_notes.map((note) => this.#waitingRow(note))]);
+    this.#drawResults(study);
+    // A box that is being typed in keeps the keyboard, also when it has moved to its recording's row.
+    if (focused !== document.activeElement) focused.focus();
   }
 
-  #row({ name, participant, used, report, problem }) {
-    const onclick = (event) => {
-      if (event.detail > 1) return;
-      this.#send("study/use", () => ({ recording: name, used: !used })).catch((error) => showRefusal(error.message));
-    };
+  #drawResults({ group, bids, mains_hz }) {
+    const lines = (result, working, outdated) => ({ working: [working], outdated: [outdated] })[result?.state] ?? result?.summary ?? [];
+    list("group-summary", lines(group, "Analysing…", "The recordings have changed. Press Group result again.").map((line) => ["", line]));
+    $("open-group").hidden = group?.state !== "current";
+    const where = bids?.state === "current" ? [`The BIDS copy is in ${bids.folder}.`] : [];
+    list("bids-summary", [...where, ...lines(bids, "Exporting…", "The BIDS copy is not up to date.")].map((line) => ["", line]));
+    if (mains_hz && !$("mains").value) $("mains").value = mains_hz;
+  }
+
+  // A row is made afresh if a box of its own has been in another since.
+  #rowWith(key, boxes, make) {
+    const kept = this.#rows.get(key);
+    if (!kept || !boxes.every((box) => kept.contains(box))) this.#rows.set(key, make());
+    return this.#rows.get(key);
+  }
+
+  #waitingRow(note) {
+    const box = this.#notes.boxOf(note);
+    return this.#rowWith(`${note.id} ${note.participant}`, [box], () => element("li", {}, element("span", {}, `${note.participant}, with no recording`), box));
+  }
+
+  #row({ name, participant, used, report, problem, order, notes }) {
+    const toggle = (event) => event.detail > 1 || this.#send("study/use", { recording: name, used: !used }).catch(refused);
     const changeId = () => {
       const id = prompt(`Whose recording is ${name}? Type the right id.`, participant);
-      if (id?.trim()) this.#send("study/change-id", () => ({ recording: name, id })).catch((error) => showRefusal(error.message));
+      if (id?.trim()) this.#send("study/change-id", { recording: name, id }).catch(refused);
     };
-    return element("li", { className: used ? "" : "aside" },
+    const boxes = notes.map((note) => this.#notes.boxOf(note)), verdict = problem ?? report?.grade ?? "…";
+    const key = JSON.stringify([name, used, verdict, order, this.#isRecording, notes.map(({ id }) => id)]);
+    return this.#rowWith(key, boxes, () => element("li", { className: used ? "" : "aside" },
       element("span", {}, name.replace(/\.inion$/, "")),
-      element("strong", {}, problem ?? (report ? report.grade : "…")),
-      element("a", { href: `reports/${encodeURIComponent(name)}`, target: "_blank" }, "Report"),
+      element("p", {},
+        element("strong", {}, verdict),
+        element("a", { href: `reports/${encodeURIComponent(name)}/report.html`, target: "_blank" }, "Report"),
+        order.length > 1 ? ` ${order.join(", then ")}` : ""),
       element("div", {},
-        element("button", { type: "button", onclick }, used ? "Set aside" : "Use"),
+        element("button", { type: "button", onclick: toggle }, used ? "Set aside" : "Use"),
         // Its dialog stops the page, and so would silence a running protocol's tones.
-        element("button", { type: "button", onclick: changeId, disabled: $("participant-id").disabled }, "Change id")));
+        element("button", { type: "button", onclick: changeId, disabled: this.#isRecording }, "Change id")),
+      ...boxes));
   }
 }

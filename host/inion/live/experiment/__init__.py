@@ -1,0 +1,1 @@
+"""Protocols: what a participant is shown and told, and the markers that it leaves."""

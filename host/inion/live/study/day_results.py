@@ -1,0 +1,64 @@
+"""What the page makes of the whole study: the group's result, and the BIDS copy."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from inion.errors import InionError
+from inion.live.reports import ReportPlan
+from inion.live.study.contract import ApiDayResult
+from inion.plural import counted
+from inion.recording.names import RecordingName
+
+
+class DayResult:
+    """A folder that is made from the recordings that count, and whether it still stands for them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # One item for each time that it has been asked for and not yet made. A list is safe between threads.
+        self._requests: list[None] = []
+        self._summary: list[str] | None = None
+        self._made_from: object = None
+
+    def expect(self) -> None:
+        """It has been asked for, and `make` will follow."""
+        self._requests.append(None)
+
+    def make(self, write: Callable[[], list[str]], sources: object) -> None:
+        """`write` fills the folder and gives a summary. `sources` stands for the recordings as they are now."""
+        self._summary, self._made_from = ["It could not be made."], None
+        try:
+            self._summary, self._made_from = write(), sources
+        except (InionError, OSError) as error:
+            self._summary = [str(error)]
+        finally:
+            self._requests.pop()
+
+    def describe(self, sources: object) -> ApiDayResult | None:
+        """None until it is asked for. A summary of other recordings than `sources` is withheld."""
+        folder = str(self.folder)
+        if self._requests:
+            return ApiDayResult(state="working", summary=[], folder=folder)
+        if self._summary is None:
+            return None
+        if self._made_from not in (None, sources):
+            return ApiDayResult(state="outdated", summary=[], folder=folder)
+        return ApiDayResult(
+            state="failed" if self._made_from is None else "current", summary=self._summary, folder=folder
+        )
+
+
+def write_group_result(study: Path, out: Path, plan: ReportPlan, naming: RecordingName) -> list[str]:
+    """Analyse the study as `inion analyze` does. Returns its findings, in sentences."""
+    from inion.study.run import run_study
+
+    result = run_study(study, out, workflow=plan.workflow, overwrite=True, jobs=1, **plan.options)
+    return [counted(len(result.rows), "recording")]
+
+
+def write_bids_copy(study: Path, root: Path, mains_hz: int) -> list[str]:
+    """Export the study as `inion export --bids` does. Returns what was done, in sentences."""
+    from inion.study.bids_export import export_folder
+
+    export = export_folder(study, root, mains_hz=mains_hz)
+    return [f"It holds {counted(len(export.written) + len(export.unchanged), 'recording')}."]
