@@ -51,9 +51,10 @@ class DayResult:
 def write_group_result(study: Path, out: Path, plan: ReportPlan, naming: RecordingName) -> list[str]:
     """Analyse the study as `inion analyze` does. Returns its findings, in sentences."""
     from inion.study.run import run_study
+    from inion.study.wording import group_findings, left_out_lines
 
     result = run_study(study, out, workflow=plan.workflow, overwrite=True, jobs=1, **plan.options)
-    return [counted(len(result.rows), "recording")]
+    return [*group_findings(result.group), *left_out_lines(result.group)]
 
 
 def write_bids_copy(study: Path, root: Path, mains_hz: int) -> list[str]:
