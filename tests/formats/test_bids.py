@@ -66,10 +66,10 @@ def test_another_programs_recording_of_that_name_is_never_touched(day, tmp_path,
     for ending in (data_file, "eeg.json", "events.tsv", "channels.tsv"):
         (root / f"sub-01/eeg/sub-01_task-rest_{ending}").write_text("theirs")
     before = files_in(root)
-    result = export(day / "sub-02_task-eyes.npz", root, "--bids", *flags)
+    result = export(day / "sub-02_task-eyes.npz", root, "--bids", "--subject", "01", "--task", "rest", *flags)
     assert result.exit_code == 1 and data_file in result.output
     assert files_in(root) == before
-    assert export(day / "sub-02_task-eyes.npz", root, "--bids", "--task", "other").exit_code == 0
+    assert export(day / "sub-02_task-eyes.npz", root, "--bids", "--subject", "01").exit_code == 0
     assert files_in(root).items() >= before.items()
 
 
@@ -88,7 +88,7 @@ def test_names_that_clash_are_refused_before_anything_is_written(day, tmp_path, 
     assert not (tmp_path / "bids").exists()
 
 
-def test_a_second_export_adds_what_is_new_and_names_what_has_since_been_set_aside(day, tmp_path):
+def test_a_second_export_adds_what_is_new_and_removes_what_has_since_been_set_aside(day, tmp_path):
     root = tmp_path / "bids"
     export(day, root, "--bids")
     before = files_in(root)
@@ -96,13 +96,16 @@ def test_a_second_export_adds_what_is_new_and_names_what_has_since_been_set_asid
     (day / "sub-02_task-eyes.npz").rename(day / "sourcedata/sub-02_task-eyes.npz")
     result = export(day, root, "--bids")
     assert result.exit_code == 0 and result.output.count("Wrote") == 1
-    assert "also has sub-02_task-eyes," in result.output and "4 recordings, of 3 subjects" in result.output
-    assert {name for name in before if files_in(root)[name] != before[name]} == {"participants.tsv"}
+    assert "set aside: sub-02_task-eyes." in result.output and "3 recordings, of 2 subjects" in result.output
+    after = files_in(root)
+    assert not (root / "sub-02").exists() and "sub-02" not in (root / "participants.tsv").read_text()
+    assert all(after[name] == before[name] for name in before if name.startswith("sub-01"))
 
 
 def test_another_recording_under_an_exported_name_is_refused(day, tmp_path):
     export(day, tmp_path / "bids", "--bids")
     before = files_in(tmp_path / "bids")
+    shutil.rmtree(day / "sourcedata")
     shutil.copy(day / "sub-01_task-rest_run-2.npz", day / "sub-01_task-rest_run-1.npz")
     result = export(day, tmp_path / "bids", "--bids")
     assert result.exit_code == 1 and "run-1_eeg.bdf already exists" in result.output

@@ -67,7 +67,9 @@ def test_a_file_that_is_read_a_record_at_a_time_keeps_its_samples_and_events(tmp
 
 
 def test_what_a_sleep_file_leaves_out_is_named_and_a_hypnogram_is_refused(recordings):
-    assert "Temp rectal" in inion.read(recordings / "edf/short_psg.edf").notes[0]
+    night = inion.read(recordings / "edf/short_psg.edf")
+    assert [each.kind for each in night.auxiliary] == ["eog", "respiration", "emg", "temperature"]
+    assert [each.names for each in night.unused] == [("Event marker",)]
     with pytest.raises(inion.InionError, match="154 annotations and no signal"):
         inion.read(recordings / "edf/SC4001EC-Hypnogram.edf")
 
@@ -128,14 +130,14 @@ def test_a_batch_reads_the_same_in_either_order_of_axes(tmp_path):
     trials = steady_uv(6).reshape(7, 3, 500).swapaxes(0, 1)
     for array in (trials, trials.swapaxes(1, 2)):
         np.save(tmp_path / "a.npy", array)
-        recording = inion.read(tmp_path / "a.npy")
+        recording = inion.read(tmp_path / "a.npy", rate_hz=250)
         np.testing.assert_array_equal(recording.data_uv, steady_uv(6))
         assert (recording.trial_sample_count, recording.channels) == (500, HEADSET_CHANNELS)
 
 
 def test_an_array_in_volts_is_converted_and_says_so(tmp_path):
     np.save(tmp_path / "a.npy", steady_uv(2) * 1e-6)
-    recording = inion.read(tmp_path / "a.npy")
+    recording = inion.read(tmp_path / "a.npy", rate_hz=250)
     np.testing.assert_allclose(recording.data_uv, steady_uv(2))
     assert "read as volts" in recording.notes[0]
 

@@ -39,7 +39,7 @@ INPUTS = {
     "status_idle_high_bits.bdf": (FOUR, 256, 2560, [(500, "1"), (1100, "2"), (1700, "1")]),
     "dummy_channel.edf": (FOUR, 256, 2560, []),
     "numbered_channels_no_unit.edf": (("Ch1", "Ch2", "Ch3", "Ch4"), 256, 2560, []),
-    "annotations_not_utf8.edf": (FOUR, 256, 2560, [(640, r"Augen \xf6ffnen"), (1152, r"T\xfcr"), (1408, r"T\xf6r")]),
+    "annotations_not_utf8.edf": (FOUR, 256, 2560, [(640, "Augen öffnen"), (1152, "Tür"), (1408, "Tör")]),
     "neuradock_marker_lines.txt": (
         HEADSET_CHANNELS,
         250,
@@ -57,10 +57,10 @@ INPUTS = {
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_files_that_were_misread_or_refused(recordings, name):
-    recording = inion.read(recordings.parent / "inputs" / name)
+    recording = inion.read(recordings.parent / "inputs" / name, rate_hz=250 if "comment" in name else None)
     assert (recording.channels, recording.rate_hz, recording.data_uv.shape[1], events(recording)) == INPUTS[name]
     assert recording.gaps == ((Gap(600, 100),) if "emotiv" in name else ())
-    assert recording.notes and recording.malformed_row_share == 0
+    assert recording.malformed_row_share == 0
     piece = recording.data_uv[0, : round(4 * recording.rate_hz)]
     assert np.abs(np.fft.rfft(piece - piece.mean())).argmax() / 4 == 10 and 3 < piece.std() < 30
 
@@ -151,7 +151,7 @@ def test_a_line_of_text_is_a_marker_at_the_next_sample(tmp_path, line, text, per
     else:
         header, rows = HEADSET_CHANNELS, DATA.T.tolist()
     at = 500 // (per_row or 1)
-    recording = read(tmp_path, lines([header, line, *rows[:at], line, *rows[at:], line]))
+    recording = read(tmp_path, lines([header, line, *rows[:at], line, *rows[at:], line]), rate_hz=250)
     np.testing.assert_array_equal(recording.data_uv, DATA)
     assert (events(recording), recording.malformed_row_share) == ([(0, text), (500, text), (3000, text)], 0)
 
@@ -201,8 +201,8 @@ def test_channels_are_named_and_left_out_in_any_format(tmp_path, suffix):
     recording = inion.read(path, channels="po4,-,T6,Oz,T5,O1,PO3", rate_hz=250, xdf_stream="1")
     assert recording.channels == ("PO4", "T6", "Oz", "T5", "O1", "PO3")
     np.testing.assert_array_equal(recording.data_uv, source.data_uv[[0, 2, 3, 4, 5, 6]])
-    assert "as PO4" in " ".join(recording.notes) and "--xdf-stream does not apply" in recording.notes[-1]
-    assert inion.read(path, channels="O1=O2,O2=O1").channels[4:] == ("O2", "Oz", "O1")
+    assert "as PO4" in " ".join(recording.notes) and ("--xdf-stream",) in [each.names for each in recording.unused]
+    assert inion.read(path, channels="O1=O2,O2=O1", rate_hz=250).channels[4:] == ("O2", "Oz", "O1")
     for channels, cause in {"O1,O2": "gives 2 name", "Cz=Pz": "lacks", "O1=O2": "two signals", "O1,": "empty"}.items():
         with pytest.raises(inion.InionError, match=cause):
-            inion.read(path, channels=channels)
+            inion.read(path, channels=channels, rate_hz=250)

@@ -40,9 +40,9 @@ def test_a_cropped_raw_keeps_its_bad_channels_bad_spans_and_triggers():
     raw.set_annotations(mne.Annotations([5], [1.5], ["BAD_blink"]))
     recording = inion.Recording.from_mne(raw.crop(2))
     np.testing.assert_allclose(recording.data_uv, DATA[:, 500:], rtol=1e-6)
-    assert (recording.channels, recording.bad_channels) == (NAMES, ("Oz",))
+    assert (recording.channels, recording.bad_channels) == (NAMES, ("Oz", "eye"))
     assert recording.markers == (Marker(2, "4"), Marker(3, "BAD_blink", 1.5))
-    assert recording.to_mne().info["bads"] == ["Oz"]
+    assert recording.to_mne().info["bads"] == ["Oz", "eye"]
 
 
 def brainvision(folder):

@@ -12,7 +12,7 @@ from tests.formats.test_text import read
 from tests.signals import headset, neuradock_rows, steady_uv
 
 import inion
-from inion.formats.bids import write_bids
+from inion.formats.bids.write import add_recording, bids_name
 from inion.formats.inion.header import Header
 from inion.formats.inion.writer import Writer
 from inion.formats.registry import write
@@ -52,6 +52,10 @@ CLOCKS = {
 @pytest.mark.parametrize("rate_hz", [None, 250])
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_any_usual_clock_gives_the_rate_and_keeps_the_gap(tmp_path, clock, rate_hz):
+    if clock == "pandas' index of rows" and rate_hz is None:
+        with pytest.raises(inion.InionError, match="--rate-hz"):
+            read(tmp_path, table(*CLOCKS[clock]), "a.csv")
+        return
     recording = read(tmp_path, table(*CLOCKS[clock]), "a.csv", rate_hz=rate_hz)
     np.testing.assert_array_equal(recording.data_uv, HOLED)
     assert recording.rate_hz == 250
@@ -147,11 +151,10 @@ def test_joined_sessions_are_named_and_sorted_rows_refused(tmp_path):
         read(tmp_path, "\n".join(sorted(ROWS, key=lambda row: float(row.split(",")[1]))))
 
 
-@pytest.mark.parametrize(("written", "text"), [(b"g\xe9", r"g\xe9"), (b"g\n", "g\n")])
+@pytest.mark.parametrize(("written", "text"), [(b"g\xe9", "gé"), (b"g\n", "g\n")])
 def test_an_odd_annotation_costs_neither_the_file_nor_the_marker(tmp_path, written, text):
     recording = read(tmp_path, small_edf().replace(b"\x14go\x14", b"\x14" + written + b"\x14"), "a.edf")
     assert recording.markers == (Marker(0.5, text),)
-    assert bool(recording.notes) == ("\\" in text)
 
 
 @pytest.mark.parametrize("unit", [b"\xb5V", "µV".encode(), "μV".encode(), "μV".encode("shift_jis"), b"uV\0"])
@@ -160,8 +163,8 @@ def test_microvolts_are_taken_as_writers_spell_them(tmp_path, unit):
     np.testing.assert_allclose(recording.data_uv[0], np.arange(400), atol=0.01)
 
 
-def test_onsets_that_jump_in_a_continuous_edf_are_noted(tmp_path):
-    assert "jump" in read(tmp_path, small_edf().replace(b"+3\x14\x14", b"+8\x14\x14"), "a.edf").notes[0]
+def test_onsets_that_jump_in_a_continuous_edf_are_a_gap(tmp_path):
+    assert read(tmp_path, small_edf().replace(b"+3\x14\x14", b"+8\x14\x14"), "a.edf").gaps == (Gap(300, 500),)
 
 
 def test_biosemi_triggers_are_the_events_that_mne_finds(tmp_path):
@@ -198,12 +201,12 @@ def test_gaps_at_either_end_and_odd_rates_survive_an_export(tmp_path, suffix, ra
 
 
 def test_neuradock_text_says_that_it_drops_an_opening_gap(tmp_path):
-    assert "start or end in a gap" in write(headset(HOLED[:, 1000:]), tmp_path / "a.txt")[0]
+    assert "start or end in a gap" in write(headset(HOLED[:, 1000:]), tmp_path / "a.txt")[1]
 
 
 def test_bids_takes_a_label_with_its_prefix_and_a_folder_that_the_finder_has_seen(tmp_path):
     (tmp_path / ".DS_Store").touch()
-    write_bids(headset(DATA), tmp_path, subject="sub-07", task="rest", mains_hz=None, overwrite=False)
+    add_recording(headset(DATA), tmp_path, bids_name("sub-07", None, "rest", None), None, None)
     assert (tmp_path / "sub-07/eeg/sub-07_task-rest_eeg.bdf").exists()
 
 
@@ -238,7 +241,7 @@ QUIET = {
 def unnamed(tmp_path, data, suffix):
     if suffix == "npy":
         np.save(tmp_path / "a.npy", data)
-        return inion.read(tmp_path / "a.npy")
+        return inion.read(tmp_path / "a.npy", rate_hz=250)
     return read(tmp_path, timed(data), "a.csv")
 
 
@@ -260,7 +263,7 @@ def test_unit_variance_and_flat_values_are_microvolts(tmp_path, data_uv):
 
 @pytest.mark.parametrize("hardware", [None, "inion"])
 def test_unnamed_millivolts_stop_an_analysis_with_their_cause(tmp_path, hardware):
-    with pytest.raises(inion.InionError, match=r"unit is probably wrong.*O1 \(mV\)"):
+    with pytest.raises(inion.InionError, match=r"unit is probably wrong.*--unit"):
         inion.analyze(unnamed(tmp_path, DATA / 1000, "csv"), "psd", hardware=hardware)
 
 
@@ -357,7 +360,7 @@ def test_spaces_around_a_label_do_not_split_it(tmp_path):
 
 def test_numpys_savetxt_header_is_a_header(tmp_path):
     np.savetxt(tmp_path / "a.txt", DATA.T, header=" ".join(HEADSET_CHANNELS))
-    np.testing.assert_array_equal(inion.read(tmp_path / "a.txt").data_uv, DATA)
+    np.testing.assert_array_equal(inion.read(tmp_path / "a.txt", rate_hz=250).data_uv, DATA)
 
 
 @pytest.mark.parametrize(
@@ -384,5 +387,5 @@ def test_markers_at_impossible_times_are_left_out_with_a_note(tmp_path):
     writer.close()
     recording = inion.read(tmp_path / "a.inion")
     assert recording.markers == tuple(markers[:2])
-    assert "3 markers over a month" in recording.notes[0]
-    assert "1 marker lies outside" in recording.notes[1]
+    assert "3 markers lay over a month" in recording.notes[0]
+    assert "1 marker lay outside" in recording.notes[1]

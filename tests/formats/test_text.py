@@ -30,6 +30,7 @@ SAVED_AS = {
     "clean": lambda text: text,
     "byte-order mark": lambda text: "\ufeff" + text,
     "mark and no header": lambda text: "\ufeff" + text.removeprefix(HEADER + "\n"),
+    "UTF-16": lambda text: text.encode("utf-16"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "semicolons": lambda text: text.replace(",", ";"),
@@ -51,7 +52,8 @@ SAVED_AS = {
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, name, text, variant):
     recording = read(tmp_path, SAVED_AS[variant](text), name)
     np.testing.assert_array_equal(recording.data_uv, DATA)
-    assert (recording.channels, recording.rate_hz, recording.gaps, recording.notes) == (HEADSET_CHANNELS, 250, (), ())
+    assert (recording.channels, recording.rate_hz, recording.gaps, recording.unused) == (HEADSET_CHANNELS, 250, (), ())
+    assert len(recording.notes) == len(recording.assumed) == name.endswith(".txt")
 
 
 @pytest.mark.parametrize(("name", "text", "lost"), [("a.txt", NEURADOCK, 5), ("a.csv", CSV, 1)], ids=["txt", "csv"])
@@ -171,7 +173,7 @@ def test_the_missing_packets_of_the_real_bluetooth_example_are_one_gap(recording
         ("a.txt", "", "empty"),
         ("a.txt", "Dear diary,\nnothing here\n", "no rows of numbers"),
         ("a.txt", "1,2,3\n4,5,6\n", "line 1: found 3 columns"),
-        ("a.csv", CSV.encode("utf-16"), "UTF-16"),
+        ("a.csv", CSV.encode("utf-32"), "not text"),
         ("a.csv", "t,O1\n0,1\n0.004,x\n0.008,2\n", "line 3: 'x' in column 'O1'"),
         ("a.csv", "t,O1,O2\n0,1,1\n0.004,1\n0.008,2,2\n", "line 3: expected 3 columns, found 2"),
         ("a.csv", "O1,O2\n1,2\n3,4\n", "--rate-hz"),
@@ -196,7 +198,7 @@ def test_csv_converts_units_and_spellings_and_keeps_a_jump_in_time_as_a_gap(tmp_
     assert (recording.channels, recording.rate_hz) == (("O1", "Oz", "O2"), 200)
     np.testing.assert_allclose(recording.data_uv[:, 1], [2000, 2, 2])
     assert (recording.gaps, recording.markers) == ((Gap(3, 2),), (Marker(0.005, "go"),))
-    assert "ECG" in recording.notes[0]
+    assert [(each.name, each.kind, each.values[0]) for each in recording.auxiliary] == [("ECG", "ecg", 9)]
 
 
 def test_a_unit_row_under_the_header_is_obeyed(tmp_path):

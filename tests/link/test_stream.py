@@ -312,7 +312,7 @@ def test_a_later_recording_keeps_the_sources_notes_its_last_impedance_and_a_span
     assert stored.markers == (Marker(0, "BAD_x", 1.5),)
 
 
-def test_a_recording_keeps_origin_hardware_columns_and_the_participants_notes(tmp_path):
+def test_a_recording_keeps_its_origin_the_stated_hardware_and_the_markers_columns(tmp_path):
     from inion.sources.replay import Replay
 
     played = inion.Recording(np.zeros((1, 500)), ("O1",), 250.0, hardware="inion")
@@ -320,13 +320,9 @@ def test_a_recording_keeps_origin_hardware_columns_and_the_participants_notes(tm
         block = next(stream)
         placed = stream.place_marker("target", columns={"side": "left", "key": None})
         stream.add_marker_columns(placed.number, {"response_time": 0.41})
-        stream.set_participant_notes("first")
-        stream.set_participant_notes("wears glasses")
     stored = inion.read(tmp_path / "a.inion")
     assert (block.origin, block.hardware) == (stored.origin, stored.hardware) == ("replay", "unknown")
     assert stored.markers[0].columns == {"side": "left", "response_time": "0.41"}
-    assert stored.participant_notes == "wears glasses"
-    assert "glasses" not in " ".join(stored.notes)
 
 
 def test_a_source_that_is_given_twice_is_refused():

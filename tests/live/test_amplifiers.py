@@ -70,7 +70,7 @@ def test_an_lsl_stream_with_no_description_and_another_clock_is_named_by_the_use
         assert abs(next(stream).host_time_s - time.perf_counter()) < 30
         list(stream)
     recording = inion.read(tmp_path / "a.inion")
-    assert recording.channels == ("Oz", "Pz") and "not on LSL's clock" in recording.notes[-1]
+    assert recording.channels == ("Oz", "Pz") and "not on LSL's clock" in " ".join(recording.notes)
     np.testing.assert_array_equal(recording.data_uv, np.outer([1, -1], np.arange(500)) * 1e-3)
 
 

@@ -28,6 +28,11 @@ _OPTIONS = (
     click.option("--marker-column", metavar="NAME", help="The CSV column or EDF signal that holds the markers."),
     click.option("--xdf-stream", metavar="NAME", help="The stream to read from an XDF file that has several."),
     click.option("--events", metavar="FILE", help="A table of onset, duration and text, in place of the markers."),
+    click.option(
+        "--neuradock-order",
+        type=click.Choice(("current", "earlier", "manual")),
+        help="Which of NeuraDock's orders its columns are in. Default: the one that the signal clearly fits.",
+    ),
 )
 
 

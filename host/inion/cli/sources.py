@@ -41,7 +41,9 @@ class SourceCommand(click.Command):
 def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """--channels and --unit, for an amplifier that does not describe itself rightly."""
     names = "For another amplifier: a name for each channel, in order, or OLD=NEW pairs. A dash leaves one out."
-    command = click.option("--unit", metavar="UNIT", help="For an LSL stream: its true unit, as in uV or V.")(command)
+    command = click.option("--unit", metavar="UNIT", help="For LSL or BrainFlow: the true unit, as in uV or V.")(
+        command
+    )
     return click.option("--channels", metavar="A,B,C", help=names)(command)
 
 

@@ -4,22 +4,24 @@ import math
 import tokenize
 import zipfile
 import zlib
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 
 from inion.errors import InionError
-from inion.formats.origin import assumed_rate, identify, infer_unit
+from inion.formats.about import About
+from inion.formats.origin import identify, infer_unit, no_rate
+from inion.recording.checks import empty_flags
+from inion.recording.events import Assumption
 from inion.recording.layout import Layout
 from inion.recording.limits import MAX_VALUES, check_rate, check_size
-from inion.recording.model import Gap, Marker, Recording, empty_flags
-from inion.recording.signal import HEADSET_CHANNELS, HEADSET_RATE_HZ, Hardware
+from inion.recording.model import Marker, Recording
+from inion.recording.selection import Offered, select
+from inion.recording.signal import HEADSET_CHANNELS
 from inion.recording.sites import printable
-from inion.recording.spans import gaps_in
 
 NPZ_VERSION = 1
 _NOT_NUMPY = (ValueError, EOFError, SyntaxError, TypeError, tokenize.TokenError)
@@ -44,7 +46,6 @@ def _read_array(file: IO[bytes], size_bytes: int) -> np.ndarray:
 
 def read_npy(path: Path, layout: Layout) -> Recording:
     """An array of channels and samples, or a batch of trials."""
-    rate_hz = layout.rate_hz
     try:
         with path.open("rb") as file:
             array = _read_array(file, path.stat().st_size)
@@ -56,63 +57,36 @@ def read_npy(path: Path, layout: Layout) -> Recording:
             "(trials, 7, samples) or (trials, samples, 7)."
         )
     trials = array if array.ndim == 3 else array[None]
-    named_in_order = layout.channels is not None and "=" not in layout.channels[0]
-    expected = len(layout.channels or ()) if named_in_order else 7
+    expected = len(layout.names_in_order) or 7
     if trials.shape[1] != expected and (trials.shape[2] == expected or trials.shape[2] < trials.shape[1]):
         trials = trials.swapaxes(1, 2)
     trial_count, channel_count, length = trials.shape
     check_size(channel_count, trial_count * length)
     data_uv = np.ascontiguousarray(trials.swapaxes(0, 1), dtype=np.float64).reshape(channel_count, -1)
-    scale, notes = (layout.uv_per_unit, []) if layout.uv_per_unit else infer_unit(data_uv, rate_hz or HEADSET_RATE_HZ)
+    if (rate_hz := layout.rate_hz) is None:
+        raise no_rate()
+    scale, assumed = (layout.uv_per_unit, []) if layout.uv_per_unit else infer_unit(data_uv, rate_hz)
     data_uv *= scale
     labels = tuple(f"ch{number + 1}" for number in range(channel_count))
-    if channel_count == 7 and not named_in_order:
+    if channel_count == 7 and not layout.names_in_order:
         labels = HEADSET_CHANNELS
-        notes.append(f"An array names no channels, so the headset's order was assumed: {', '.join(labels)}.")
-    picked = layout.pick(labels, range(channel_count))
-    notes += layout.naming_notes(labels, picked)
-    channels = tuple(picked.values())
-    if len(picked) < channel_count:
-        data_uv = data_uv[list(picked)]
-    if rate_hz is None:
-        rate_hz, note = assumed_rate(channels)
-        notes.append(note)
+        sentence = f"An array names no channels, so the headset's order was assumed: {', '.join(labels)}."
+        assumed.append(Assumption("channel_names", sentence))
+    selection = select([Offered(label, "uV") for label in labels], replace(layout, unit=None), range(channel_count))
     batch = array.ndim == 3
     markers = [Marker(n * length / rate_hz, f"trial {n + 1}", length / rate_hz) for n in range(trial_count) if batch]
-    recording = Recording(
-        data_uv,
-        channels,
+    recording = selection.recording(
+        data_uv if len(selection.eeg) == channel_count else data_uv[list(selection.eeg)],
         rate_hz,
-        gaps_in(data_uv),
-        markers=tuple(markers),
-        notes=tuple(notes),
+        data_uv[list(selection.auxiliary)],
+        markers=markers,
+        assumed=assumed,
         trial_sample_count=length if batch else None,
     )
     return identify(recording)
 
 
-class _About(BaseModel):
-    """The fields of a Recording that are not arrays."""
-
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
-
-    gaps: tuple[Gap, ...]
-    markers: tuple[Marker, ...]
-    hardware: Hardware
-    step_uv: tuple[PositiveFloat, ...] | None
-    rails_uv: tuple[tuple[float, float], ...] | None
-    started_at: datetime | None
-    measured_rate_hz: float | None
-    synthetic: bool
-    notes: tuple[str, ...]
-    malformed_row_share: float
-    trial_sample_count: PositiveInt | None
-    # Files of the first release lack this, and that release ignores it.
-    bad_channels: tuple[str, ...] = ()
-
-
 def write_npz(recording: Recording, path: Path) -> list[str]:
-    about = _About.model_validate(recording, from_attributes=True)
     with path.open("wb") as file:
         np.savez(
             file,
@@ -121,7 +95,8 @@ def write_npz(recording: Recording, path: Path) -> list[str]:
             channels=np.array(recording.channels),
             rate_hz=recording.rate_hz,
             flags=recording.flags,
-            about=about.model_dump_json(),
+            auxiliary=np.array([each.values for each in recording.auxiliary]),
+            about=About.of(recording).model_dump_json(),
         )
     return []
 
@@ -140,29 +115,29 @@ def read_npz(path: Path, _: Layout) -> Recording:
 
             if (version := int(member("format_version"))) > NPZ_VERSION:
                 raise InionError(f"it has format version {version}, from a newer Inion. Upgrade to read it.", "newer")
-            about = _About.model_validate_json(str(member("about")))
-            return _restore(member("data_uv"), member("flags"), member("channels"), float(member("rate_hz")), about)
+            about = About.model_validate_json(str(member("about")))
+            values = member("auxiliary").astype(np.float64) if about.auxiliary else []
+            auxiliary = tuple(channel.holding(row) for channel, row in zip(about.auxiliary, values, strict=True))
+            arrays = member("data_uv"), member("flags"), member("channels")
+            return _restore(*arrays, float(member("rate_hz")), dict(about) | {"auxiliary": auxiliary})
     except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, *_NOT_NUMPY) as error:
         why = str(error).partition("\n")[0]
         raise InionError(f"it is not an .npz written by `inion export`, or is damaged ({why}).") from error
 
 
-def _restore(data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_hz: float, about: _About) -> Recording:
+def _restore(data_uv: np.ndarray, flags: np.ndarray, channels: np.ndarray, rate_hz: float, fields: dict) -> Recording:
     if data_uv.ndim != 2 or not data_uv.size or flags.shape != data_uv.shape or channels.shape != data_uv.shape[:1]:
         raise ValueError("its arrays do not fit each other")
     (count, length), data_uv = data_uv.shape, data_uv.astype(np.float64, copy=False)
     check_rate(rate_hz)
     check_size(count, length)
-    scales = (each for each in (about.step_uv, about.rails_uv) if each is not None)
-    if any(len(each) != count for each in scales) or length % (about.trial_sample_count or 1):
-        raise ValueError("its description does not fit its samples")
-    end = 0
-    for gap in about.gaps:
-        start, stop = gap.start_sample, gap.start_sample + gap.sample_count
-        if not end <= start < stop <= length or not np.isnan(data_uv[:, start:stop]).all():
-            raise ValueError("its gaps are not where its samples are missing")
-        end = stop
     names = tuple(printable(str(name)) for name in channels)
     sparse_flags = empty_flags(count, length)
     np.copyto(sparse_flags, flags, casting="unsafe", where=flags != 0)
-    return Recording(data_uv, names, rate_hz, flags=sparse_flags, **dict(about))
+    try:
+        recording = Recording(data_uv, names, rate_hz, flags=sparse_flags, **fields)
+    except InionError as error:
+        raise ValueError(str(error).rstrip(".")) from error
+    if recording.data_uv is not data_uv:
+        raise ValueError("its gaps are not where its samples are missing")
+    return recording

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from inion.errors import InionError
 from inion.formats.text.small_table import SmallTable, heading_key, is_missing, number, read_small_table
+from inion.recording.annotations import GAP, from_annotations, unplaced
 from inion.recording.events import Marker
+from inion.recording.model import Recording
 from inion.unused import Unused
 
 _SECONDS_PER_UNIT = {"": 1.0, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3}
@@ -21,6 +25,21 @@ _DURATIONS = {"duration" + unit: seconds for unit, seconds in _SECONDS_PER_UNIT.
 # The first three are those of MNE-BIDS, in its order.
 _TEXTS = ("trialtype", "stimtype", "value", "text", "description", "marker", "event", "eventtype", "label", "condition")
 _UNNAMED = "event"
+
+
+def with_events(recording: Recording, path: Path) -> Recording:
+    """The recording with the table's events in place of its own markers. An empty table replaces nothing."""
+    markers, unused = read_events(path)
+    if not markers:
+        return replace(recording, unused=(*recording.unused, *unused))
+    samples = {round(marker.onset_s * recording.rate_hz) + near for marker in markers for near in (-1, 0, 1)}
+    absent = [marker for marker in recording.markers if np.rint(marker.onset_s * recording.rate_hz) not in samples]
+    unused += unplaced(absent, "of the signal file had no row in the table of events, which wins", in_doubt=False)
+    # The samples may be the caller's own, and from_annotations writes over filler.
+    has_filler = any(marker.text.startswith(GAP) for marker in markers) and not recording.gaps
+    data_uv = recording.data_uv.copy() if has_filler else recording.data_uv
+    markers.sort(key=lambda marker: marker.onset_s)
+    return from_annotations(replace(recording, data_uv=data_uv, markers=markers, unused=(*recording.unused, *unused)))
 
 
 def read_events(path: Path) -> tuple[list[Marker], list[Unused]]:

@@ -1,4 +1,4 @@
-"""FIF, BrainVision, EEGLAB and GDF files, read by MNE."""
+"""FIF, EEGLAB and GDF files, and BrainVision's samples, read by MNE."""
 
 import re
 import warnings
@@ -9,44 +9,67 @@ from typing import Any
 
 from inion.errors import InionError
 from inion.formats.origin import unit_doubt
+from inion.formats.renaming import finish_layout, refuse_unhonoured
 from inion.plural import counted
+from inion.recording.events import Assumption
 from inion.recording.layout import Layout
-from inion.recording.mne_raw import import_mne, recording_fields
+from inion.recording.mne_raw import read_raw
 from inion.recording.model import Marker, Recording
 from inion.recording.sites import printable
+from inion.recording.to_mne import import_mne
+from inion.unused import Unused
 
-_VHDR_SIDE_FILE = re.compile(rb"^(DataFile|MarkerFile)\s*=\s*(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
+_OMITTED = re.compile(r"Omitted (\d+) annotation")
 _FIF = re.compile(r"(.*?)([-_](?:raw|eeg))?(\.fif(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
 
 
 def recording_from_raw(raw: Any, layout: Layout | None = None) -> Recording:
-    """The Recording of an MNE Raw."""
-    return Recording(**recording_fields(raw, layout))
+    """The Recording of an MNE Raw. What the layout states and a Raw cannot take is refused."""
+    layout = layout or Layout()
+    recording = read_raw(raw, layout)
+    refuse_unhonoured(recording, layout, taken=("unit",))
+    return finish_layout(recording, layout, taken=("channels", "unit"))
 
 
 def read_with_mne(path: Path, layout: Layout) -> Recording:
-    """A file of any of these formats. A FIF's events file is read too, if it lies beside it."""
+    """A FIF, EEGLAB or GDF file. A FIF's events file is read too, if it lies beside it."""
+    return read_opened(path, layout, stored_unit="V" if _FIF.fullmatch(path.name) else "uV")
+
+
+def read_opened(path: Path, layout: Layout, stored_unit: str) -> Recording:
+    """What MNE opens at `path`. `stored_unit` is what it takes the file's values to be in, if the file does not say."""
     mne = import_mne("Reading this format")
-    with warnings.catch_warnings(), mne.use_log_level("error"):
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
+        warnings.simplefilter("always")
         try:
             raw = mne.io.read_raw(path)
-            recording = recording_from_raw(raw, layout)
-            if (events_path := _events_file(path)) and not recording.markers:
+            recording = read_raw(raw, layout, stored_unit)
+            if events_path := _events_file(path):
                 recording = _with_events(recording, mne.read_events(events_path), raw.first_samp)
         except (InionError, MemoryError):
             raise
         except Exception as error:  # MNE's readers raise whatever their parsing meets, even a bare Exception.
             why = printable(str(error) or type(error).__name__)[:300].rstrip(". ")
             raise InionError(f"MNE could not read it as a continuous recording: {why}.") from error
-    doubt = unit_doubt(recording.data_uv, recording.rate_hz, "State the true unit of its values with --unit.")
-    return replace(recording, notes=(*recording.notes, doubt)) if doubt else recording
+    # MNE drops the annotations that lie outside the samples, and says so only in a warning.
+    omitted = (_OMITTED.match(str(warning.message)) for warning in caught)
+    whys = [f"{counted(int(found[1]), 'marker')} lay outside the samples" for found in omitted if found]
+    unused = [Unused("marker", ("(unread)",), why, in_doubt=True) for why in whys]
+    if layout.unit is None and (doubt := unit_doubt(recording.data_uv, recording.rate_hz)):
+        recording = replace(recording, assumed=(*recording.assumed, Assumption("unit", doubt, "analysis")))
+    return replace(recording, unused=(*recording.unused, *unused))
 
 
 def _with_events(recording: Recording, events: Any, first_sample: int) -> Recording:
     markers = tuple(Marker((at - first_sample) / recording.rate_hz, str(code)) for at, _, code in events.tolist())
+    onsets = {round(marker.onset_s * recording.rate_hz) for marker in recording.markers}
+    # The events file is often made from the annotations, under other names.
+    markers = tuple(marker for marker in markers if round(marker.onset_s * recording.rate_hz) not in onsets)
+    if not markers:
+        return recording
     note = f"{counted(len(markers), 'event')} in the events file beside it became markers."
-    return replace(recording, markers=markers, notes=(*recording.notes, note))
+    every = sorted(recording.markers + markers, key=lambda marker: marker.onset_s)
+    return replace(recording, markers=every, notes=(*recording.notes, note))
 
 
 def _events_file(path: Path) -> Path | None:
@@ -67,14 +90,6 @@ def fif_side_files(path: Path) -> list[Path]:
     parts = list(takewhile(Path.is_file, (path.with_name(name + dot + suffix) for name in names)))
     events_path = _events_file(path)
     return [*parts, events_path] if events_path else parts
-
-
-def brainvision_side_files(path: Path) -> list[Path]:
-    """The samples and the markers, as the header names them or, after a renaming, under the header's own name."""
-    with path.open("rb") as file:
-        named = _VHDR_SIDE_FILE.findall(file.read(1 << 16))
-    names = [name.decode(errors="replace").replace("$b", path.stem) for _, name in named if b"\0" not in name]
-    return [*(path.parent / name for name in names), path.with_suffix(".eeg"), path.with_suffix(".vmrk")]
 
 
 def eeglab_side_files(path: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from inion.errors import InionError
+from inion.recording.events import Assumption
 from inion.recording.model import Floats, Recording
 from inion.recording.signal import HEADSET_CHANNELS, HEADSET_RATE_HZ, Hardware, uv_per_count
 
@@ -13,7 +14,6 @@ _LEAST_SPREAD_UV, _MOST_SPREAD_UV = 0.5, 1000.0
 # DC-coupled amplifiers take offsets of up to about 0.4 V.
 _MOST_LEVEL_V = 0.5
 _PROBED_SECONDS = 50
-_UNIT_ADVICE = "Pass --unit, or name the unit in a CSV's header, as in O1 (mV)."
 
 
 def _probe(data: Floats) -> Floats:
@@ -61,7 +61,7 @@ def _spreads(data: Floats, rate_hz: float) -> Floats:
     return found[(found > 0) & (found < np.inf)]
 
 
-def unit_doubt(data_uv: Floats, rate_hz: float, advice: str = _UNIT_ADVICE) -> str | None:
+def unit_doubt(data_uv: Floats, rate_hz: float) -> str | None:
     """Why these values do not look like microvolts, if they do not."""
     spreads = _spreads(data_uv, rate_hz)
     if not len(spreads) or _LEAST_SPREAD_UV <= (spread_uv := np.median(spreads)) <= _MOST_SPREAD_UV:
@@ -69,12 +69,12 @@ def unit_doubt(data_uv: Floats, rate_hz: float, advice: str = _UNIT_ADVICE) -> s
     cause = "the inputs were shorted" if spread_uv < _LEAST_SPREAD_UV else "the electrodes were off"
     return (
         f"A typical second varies by {spread_uv:.2g} µV, and scalp EEG by 5 to 50, so the unit is probably wrong, "
-        f"unless {cause}. {advice}"
+        f"unless {cause}. State it with --unit."
     )
 
 
-def infer_unit(data: Floats, rate_hz: float) -> tuple[float, list[str]]:
-    """Microvolts in a unit of values that name none, and a note unless they are plainly microvolts.
+def infer_unit(data: Floats, rate_hz: float) -> tuple[float, list[Assumption]]:
+    """Microvolts in a unit of values that name none, and what was assumed unless they are plainly microvolts.
 
     Volts can be told: no amplifier is that quiet in µV. Millivolts cannot: a shorted one is, and so is scaled data.
     """
@@ -84,12 +84,10 @@ def infer_unit(data: Floats, rate_hz: float) -> tuple[float, list[str]]:
     beyond_an_amplifier = np.abs(_probe(data)) > _MOST_LEVEL_V
     # A few may be, such as the trigger codes that MNE keeps beside the signal.
     if _LEAST_SPREAD_UV <= spread_uv <= _MOST_SPREAD_UV and beyond_an_amplifier.mean() < 0.25:
-        return 1e6, ["The values name no unit and are too small for microvolts, so they were read as volts."]
-    return 1.0, [f"The values name no unit, and were read as microvolts. {doubt}"]
+        sentence = "The values name no unit and are too small for microvolts, so they were read as volts."
+        return 1e6, [Assumption("unit", sentence)]
+    return 1.0, [Assumption("unit", f"The values name no unit, and were read as microvolts. {doubt}", "analysis")]
 
 
-def assumed_rate(channels: tuple[str, ...]) -> tuple[float, str]:
-    """The rate of a file that gives none, and the note that says so."""
-    if set(channels) != set(HEADSET_CHANNELS):
-        raise InionError("it does not give its sampling rate. Pass --rate-hz.")
-    return HEADSET_RATE_HZ, "The file gives no sampling rate, so the headset's 250 Hz was assumed (see --rate-hz)."
+def no_rate() -> InionError:
+    return InionError("it does not give its sampling rate. Pass --rate-hz.", "needs_rate")

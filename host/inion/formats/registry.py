@@ -3,17 +3,17 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from inion.errors import InionError
-from inion.formats.renaming import apply_layout
+from inion.formats.bids.side_files import bids_side_files, is_side_table
 from inion.output import claim_file, replacing
-from inion.plural import counted
 from inion.recording.layout import Layout, split_channels
 from inion.recording.limits import MAX_FILE_BYTES
+from inion.recording.losses import MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 
 Reader = Callable[[Path, Layout], Recording]
@@ -25,9 +25,9 @@ FormatWriter = Callable[[Recording, Path], list[str]]
 class FileFormat:
     """How files with one suffix are read and written.
 
-    `takes` names the fields of Layout that `read` honours. `channels` is applied afterwards for a reader that does not
-    take it, and any other stated field gets a note that it was not used. `side_files` gives the other files that may
-    belong to a recording. `keeps` names what `write` stores of "flags" and "bad_channels".
+    `takes` names the fields of Layout that `read` honours. `channels` and `events` are applied afterwards, and any
+    other stated field is listed as unused. `side_files` gives the other files that may belong to a recording. `keeps`
+    names the fields of Recording that `write` stores, and the user is told of every other that held something.
     """
 
     suffix: str
@@ -36,6 +36,8 @@ class FileFormat:
     takes: tuple[str, ...] = ()
     side_files: Callable[[Path], Iterable[Path]] | None = None
     keeps: tuple[str, ...] = ()
+    # Whether it stores a marker delay as a number. Otherwise `write` gets markers that have been moved by it.
+    holds_delay: bool = False
 
 
 FORMATS: dict[str, FileFormat] = {}
@@ -57,23 +59,28 @@ def _lazy(name: str) -> Callable[..., Any]:
 
 _SIGNALS = ("channels", "unit")
 _EDF = (*_SIGNALS, "marker_column")
-_TEXT = (*_EDF, "time_unit")
-_read_text, _read_mne = _lazy("text.read.read_text"), _lazy("mne_files.read_with_mne")
+_TEXT = (*_EDF, "time_unit", "rate_hz")
+# A marker delay is kept by being applied.
+_CSV_KEEPS = ("gaps", "breaks", "markers", "marker_delay_s", "auxiliary", "assumed")
+_EDF_KEEPS = (*_CSV_KEEPS, "hardware", "step_uv", "rails_uv", "started_at", "synthetic", "high_pass_hz", "low_pass_hz")
+_EVERYTHING = (*(field.name for field in fields(Recording)), MARKER_COLUMNS)
+_read_text, _read_mne = _lazy("text.read.read_text_file"), _lazy("mne_files.read_with_mne")
+_read_edf, _read_xdf = _lazy("edf.read.read_edf"), _lazy("xdf.read_xdf")
 for _format in (
     FileFormat(".inion", lambda path, _: _lazy("inion.store.read_inion")(path)),
-    FileFormat(".bdf", _lazy("edf.read.read_edf"), _lazy("edf.write.write_bdf"), _EDF),
-    FileFormat(".edf", _lazy("edf.read.read_edf"), _lazy("edf.write.write_edf"), _EDF),
-    FileFormat(".csv", _read_text, _lazy("text.write.write_table"), _TEXT),
-    FileFormat(".npz", _lazy("arrays.read_npz"), _lazy("arrays.write_npz"), keeps=("flags", "bad_channels")),
-    FileFormat(".txt", _read_text, _lazy("text.neuradock.write_neuradock"), _TEXT),
-    FileFormat(".tsv", _read_text, takes=_TEXT),
-    FileFormat(".npy", _lazy("arrays.read_npy"), takes=_SIGNALS),
+    FileFormat(".bdf", _read_edf, _lazy("edf.write.write_bdf"), _EDF, keeps=_EDF_KEEPS),
+    FileFormat(".edf", _read_edf, _lazy("edf.write.write_edf"), _EDF, keeps=_EDF_KEEPS),
+    FileFormat(".csv", _read_text, _lazy("text.write.write_table"), _TEXT, keeps=_CSV_KEEPS),
+    FileFormat(".npz", _lazy("arrays.read_npz"), _lazy("arrays.write_npz"), keeps=_EVERYTHING, holds_delay=True),
+    FileFormat(".txt", _read_text, _lazy("text.neuradock.write_neuradock"), _TEXT, keeps=("gaps",)),
+    *(FileFormat(suffix, _read_text, takes=_TEXT) for suffix in (".tsv", ".csv.gz", ".tsv.gz", ".txt.gz")),
+    FileFormat(".npy", _lazy("arrays.read_npy"), takes=(*_SIGNALS, "rate_hz")),
     FileFormat(".fif", _read_mne, takes=_SIGNALS, side_files=_lazy("mne_files.fif_side_files")),
     FileFormat(".fif.gz", _read_mne, takes=_SIGNALS, side_files=_lazy("mne_files.fif_side_files")),
-    FileFormat(".vhdr", _read_mne, takes=_SIGNALS, side_files=_lazy("mne_files.brainvision_side_files")),
+    FileFormat(".vhdr", _lazy("brainvision.read_brainvision"), None, _SIGNALS, _lazy("brainvision.side_files")),
     FileFormat(".set", _read_mne, takes=_SIGNALS, side_files=_lazy("mne_files.eeglab_side_files")),
     FileFormat(".gdf", _read_mne, takes=_SIGNALS),
-    FileFormat(".xdf", _lazy("xdf.read_xdf"), takes=(*_SIGNALS, "xdf_stream")),
+    *(FileFormat(suffix, _read_xdf, takes=(*_SIGNALS, "xdf_stream")) for suffix in (".xdf", ".xdf.gz", ".xdfz")),
 ):
     register_format(_format)
 
@@ -84,7 +91,6 @@ _ADVICE = {
 }
 # MNE keeps events, epochs, averages and head models in FIF too, under these endings.
 _OTHER_FIF = re.compile(r"[-_](?:eve|epo|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|annot)\.fif(?:\.gz)?$")
-_FARTHEST_MARKER_S = 31 * 86_400
 # What a checkout without Git LFS leaves in a large file's place. Both are from its specification.
 _LFS_POINTER, _MOST_LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
 
@@ -95,19 +101,24 @@ def format_of(path: Path) -> FileFormat | None:
 
 
 def side_files(path: Path) -> list[Path]:
-    """The other files that exist and that reading `path` depends on, such as BrainVision's .eeg and .vmrk."""
+    """The other files that exist and that reading `path` depends on, such as BrainVision's .eeg or an events.tsv."""
     file_format = format_of(path)
-    if file_format is None or file_format.side_files is None:
+    if file_format is None:
         return []
     try:
-        return sorted({side for side in file_format.side_files(path) if side != path and side.is_file()})
+        own = file_format.side_files(path) if file_format.side_files else []
+        return sorted({side for side in (*own, *bids_side_files(path)) if side != path and side.is_file()})
     except OSError:  # Reading the recording will say why.
         return []
 
 
 def recordings_among(paths: Iterable[Path]) -> list[Path]:
-    """The paths that have a format's suffix, less the side files of the others and FIF files of other things."""
-    known = [path for path in paths if format_of(path) and not _OTHER_FIF.search(path.name.lower())]
+    """The paths that have a format's suffix, less side files, BIDS's own tables and FIF files of other things."""
+    known = [
+        path
+        for path in paths
+        if format_of(path) and not _OTHER_FIF.search(path.name.lower()) and not is_side_table(path)
+    ]
     sides = {side for path in known for side in side_files(path)}
     return [path for path in known if path not in sides]
 
@@ -122,10 +133,12 @@ def read(
     marker_column: str | None = None,
     xdf_stream: str | None = None,
     events: str | os.PathLike[str] | None = None,
+    neuradock_order: str | None = None,
 ) -> Recording:
     """Open a recording. Its values are in µV, its gaps are NaN, and its `notes` say what the reader found and did.
 
-    Most files need only `path`. The keywords state what a file does not say, or says wrongly.
+    Most files need only `path`. BIDS side files are read with it. The keywords state what a file does not say, or
+    says wrongly. What the file holds and Inion leaves out is in `unused`.
 
     Args:
         path: An .inion, EDF, BDF, CSV, NeuraDock text, NPY or NPZ file. With the `mne` extra, also FIF, BrainVision
@@ -140,6 +153,8 @@ def read(
         xdf_stream: The name or number of the stream to read, in an XDF file that has several.
         events: A table with the columns onset, duration and trial_type or text, as in a BIDS events.tsv. Its rows take
             the place of the file's own markers, and its further columns go into each marker's `columns`.
+        neuradock_order: Which of NeuraDock's orders its columns are in: "current", "earlier" or "manual". By
+            default it is the one that the signal clearly fits.
 
     Raises:
         InionError: If the file cannot be read. The message names the file, the cause and what to do.
@@ -150,9 +165,8 @@ def read(
     """
     path = Path(path)
     try:
-        return _read(
-            path, Layout(rate_hz, split_channels(channels), unit, time_unit, marker_column, xdf_stream, events)
-        )
+        stated = (rate_hz, split_channels(channels), unit, time_unit, marker_column, xdf_stream, events)
+        return _read(path, Layout(*stated, neuradock_order))
     except InionError as error:
         message = str(error)
         if str(path) not in message and not message.startswith(path.name):
@@ -175,22 +189,10 @@ def _read(path: Path, layout: Layout) -> Recording:
         raise InionError("it is a Git LFS pointer, and not the recording itself. Fetch that with `git lfs pull`.")
     if size_bytes > MAX_FILE_BYTES:
         raise InionError(f"it is over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.", "too_large")
-    return _with_sound_markers(apply_layout(file_format.read(path, layout), layout, file_format.takes))
-
-
-def _with_sound_markers(recording: Recording) -> Recording:
-    """A marker's time is no reason to refuse the samples."""
-    end_s, notes = recording.duration_s, list(recording.notes)
-    possible = tuple(
-        marker
-        for marker in recording.markers
-        if marker.onset_s > -_FARTHEST_MARKER_S and marker.onset_s + abs(marker.duration_s) < end_s + _FARTHEST_MARKER_S
-    )
-    if count := len(recording.markers) - len(possible):
-        notes.append(f"Left out as damaged: {counted(count, 'marker')} over a month beyond the samples.")
-    if count := sum(not -1 <= marker.onset_s <= end_s + 1 for marker in possible):
-        notes.append(f"{counted(count, 'marker lies', 'markers lie')} outside the samples.")
-    return replace(recording, markers=possible, notes=tuple(dict.fromkeys(notes)))
+    recording = _lazy("bids.read.read_with_side_files")(path, layout, file_format.read, file_format.takes)
+    # For a person to read, the notes also say what was assumed and left out.
+    sentences = (*recording.notes, *(each.sentence for each in recording.assumed), *map(str, recording.unused))
+    return replace(recording, notes=tuple(dict.fromkeys(sentences)))
 
 
 def write(recording: Recording, path: Path, *, overwrite: bool = False) -> list[str]:
@@ -198,10 +200,10 @@ def write(recording: Recording, path: Path, *, overwrite: bool = False) -> list[
     file_format = format_of(path)
     if file_format is None or file_format.write is None:
         raise InionError(f"{path}: Inion writes {', '.join(WRITERS)} files, and this is none of them.")
+    recording.require_exportable()
+    notes = loss_notes(recording, file_format.keeps)
+    if recording.marker_delay_s and recording.markers and not file_format.holds_delay:
+        notes.append(f"Markers were moved by their measured delay of {recording.marker_delay_s * 1000:g} ms.")
+        recording = recording.with_delay_applied()
     with claim_file(path, overwrite), replacing(path) as scratch:
-        notes = file_format.write(recording, scratch)
-    if "flags" not in file_format.keeps and recording.flags.any():
-        notes.append("The headset's per-sample flags are kept only in .inion and .npz files.")
-    if "bad_channels" not in file_format.keeps and recording.bad_channels:
-        notes.append(f"This format cannot mark channels as bad: {', '.join(recording.bad_channels)}.")
-    return notes
+        return file_format.write(recording, scratch) + notes

@@ -2,7 +2,9 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -10,69 +12,132 @@ from typing import Any
 import numpy as np
 
 from inion.errors import InionError
+from inion.formats.lsl_description import (
+    CHANNEL_FIELDS,
+    StreamChannel,
+    is_unlabelled,
+    read_description,
+    stream_channels,
+    unlabelled_error,
+)
 from inion.formats.origin import infer_unit
 from inion.formats.text.row_times import Counts, Timing, timing
+from inion.recording.annotations import unplaced
+from inion.recording.auxiliary import Auxiliary, auxiliary_kind
+from inion.recording.events import Assumption
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Marker, Recording
-from inion.recording.sites import is_other_signal, is_trigger, printable, site, uv_per_unit
-from inion.recording.spans import gaps_between_rows, gaps_in
-from inion.recording.triggers import trigger_events
+from inion.recording.sites import printable
+from inion.recording.spans import gaps_between_rows
+from inion.recording.triggers import CodeStream, trigger_events
+from inion.unused import Unused
 
 # As pyxdf gives a stream: each element of its XML is a list of dictionaries or texts.
 XdfStream = dict[str, Any]
+# From times on LSL's clock to seconds on the EEG's sample clock.
+Clock = Callable[[Floats], Floats]
 
 # pyxdf's own threshold for a break in a stream.
 _SURE_BREAK_S = 1.0
+# Streams on one clock are never this far apart.
+_OTHER_CLOCK_S = 86_400
 
 
 def read_xdf(path: Path, layout: Layout) -> Recording:
-    """The EEG stream, with jumps in its times as gaps, and the other streams' markers on its sample clock."""
-    streams, notes = _load(path)
+    """The EEG stream, with jumps in its times as gaps, and other streams' markers and sensors on its sample clock."""
+    streams, unused = _load(path)
     stream = _chosen(streams, layout.xdf_stream)
-    values, times_s = stream["time_series"], stream["time_stamps"]
-    labels, units, kinds = _describe_channels(stream)
-    plain = [at for at, label in enumerate(labels) if not is_other_signal(label) and not is_trigger(label)]
-    eeg = [at for at in plain if kinds[at].lower() in ("", "eeg") or site(labels[at])] or plain
-    picked = layout.pick(labels, eeg, plain, range(len(labels)))
-    if not picked:
-        raise InionError(f"its stream has no EEG channel. Name some with --channels. It has: {', '.join(labels)}.")
-    notes += layout.naming_notes(labels, picked)
-    if others := [label for at, label in enumerate(labels) if at not in picked]:
-        notes.append(f"Channels that are not EEG were left out: {', '.join(others)}.")
+    samples, times_s, channels = stream["time_series"], stream["time_stamps"], _channels(stream)
+    if is_unlabelled(channels) and layout.channels is None and _has_counter(samples):
+        raise unlabelled_error(len(channels))
+    reading = read_description(channels, _text(stream["info"], "type"), layout)
 
     found = _timing(times_s, _nominal_hz(stream))
-    notes += found.notes
-    check_size(len(picked), len(times_s), found.missing.sum())
+    check_size(len(reading.scales), len(times_s), found.missing.sum())
     places = np.append(0, np.cumsum(found.missing + 1))
-    data_uv = np.full((len(picked), places[-1] + 1), np.nan)
-    for row, at in zip(data_uv, picked, strict=True):
-        row[places] = values[:, at]
-    scales = [layout.uv_per_unit or uv_per_unit(units[at]) for at in picked]
-    if any(scales):
-        data_uv *= np.array([[scale or 1.0] for scale in scales])
-        notes += [] if all(scales) else ["Channels that name no unit of voltage were read as microvolts."]
-    else:
-        scale, inferred = infer_unit(data_uv, found.rate_hz)
+    values = np.full((len(reading.scales), places[-1] + 1), np.nan)
+    values[:, places] = reading.values(samples)
+    data_uv, auxiliary = np.split(values, [len(reading.selection.eeg)])
+    assumed = []
+    if len(reading.unitless) == len(data_uv):
+        scale, assumed = infer_unit(data_uv, found.rate_hz)
         data_uv *= scale
-        notes += inferred or ["Channels that name no unit of voltage were read as microvolts."]
+    if reading.unitless and not assumed:
+        assumed = [Assumption("unit", "Channels that name no unit were read as microvolts.")]
 
-    events = [event for other in streams if not _is_signal(other) for event in _events(other)]
-    onsets_s = _on_sample_clock(np.array([at_s for at_s, _ in events]), times_s, places, found.rate_hz)
-    markers = [Marker(round(at_s, 9), text) for at_s, (_, text) in zip(onsets_s.tolist(), events, strict=True)]
-    for at in (at for at, label in enumerate(labels) if is_trigger(label) and at not in picked):
-        rows, codes = trigger_events(np.rint(np.nan_to_num(values[:, at])).astype(np.int64))
+    clock = partial(_on_sample_clock, times_s=times_s, places=places, rate_hz=found.rate_hz)
+    markers = []
+    for at in reading.triggers:
+        rows, codes = trigger_events(np.rint(np.nan_to_num(samples[:, at])).astype(np.int64))
         markers += map(Marker, (places[rows] / found.rate_hz).tolist(), map(str, codes.tolist()))
-    if unread := [_title(other) for other in streams if _is_signal(other) and other is not stream]:
-        notes.append(f"Other streams were left out: {', '.join(unread)}.")
-    jumps = {gap.start_sample for gap in gaps_between_rows(found.missing, 1)}
-    # No counter vouches for a length that comes from LSL's clock.
-    gaps = tuple(replace(gap, estimated=gap.start_sample in jumps) for gap in gaps_in(data_uv))
-    markers.sort(key=lambda marker: marker.onset_s)
-    return Recording(data_uv, tuple(picked.values()), found.rate_hz, gaps, markers=tuple(markers), notes=tuple(notes))
+    for other in streams:
+        if not _is_signal(other):
+            placed, left_out = _markers(other, times_s, clock)
+            markers += placed
+            unused += left_out
+    recording = reading.selection.recording(
+        data_uv,
+        found.rate_hz,
+        auxiliary,
+        # No counter vouches for a length that comes from LSL's clock.
+        gaps=gaps_between_rows(found.missing, 1, found.missing > 0),
+        breaks=places[list(found.break_rows)].tolist(),
+        markers=sorted(markers, key=lambda marker: marker.onset_s),
+        notes=found.notes,
+        assumed=assumed,
+        unused=unused,
+    )
+    for other in streams:
+        if _is_signal(other) and other is not stream:
+            recording = _with_sensor(recording, other, clock)
+    return recording
 
 
-def _load(path: Path) -> tuple[list[XdfStream], list[str]]:
+def _has_counter(samples: np.ndarray) -> bool:
+    """Whether a channel counts the samples, as no electrode does."""
+    steps = np.diff(samples[:1000].astype(np.float64), axis=0)
+    return len(steps) > 10 and bool(((steps == 1).mean(axis=0) > 0.9).any())
+
+
+def _markers(stream: XdfStream, eeg_s: Floats, clock: Clock) -> tuple[list[Marker], list[Unused]]:
+    events = _events(stream)
+    onsets_s = clock(np.array([at_s for at_s, _ in events])).round(9).tolist()
+    markers = [Marker(onset_s, text) for onset_s, (_, text) in zip(onsets_s, events, strict=True)]
+    if markers and min(abs(at_s - eeg_s[0]) for at_s, _ in events) > _OTHER_CLOCK_S + np.ptp(eeg_s):
+        cause = (
+            f"cannot be placed: the stream {_text(stream['info'], 'name')} and the EEG are on different clocks, as "
+            "when one sender stamps with Unix time. Give their times with --events"
+        )
+        return [], unplaced(markers, cause)
+    return markers, []
+
+
+def _with_sensor(recording: Recording, stream: XdfStream, clock: Clock) -> Recording:
+    """The recording with another stream as auxiliary channels, if it is of a sensor and overlaps the EEG."""
+    info, channels = stream["info"], _channels(stream)
+    stream_kind = auxiliary_kind(_text(info, "type")) or auxiliary_kind(_text(info, "name"))
+    kinds = [stream_kind or auxiliary_kind(each.type) or auxiliary_kind(each.label) for each in channels]
+    onsets_s = np.maximum.accumulate(clock(stream["time_stamps"]))
+    sample_s = np.arange(recording.data_uv.shape[1]) / recording.rate_hz
+    latest = np.searchsorted(onsets_s, sample_s + 0.5 / recording.rate_hz) - 1
+    is_held = latest >= 0
+    is_held[is_held] = sample_s[is_held] - onsets_s[latest[is_held]] < _SURE_BREAK_S
+    if not all(kinds) or _text(info, "type").lower() == "eeg" or not is_held.any():
+        why = "only one stream of EEG is read, with the sensors that ran beside it"
+        return replace(recording, unused=(*recording.unused, Unused("stream", (_title(stream),), why)))
+    check_size(len(recording.channels) + len(recording.auxiliary) + len(channels), len(sample_s))
+    auxiliary = list(recording.auxiliary)
+    for at, (channel, kind) in enumerate(zip(channels, kinds, strict=True)):
+        taken = {*recording.channels, *(each.name for each in auxiliary)}
+        name = channel.label if auxiliary_kind(channel.label) else f"{kind} {channel.label}"
+        name = f"{name}#{len(taken) + 1}" if name in taken else name
+        values = np.where(is_held, stream["time_series"][latest, at] * np.float64(channel.factor), np.nan)
+        auxiliary.append(Auxiliary(name, kind or "misc", channel.unit, values))
+    return replace(recording, auxiliary=auxiliary)
+
+
+def _load(path: Path) -> tuple[list[XdfStream], list[Unused]]:
     try:
         import pyxdf
     except ImportError as error:
@@ -90,7 +155,7 @@ def _load(path: Path) -> tuple[list[XdfStream], list[str]]:
     finally:
         logger.removeHandler(log)
     damaged = any(record.levelno >= logging.ERROR for record in log.buffer)
-    return streams, ["Part of the file is damaged or cut off, and was skipped."] if damaged else []
+    return streams, [Unused("stream", ("(in part)",), "the file is damaged or cut off", True)] if damaged else []
 
 
 def _children(element: Any, name: str) -> list[Any]:
@@ -107,7 +172,7 @@ def _nominal_hz(stream: XdfStream) -> float:
 
 
 def _is_signal(stream: XdfStream) -> bool:
-    is_markers = _text(stream["info"], "type").lower().startswith("marker")
+    is_markers = _text(stream["info"], "type").lower().startswith(("marker", "event", "trigger", "stim"))
     is_numbers = isinstance(stream["time_series"], np.ndarray)
     return is_numbers and not is_markers and (_nominal_hz(stream) > 0 or stream["time_series"].shape[1] > 1)
 
@@ -132,13 +197,10 @@ def _chosen(streams: list[XdfStream], wanted: str | None) -> XdfStream:
     return fitting[0]
 
 
-def _describe_channels(stream: XdfStream) -> tuple[list[str], list[str], list[str]]:
-    """Each channel's label, unit and type."""
-    count = stream["time_series"].shape[1]
+def _channels(stream: XdfStream) -> list[StreamChannel]:
     described = _children(_children(_children(stream["info"], "desc")[0], "channels")[0], "channel")
-    described = described if len(described) == count else [None] * count
-    labels = [_text(one, "label") or _text(one, "name") or f"ch{at}" for at, one in enumerate(described, 1)]
-    return labels, [_text(one, "unit") for one in described], [_text(one, "type") for one in described]
+    fields = [{field: _text(one, field) for field in CHANNEL_FIELDS} for one in described]
+    return stream_channels(fields, stream["time_series"].shape[1])
 
 
 def _timing(times_s: Floats, nominal_hz: float) -> Timing:
@@ -166,11 +228,9 @@ def _events(stream: XdfStream) -> list[tuple[float, str]]:
     values, times_s = stream["time_series"], stream["time_stamps"]
     if not isinstance(values, np.ndarray):
         texts = [", ".join(filter(None, sample)) for sample in values]
-    elif _nominal_hz(stream) > 0:  # A code at every sample.
-        rows, codes = trigger_events(np.rint(np.nan_to_num(values[:, 0])).astype(np.int64))
-        times_s, texts = times_s[rows], [str(code) for code in codes.tolist()]
     else:
-        texts = [", ".join(f"{value:.15g}" for value in sample) for sample in values.tolist()]
+        codes = CodeStream(_nominal_hz(stream))
+        texts = [codes.text_of(sample, at_s) for sample, at_s in zip(values.tolist(), times_s.tolist(), strict=True)]
     return [(at_s, text) for at_s, text in zip(times_s.tolist(), texts, strict=True) if text]
 
 

@@ -8,10 +8,10 @@ from inion.link import wire
 from inion.link.impedance import impedance_kohm
 from inion.link.source import Event, Missing, Samples
 from inion.link.wire import FRAME_SAMPLES, Frame
+from inion.recording.events import TRIGGER
 from inion.recording.model import Flag, Impedance, Marker
 from inion.recording.signal import Signal
 
-TRIGGER_TEXT = "trigger"
 # Analysis leaves out the span of any marker whose text starts with BAD_.
 IMPEDANCE_TEXT = "BAD_impedance"
 _IMPEDANCE_S = 2.0
@@ -42,7 +42,7 @@ class FrameEvents:
         for frame in frames:
             if frame.triggers:
                 samples = [self.position + i for i in range(FRAME_SAMPLES) if frame.triggers >> i & 1]
-                events += [Marker(sample / self._signal.rate_hz, TRIGGER_TEXT) for sample in samples]
+                events += [Marker(sample / self._signal.rate_hz, TRIGGER) for sample in samples]
             if frame.mode != wire.EEG_MODE or self._measured:
                 events += self._impedance_events(frame)
             self.position += FRAME_SAMPLES

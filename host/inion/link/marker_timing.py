@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from inion.errors import InionError
 from inion.home import home
-from inion.link.frame_events import TRIGGER_TEXT
 from inion.link.keys import check_name
 from inion.output import replacing
+from inion.recording.events import TRIGGER
 from inion.recording.model import Marker
 
 _LEAST_PAIRS = 20
@@ -30,8 +30,8 @@ class MarkerTiming(BaseModel, frozen=True):
 
 def measure_timing(markers: Sequence[Marker]) -> MarkerTiming:
     """Pair each trigger with the software marker nearest to it. A marker keeps only its first trigger."""
-    triggers_s = np.sort([marker.onset_s for marker in markers if marker.text == TRIGGER_TEXT])
-    software_s = np.sort([m.onset_s for m in markers if m.text != TRIGGER_TEXT and not m.text.startswith("BAD_")])
+    triggers_s = np.sort([marker.onset_s for marker in markers if marker.text == TRIGGER])
+    software_s = np.sort([m.onset_s for m in markers if m.text != TRIGGER and not m.text.startswith("BAD_")])
     delays_s = np.empty(0)
     if len(triggers_s) and len(software_s):
         nearest = np.searchsorted((software_s[:-1] + software_s[1:]) / 2, triggers_s)

@@ -21,6 +21,12 @@ class Samples:
     values: NDArray[np.int32] | NDArray[np.float64]
     flags: NDArray[np.uint8]
     authenticated: bool = False
+    # The header's auxiliary channels × samples, if it has any.
+    auxiliary: NDArray[np.float64] | None = None
+
+    def part(self, start: int, stop: int) -> "Samples":
+        auxiliary = None if self.auxiliary is None else self.auxiliary[:, start:stop]
+        return Samples(self.values[:, start:stop], self.flags[:, start:stop], self.authenticated, auxiliary)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
+# The marker that the headset makes, on its own sample clock, when its trigger input fires.
+TRIGGER = "trigger"
+
+
 class Flag(IntFlag):
     """What the firmware found wrong with one sample of one channel."""
 
@@ -43,10 +47,14 @@ class Marker:
 
 @dataclass(frozen=True)
 class Assumption:
-    """A fact that the source did not state, and the whole sentence that says what was taken for it."""
+    """A fact that the source did not state, and the whole sentence that says what was taken for it.
+
+    `state_before` is the first use that the user must state the fact for. What stops an analysis stops an export too.
+    """
 
     fact: Literal["channel_names", "channel_order", "unit"]
     sentence: str
+    state_before: Literal["export", "analysis"] | None = None
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Layout:
     marker_column: str | None = None
     xdf_stream: str | None = None
     events: str | os.PathLike[str] | None = None
+    neuradock_order: str | None = None
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None:
@@ -39,8 +40,18 @@ class Layout:
         """Microvolts in the stated unit, if one was stated."""
         return uv_per_unit(self.unit) if self.unit else None
 
-    def pick(self, labels: Sequence[str], eeg: Sequence[int], *wider: Sequence[int]) -> dict[int, str]:
-        """The signals to read, as their places in `labels` and their channel names.
+    @property
+    def names_in_order(self) -> tuple[str, ...]:
+        """`channels`, if it gives a name for every signal and not OLD=NEW pairs."""
+        return self.channels if self.channels and "=" not in self.channels[0] else ()
+
+    @property
+    def stated(self) -> list[str]:
+        """The names of the fields that were given."""
+        return [name for name, value in vars(self).items() if value is not None]
+
+    def pick(self, labels: Sequence[str], eeg: Sequence[int], *wider: Sequence[int]) -> tuple[dict[int, str], set[int]]:
+        """The signals to read, as their places in `labels` and their names, and the places of those left out by name.
 
         `eeg` are the places of those that the reader takes for EEG. Stated names go to them, or else to the first of
         the `wider` choices that has as many signals as there are names.
@@ -56,17 +67,23 @@ class Layout:
             raise InionError("--channels takes a name for every signal, or OLD=NEW pairs, but not both.")
         else:
             picked = _in_order(self.channels, labels, [eeg, *wider])
-        picked = {at: picked[at] for at in sorted(picked) if self.channels is None or picked[at] != LEAVE_OUT}
+        declined = {at for at in picked if self.channels is not None and picked[at] == LEAVE_OUT}
+        picked = {at: picked[at] for at in sorted(picked.keys() - declined)}
         names = channel_names(picked.values())
         if self.channels is not None:
             _check_stated(picked, labels)
-        return dict(zip(picked, names, strict=True))
+        return dict(zip(picked, names, strict=True)), declined
 
     def naming_notes(self, labels: Sequence[str], picked: dict[int, str]) -> list[str]:
         """A note of the names that the user changed, so that a report shows them."""
         own = dict(zip(picked, channel_names(labels[at] for at in picked), strict=True))
         changes = [f"{own[at]} as {name}" for at, name in picked.items() if name != own[at]]
         return [f"Channels were named by --channels: {', '.join(changes)}."] if changes else []
+
+
+def flag(field: str) -> str:
+    """The command line's name for a field of Layout."""
+    return "--" + field.replace("_", "-")
 
 
 def split_channels(channels: str | Sequence[str] | None) -> tuple[str, ...] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import mmap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -14,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
-from inion.recording.events import Assumption, Flag, Floats, Gap, Impedance, Marker
+from inion.recording.auxiliary import Auxiliary
+from inion.recording.checks import checked_fields
+from inion.recording.events import TRIGGER, Assumption, Flag, Floats, Gap, Impedance, Marker
 from inion.recording.signal import HEADSET_SIGNAL, Hardware, Origin, Signal
 from inion.recording.sites import site
 from inion.unused import Unused
@@ -38,12 +39,13 @@ class Recording:
     rate_hz
         The nominal sampling rate. Every time in a recording is a sample's index divided by it.
     gaps
-        The runs of lost samples, each with `start_sample`, `sample_count` and `estimated`.
+        The runs of lost samples, each with `start_sample`, `sample_count` and `estimated`. They are found from the
+        samples that are NaN on every channel, so you need not give them.
     flags
         What the headset found wrong with each value, in the shape of `data_uv`. The bits are 1 clipped, 2 lead-off,
         4 flat, 8 step and 16 extreme. By default none is set.
     markers
-        Events, each with `onset_s`, `text` and `duration_s`.
+        Events, each with `onset_s`, `text`, `duration_s` and further `columns`.
     hardware
         "inion", "neuradock" or "unknown": the amplifier, which chooses the quality limits.
     step_uv
@@ -80,8 +82,8 @@ class Recording:
         What the source held and the reader left out, each with a `kind`, `names` and `why`.
     origin
         Where Inion's recorder got the samples: "live", "replay" or "virtual". It is "unknown" for other files.
-    participant_notes
-        What the operator wrote about the participant. Only the .inion file holds it, and no report or export does.
+    auxiliary
+        EOG, ECG, accelerometers and the like, each with a `name`, `kind`, `unit` and `values`. No estimate uses them.
 
     Examples
     --------
@@ -116,11 +118,10 @@ class Recording:
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
     origin: Origin = "unknown"
-    participant_notes: str = ""
+    auxiliary: tuple[Auxiliary, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.flags is None:
-            object.__setattr__(self, "flags", _no_flags(self.data_uv.shape))
+        vars(self).update(checked_fields(self))
 
     @property
     def signal(self) -> Signal:
@@ -185,8 +186,9 @@ class Recording:
             gaps=tuple(_gaps_within(self.gaps, start, stop)),
             markers=tuple(_markers_within(self.markers, from_s, until_s)),
             impedances=tuple(
-                Impedance(each.onset_s - from_s, each.kohm) for each in self.impedances if each.onset_s < until_s
+                replace(each, onset_s=each.onset_s - from_s) for each in self.impedances if each.onset_s < until_s
             ),
+            auxiliary=tuple(each.holding(each.values[start:stop]) for each in self.auxiliary),
             breaks=tuple(at - start for at in self.breaks if start < at < stop),
             started_at=self.started_at and self.started_at + true_offset,
         )
@@ -216,35 +218,64 @@ class Recording:
             self,
             data_uv=data_uv,
             channels=names,
-            flags=self.flags[rows] if self.flags.any() else _no_flags(data_uv.shape),
+            flags=self.flags[rows] if self.flags.any() else None,
             step_uv=self.step_uv and tuple(self.step_uv[row] for row in rows),
             rails_uv=self.rails_uv and tuple(self.rails_uv[row] for row in rows),
             bad_channels=tuple(name for name in self.bad_channels if name in names),
             impedances=tuple(replace(each, kohm=tuple(each.kohm[row] for row in rows)) for each in self.impedances),
         )
 
+    def renamed(self, channels: Iterable[str]) -> Recording:
+        """The same signals under these names, one for each channel in order."""
+        names = tuple(channels)
+        bad = tuple(new for old, new in zip(self.channels, names, strict=False) if old in self.bad_channels)
+        return replace(self, channels=names, bad_channels=bad)
+
+    def require_sites(self) -> None:
+        """Raise an InionError if it is not known which electrode each channel is."""
+        self._require(("channel_names", "channel_order"), ("analysis",))
+
+    def require_unit(self) -> None:
+        """Raise an InionError if the source names no unit, and the values do not look like microvolts."""
+        self._require(("unit",), ("analysis",))
+
+    def require_exportable(self) -> None:
+        """Raise an InionError if an export would pass on a guess that other programs would take for a fact."""
+        self._require(("channel_names", "channel_order", "unit"), ("export", "analysis"))
+
+    def _require(self, facts: tuple[str, ...], uses: tuple[str, ...]) -> None:
+        for each in self.assumed:
+            if each.fact in facts and each.state_before in uses:
+                flag = "unit" if each.fact == "unit" else "channels"
+                advice = "" if flag == "unit" else " Name the channels in order with --channels."
+                raise InionError(each.sentence + advice, f"needs_{flag}")
+
+    def with_delay_applied(self) -> Recording:
+        """The markers moved by `marker_delay_s` to when their events happened, so that no delay is left."""
+        if not (delay_s := self.marker_delay_s):
+            return self
+        markers = tuple(
+            each if each.text == TRIGGER else replace(each, onset_s=each.onset_s + delay_s) for each in self.markers
+        )
+        return replace(self, markers=markers, marker_delay_s=0.0)
+
     def to_mne(self) -> mne.io.RawArray:
-        """An MNE Raw in volts, with markers as annotations and each gap as zeros under `BAD_ACQ_SKIP`.
+        """An MNE Raw in volts, with its auxiliary channels, and with markers as annotations.
+
+        A measured marker delay is applied. A gap is zeros under `BAD_ACQ_SKIP`, and a break is marked as MNE marks a
+        join. Its description names what MNE has no place for.
 
         Examples
         --------
         >>> raw = inion.read("demo/session.inion").to_mne()
         """
-        from inion.recording.mne_raw import to_raw
+        from inion.recording.to_mne import to_raw
 
-        return to_raw(
-            self.data_uv,
-            self.signal,
-            self.gaps,
-            self.markers,
-            started_at=self.started_at,
-            synthetic=self.synthetic,
-            bad_channels=self.bad_channels,
-        )
+        return to_raw(self)
 
     @classmethod
     def from_mne(cls, raw: mne.io.BaseRaw) -> Recording:
-        """The EEG channels of an MNE Raw, in µV, with its events as markers and each `BAD_ACQ_SKIP` as a gap.
+        """An MNE Raw, with its EEG in µV, its events as markers and each `BAD_ACQ_SKIP` as a gap.
 
         Parameters
         ----------
@@ -255,20 +286,9 @@ class Recording:
         --------
         >>> recording = Recording.from_mne(mne.io.read_raw("sub-01_eeg.vhdr"))
         """
-        from inion.recording.mne_raw import recording_fields
+        from inion.recording.mne_raw import read_raw
 
-        return cls(**recording_fields(raw))
-
-
-def empty_flags(channel_count: int, length: int) -> NDArray[np.uint8]:
-    """Zeros that take memory only where a flag is set. np.zeros asks for huge pages, so a few would fill it all."""
-    pages = mmap.mmap(-1, channel_count * length, access=mmap.ACCESS_COPY)
-    return np.frombuffer(pages, np.uint8).reshape(channel_count, length)
-
-
-def _no_flags(shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """Zeros that take no memory."""
-    return np.broadcast_to(np.uint8(0), shape)
+        return read_raw(raw)
 
 
 def _gaps_within(gaps: Iterable[Gap], start: int, stop: int) -> Iterable[Gap]:

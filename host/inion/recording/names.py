@@ -8,8 +8,8 @@ from pathlib import Path
 from inion.errors import InionError
 
 _LABEL = re.compile(r"[A-Za-z0-9]+")
-_KEYS = {"subject": "sub", "session": "ses", "task": "task"}
-_PART = re.compile(r"(?:^|[_ ])(sub|ses|task|run)-([A-Za-z0-9]+)(?=$|[_ .])", re.IGNORECASE)
+_KEYS = {"subject": "sub", "session": "ses", "task": "task", "acquisition": "acq"}
+_PART = re.compile(r"(?:^|[_ ])(sub|ses|task|acq|run)-([A-Za-z0-9]+)(?=$|[_ .])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class RecordingName:
     session: str | None = None
     task: str | None = None
     run: int | None = None
+    acquisition: str | None = None
 
     def __post_init__(self) -> None:
         for part in _KEYS:
@@ -35,7 +36,7 @@ class RecordingName:
     @property
     def stem(self) -> str:
         """The file's name without a suffix."""
-        parts = {"sub": self.subject, "ses": self.session, "task": self.task, "run": self.run}
+        parts = {"sub": self.subject, "ses": self.session, "task": self.task, "acq": self.acquisition, "run": self.run}
         return "_".join(f"{key}-{value}" for key, value in parts.items() if value is not None)
 
 
@@ -43,10 +44,11 @@ def parse_name(path: str | os.PathLike[str]) -> RecordingName:
     """The parts that the file's name gives. Folders named `sub-07` or `ses-2` in `path` give those that it lacks.
 
     >>> parse_name("day/sub-07_task-rest_run-01.edf")
-    RecordingName(subject='07', session=None, task='rest', run=1)
+    RecordingName(subject='07', session=None, task='rest', run=1, acquisition=None)
     """
     path = Path(path)
     folders = (match.groups() for folder in path.parent.parts if (match := _PART.fullmatch(folder)))
     found = {key.lower(): label for key, label in (*folders, *_PART.findall(path.name))}
     run = found.get("run", "")
-    return RecordingName(found.get("sub"), found.get("ses"), found.get("task"), int(run) if run.isdigit() else None)
+    labels = {part: found.get(key) for part, key in _KEYS.items()}
+    return RecordingName(**labels, run=int(run) if run.isdigit() else None)

@@ -4,23 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from inion.recording.auxiliary import auxiliary_kind
+
 # The rows of the 10-10 system, in their usual spelling; A and M are the ear and the mastoid.
 _ROWS = {row.upper(): row for row in ("Fp", "AF", "F", "FT", "FC", "T", "C", "TP", "CP", "P", "PO", "O", "I", "N")}
 _ROWS |= {"A": "A", "M": "M"}
 _SITE = re.compile(r"([A-Z]{1,2})(Z|10|[1-9])")
 _EEG_PREFIX = re.compile(r"^(?:EEG|RAW)[\s_:.-]*(?=[A-Z])", re.IGNORECASE)
 _COMMON_REFERENCE = re.compile(r"\s*[-_:/]\s*(?:REF\d?|LE|AVG|AV|AR|CAR|[AM][12]|A1A2)$", re.IGNORECASE)
-_OTHER_SIGNAL = re.compile(
-    r"EOG|EMG|ECG|EKG|RESP|STATUS|TRIG|STIM|PLETH|PHOTIC|ACC|GYRO|GSR|S[PA]O2|BATTERY|\b(?:CHIN\d?|[LR]OC)\b"
-    r"|^(?:AUX|DC|MISC|OTHER|ANALOG|DIGITAL|NOT USED)"
-    # Makers' housekeeping: counters, clocks, validity, contact quality and band powers.
-    r"|COUNTER|TIME_?STAMP|INTERPOLATED|VALIDATION|RAW_?CQ|MARKER|^(?:CQ|EQ|POW|PM|MOT)[._]",
+# Triggers, and makers' housekeeping: counters, clocks, validity, contact quality and band powers.
+_HOUSEKEEPING = re.compile(
+    r"STATUS|TRIG|STIM|MARKER|BATTERY|COUNTER|TIME_?STAMP|INTERPOLATE|VALIDATION|RAW_?CQ"
+    r"|^(?:OTHER|NOT USED|SYNC$|(?:CQ|EQ|POW|PM)[._])",
     re.IGNORECASE,
 )
-_TRIGGER = re.compile(r"status|trig(?:ger)?s?|stim|sti ?\d+|markers?(?:[ _]?value(?:int)?)?", re.IGNORECASE)
+_TRIGGER = re.compile(
+    r"status|trig(?:ger)?s?|stim|sti ?\d+|markers?(?:[ _]?value(?:int)?)?|hardware_?marker|marker_?hardware",
+    re.IGNORECASE,
+)
 
-# Keyed by the case-folded spelling, in which the micro sign is a Greek mu.
-_UV_PER_UNIT = {"nv": 1e-3, "uv": 1.0, "μv": 1.0, "microvolt": 1.0, "mv": 1e3, "millivolt": 1e3, "v": 1e6, "volt": 1e6}
+_UV_PER_UNIT = {"nv": 1e-3, "uv": 1.0, "microvolt": 1.0, "mv": 1e3, "millivolt": 1e3, "v": 1e6, "volt": 1e6}
 
 
 def site(label: str) -> str | None:
@@ -49,7 +52,17 @@ def printable(text: str) -> str:
 
 def is_other_signal(label: str) -> bool:
     """Whether the label says that this is not EEG."""
-    return _OTHER_SIGNAL.search(label) is not None
+    return is_housekeeping(label) or auxiliary_kind(label) is not None
+
+
+def is_housekeeping(label: str) -> bool:
+    """Whether the label is that of a counter, a clock, a trigger or the like, and not of anything measured."""
+    return _HOUSEKEEPING.search(label) is not None
+
+
+def is_interpolation_flag(label: str) -> bool:
+    """Whether the label is that of Emotiv's signal, which says that a sample was filled in."""
+    return re.fullmatch(r"(?:eeg\.)?(?:is_?)?interpolated?", label.strip().lower()) is not None
 
 
 def is_trigger(label: str) -> bool:
@@ -58,4 +71,6 @@ def is_trigger(label: str) -> bool:
 
 
 def uv_per_unit(unit: str) -> float | None:
-    return _UV_PER_UNIT.get(unit.strip().casefold().removesuffix("s"))
+    # Micro is the only prefix outside ASCII, in whatever code page it was written.
+    spelling = re.sub(r"^[^\x00-\x7f]+(?=v)", "u", unit.strip().lower())
+    return _UV_PER_UNIT.get(spelling.removesuffix("s"))

@@ -1,13 +1,14 @@
 """Any board that BrainFlow drives, as a Source. Its samples carry no tag, so they are never authenticated.
 
-BrainFlow gives EEG in µV, and stamps each sample in seconds since 1970 as it reaches this computer. It passes on the
-board's packet counter but does not check it, and it never reconnects by itself.
+BrainFlow gives most boards' EEG in µV, and stamps each sample in seconds since 1970 as it reaches this computer. It
+passes on the board's packet counter but does not check it, and it never reconnects by itself.
 """
 
 import re
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -19,7 +20,9 @@ from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link import host_clock
 from inion.link.source import Event, LinkState
+from inion.recording.events import Assumption, Floats
 from inion.recording.layout import Layout
+from inion.recording.selection import Offered, select
 from inion.recording.signal import Signal, ads1299_signal
 from inion.sources.sequencer import PacketCounter, Sequencer
 
@@ -33,6 +36,25 @@ _COUNTERS = {
     "cyton_daisy": PacketCounter(step=2),
     **dict.fromkeys(("muse_2", "muse_s", "muse_2016"), PacketCounter(modulus=2**16, samples=12)),
 }
+# By BrainFlow's name for their rows, the kind and the unit of other sensors. Its ExG rows are the EEG's own.
+_SENSORS = {
+    **{kind: (kind, "uV") for kind in ("eog", "ecg", "emg")},
+    "accel": ("accelerometer", "g"),
+    "gyro": ("gyroscope", "deg/s"),
+    "ppg": ("ppg", ""),
+    "eda": ("gsr", ""),
+    "temperature": ("temperature", "degC"),
+    "analog": ("misc", ""),
+}
+# BrainFlow passes on the volts of ANT Neuro's own library.
+_IN_VOLTS = ("ant_neuro",)
+# Headsets whose electrodes cannot be moved. On any other board, BrainFlow's names are a guess at the user's wiring.
+_FIXED_SITES = ("muse", "brainbit", "crown", "notion", "enophone", "unicorn", "synthetic")
+_DEFAULT_NAMES = Assumption(
+    "channel_names",
+    "The channels have BrainFlow's default names for this board, and may have been elsewhere.",
+    "export",
+)
 # These are not boards. A file is played by naming it as the PORT of the board that made it.
 _NOT_BOARDS = ("no", "playback_file", "streaming")
 
@@ -74,7 +96,15 @@ class BrainFlowSource:
             vars(self._settings).update(_port_settings(port))
         self.true_clock = self._rows_left is None and name != "synthetic"
         self.header, self._rows = self._describe(layout)
-        self._sequencer = Sequencer(len(self._rows), self.header.signal.rate_hz, _COUNTERS.get(name))
+        signal = self.header.signal
+        self._sequencer = Sequencer(
+            len(signal.channels), signal.rate_hz, _COUNTERS.get(name), len(self.header.auxiliary), trigger_count=1
+        )
+        self._uv_per_value = layout.uv_per_unit or (1e6 if name.startswith(_IN_VOLTS) else 1.0)
+        self._wall_clock = host_clock.WallClock()
+        # A file's counter may have been left at 0, and then says nothing.
+        self._last_count: float | None = None
+        self._repeats, self._has_counted = 0, self._rows_left is None
         self.board: Any = None
         self._heard_s = self._retry_s = self.now_s()
         self._patience_s: float | None = patience_s
@@ -112,26 +142,34 @@ class BrainFlowSource:
         return self._sequencer.restart(self.now_s())
 
     def _describe(self, layout: Layout) -> tuple[Header, list[int]]:
-        rows = self._about.get("eeg_channels", [])
+        """The header, and the rows of BrainFlow's table that hold its channels and then its auxiliary channels."""
+        rows = list(self._about.get("eeg_channels", []))
         if not rows:
             raise InionError(f"BrainFlow lists no EEG channels for the {self._name}.")
         names = [name for name in self._about.get("eeg_names", "").split(",") if name]
-        labels = names if len(names) == len(rows) else [f"ch{at + 1}" for at in range(len(rows))]
-        picked = layout.pick(labels, range(len(rows)))
-        if not picked:
-            raise InionError("--channels leaves out every channel.")
+        has_names, eeg = len(names) == len(rows), range(len(rows))
+        offered = [Offered(name, "uV") for name in names] if has_names else [Offered(f"ch{at + 1}", "uV") for at in eeg]
+        for key, (kind, unit) in _SENSORS.items():
+            own_rows = [row for row in self._about.get(f"{key}_channels", []) if row not in rows]
+            offered += [Offered(f"{key.upper()}{number}", unit, kind) for number in range(1, len(own_rows) + 1)]
+            rows += own_rows
+        selection = select(offered, replace(layout, unit=None), eeg)
         how = "Recorded through BrainFlow" if self._rows_left is None else "Played from a file by BrainFlow"
-        notes = [f"{how}, as its {self._name} board.", *layout.naming_notes(labels, picked)]
-        if layout.channels is None and names:
-            notes.append("The channels have BrainFlow's default names for this board, and may have been elsewhere.")
-        channels = tuple(picked.values())
+        is_stated = layout.names_in_order or len(layout.channels or ()) >= len(eeg)
+        is_guess = has_names and not is_stated and not self._name.startswith(_FIXED_SITES)
         # BrainFlow takes a Cyton's ADS1299 to be at its default gain.
-        rails_uv = ads1299_signal(channels).rails_uv if self._name.startswith("cyton") else None
-        signal = Signal(channels, float(self._about["sampling_rate"]), rails_uv=rails_uv)
+        rails_uv = ads1299_signal(selection.channels).rails_uv if self._name.startswith("cyton") else None
         synthetic = self._name == "synthetic"
-        origin = "replay" if self._rows_left is not None else "virtual" if synthetic else "live"
-        header = Header(signal=signal, origin=origin, synthetic=synthetic, notes=tuple(notes))
-        return header, [rows[at] for at in picked]
+        header = Header(
+            signal=Signal(selection.channels, float(self._about["sampling_rate"]), rails_uv=rails_uv),
+            origin="replay" if self._rows_left is not None else "virtual" if synthetic else "live",
+            synthetic=synthetic,
+            notes=(f"{how}, as its {self._name} board.", *selection.notes),
+            assumed=(_DEFAULT_NAMES,) if is_guess else (),
+            unused=selection.unused,
+            auxiliary=tuple(selection.auxiliary.values()),
+        )
+        return header, [rows[at] for at in (*selection.eeg, *selection.auxiliary)]
 
     def _connect(self) -> bool:
         if self.now_s() < self._retry_s:
@@ -139,7 +177,11 @@ class BrainFlowSource:
         self.board = self._brainflow.BoardShim(self._board_id, self._settings)
         self.board.prepare_session()
         self.board.start_stream()
-        self._connections, self._heard_s = self._connections + 1, self.now_s()
+        self._connections, self._heard_s, self._last_count = self._connections + 1, self.now_s(), None
+        if (
+            self._connections == 1
+        ):  # BrainFlow allows a board 15 s to connect, which is no part of the wait for samples.
+            self._began_s = self._heard_s
         return True
 
     def _receive(self) -> list[Event]:
@@ -151,9 +193,30 @@ class BrainFlowSource:
             return self.close()
         if self._rows_left is not None:
             self._rows_left = max(0, self._rows_left - data.shape[1])
+        values, counts = data[self._rows], data[self._about.get("package_num_channel", 0)]
+        values[: len(self.header.signal.channels)] *= self._uv_per_value
+        if self._name == "cyton_daisy":
+            counts = self._without_stale_samples(values, counts)
+        values = np.vstack([values, data[self._about["marker_channel"]]])
+        stamps_s = self._wall_clock.to_host(data[self._about["timestamp_channel"]], now_s, host_clock.unix_ahead_s())
         # No sample is from the future, though a board's own clock may say so.
-        stamps_s = np.minimum(data[self._about["timestamp_channel"]] - host_clock.unix_ahead_s(), now_s)
-        return self._sequencer.feed(data[self._rows], stamps_s, now_s, data[self._about.get("package_num_channel", 0)])
+        return self._sequencer.feed(values, np.minimum(stamps_s, now_s), now_s, counts)
+
+    def _without_stale_samples(self, values: Floats, counts: Floats) -> Floats:
+        """Blank each sample that repeats the counter, and return the counts that the samples should have had.
+
+        When a Daisy's packet is lost, BrainFlow still gives its sample, with the old counter and channels 9 to 16.
+        """
+        mended = counts.copy()
+        for at, count in enumerate(counts.tolist()):
+            if count == self._last_count and self._has_counted:
+                values[:, at] = np.nan
+                self._repeats += 1
+                mended[at] = (count + 2 * self._repeats) % 256
+            else:
+                self._has_counted |= self._last_count is not None and count != self._last_count
+                self._last_count, self._repeats = count, 0
+        return mended
 
 
 def _port_settings(port: str) -> dict[str, object]:

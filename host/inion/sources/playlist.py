@@ -12,9 +12,11 @@ from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link.wire import GAINS
 from inion.recording.model import Flag, Floats, Recording
+from inion.recording.neuradock_order import has_assumed_order
 from inion.recording.signal import HEADSET_SIGNAL, HIGHEST_COUNT, LOWEST_COUNT, ads1299_signal, uv_per_count
 from inion.recording.sites import channel_names
 from inion.recording.spans import runs
+from inion.unused import Unused
 
 # Of an ADS1299.
 _INPUT_COUNT = 8
@@ -50,6 +52,8 @@ class Playlist:
             notes.append(f"Resampled from {recording.rate_hz:g} Hz to {rate_hz:g} Hz for the replay.")
         self.length = length or self._data_uv.shape[1]
         self.markers = recording.markers
+        # A headset cannot pause, so the sample after each break is played as a gap.
+        self._breaks = [round(at * ratio) for at in recording.breaks]
         # The chip cannot tell the firmware that a length is only an estimate, so the host has to remember.
         self.estimated_starts = {round(gap.start_sample * ratio) for gap in recording.gaps if gap.estimated}
         self.header = Header(
@@ -61,6 +65,7 @@ class Playlist:
             low_pass_hz=recording.low_pass_hz,
             mains_hz=recording.mains_hz,
             assumed=recording.assumed,
+            unused=(*recording.unused, *_not_played(recording, channels)),
             started_at=recording.started_at,
             notes=tuple(notes),
             marker_delay_s=recording.marker_delay_s,
@@ -71,7 +76,8 @@ class Playlist:
         """Channels × samples. A sample that any channel lacks is NaN in all."""
         data_uv, step_uv = self._part(self._data_uv, start, count), uv_per_count(self.gain)
         counts = np.rint(data_uv.clip(LOWEST_COUNT * step_uv, HIGHEST_COUNT * step_uv) / step_uv)
-        return np.where(np.isfinite(data_uv).all(axis=0), counts, np.nan)
+        is_break = np.isin(np.arange(start, start + count) % self._data_uv.shape[1], self._breaks)
+        return np.where(np.isfinite(data_uv).all(axis=0) & ~is_break, counts, np.nan)
 
     def rows(self, start: int, count: int) -> bytes:
         """Rows as `inion.virtual.bench.electrodes` takes them."""
@@ -90,6 +96,8 @@ def _played_channels(recording: Recording, board: Mapping[str, Any]) -> tuple[tu
     wanted = channel_names(name for name, _ in board.get("CHANNELS", ())) or HEADSET_SIGNAL.channels
     absent = ", ".join(name for name in wanted if name not in recording.channels)
     own = ", ".join(recording.channels)
+    if has_assumed_order(recording) and "CHANNELS" not in board:
+        return recording.channels, []  # Its columns must stay as they came.
     if not absent:
         return wanted, []
     if "CHANNELS" in board:
@@ -101,6 +109,11 @@ def _played_channels(recording: Recording, board: Mapping[str, Any]) -> tuple[tu
             "Python with inion.read(FILE).pick([...])."
         )
     return recording.channels, [f"The recording lacks the headset's {absent}, so its own channels are played: {own}."]
+
+
+def _not_played(recording: Recording, channels: tuple[str, ...]) -> list[Unused]:
+    names = [name for name in recording.channels if name not in channels] + [each.name for each in recording.auxiliary]
+    return [Unused("channel", tuple(names), "the virtual headset plays only its own channels")] if names else []
 
 
 def _changes(recording: Recording, picks: list[int], gain: int) -> list[str]:

@@ -167,7 +167,7 @@ class Replay(HeadsetSource):
             if left == 0:
                 break
             if isinstance(event, Samples):
-                event = Samples(event.values[:, :left], event.flags[:, :left], event.authenticated)
+                event = event.part(0, left)
                 self._position += event.values.shape[1]
             elif isinstance(event, Missing):
                 estimated = event.estimated or self._position in self._playlist.estimated_starts

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from inion.link.source import Arrived, Event, Missing, Samples, SourceNote
-from inion.recording.model import Floats
+from inion.recording.model import Floats, Marker
 
 # The usual lateness, and its jitter, are those of this much of the past.
 _HISTORY_S = 1.0
@@ -56,12 +56,23 @@ class PacketCounter:
 class Sequencer:
     """Timestamps are on the host's clock. Samples that are NaN on every channel become a gap too."""
 
-    def __init__(self, channel_count: int, rate_hz: float, counter: PacketCounter | None = None) -> None:
+    def __init__(
+        self,
+        channel_count: int,
+        rate_hz: float,
+        counter: PacketCounter | None = None,
+        auxiliary_count: int = 0,
+        trigger_count: int = 0,
+    ) -> None:
+        """The values that it is fed are those of the channels, then of the auxiliary ones, and then trigger codes."""
+        self._row_ends = [channel_count, channel_count + auxiliary_count]
+        # Each trigger channel's last code. A marker is a change to a code that is not zero.
+        self._codes: Floats | None = None
         # A correction to the timestamps that is too slow to matter for losses, but matters for markers.
         self.clock_shift_s = 0.0
         self._period_s, self._counter = 1 / rate_hz, counter
         # A column for each sample that is held back: its timestamp, its counter, and its values.
-        self._held = np.empty((2 + channel_count, 0))
+        self._held = np.empty((2 + channel_count + auxiliary_count + trigger_count, 0))
         # The timestamp and the counter of the last sample that was given out, and when it was.
         self._last: Floats | None = None
         self._given_s = self._fed_s = 0.0
@@ -171,10 +182,18 @@ class Sequencer:
         self._history = np.concatenate([self._history, lateness_s])[-math.ceil(_HISTORY_S / self._period_s) :]
         earliest = int(lateness_s.argmin())
         events: list[Event] = [Arrived(self._position + earliest, float(given[0, earliest]) + self.clock_shift_s)]
-        data_uv = np.where(np.isfinite(given[2:]), given[2:], np.nan)
+        data_uv, auxiliary, codes = np.split(np.where(np.isfinite(given[2:]), given[2:], np.nan), self._row_ends)
+        samples = Samples(data_uv, np.zeros(data_uv.shape, np.uint8), auxiliary=auxiliary if len(auxiliary) else None)
         absent = np.isnan(data_uv).sum(axis=0) == len(data_uv)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(absent)) + 1).tolist(), count]):
-            part = data_uv[:, start:stop]
-            events.append(Missing(stop - start) if absent[start] else Samples(part, np.zeros(part.shape, np.uint8)))
+            events.append(Missing(stop - start) if absent[start] else samples.part(start, stop))
+        events += self._markers(np.nan_to_num(codes))
         self._position, self._last, self._given_s = self._position + count, given[:2, -1], now_s
         return events
+
+    def _markers(self, codes: Floats) -> list[Event]:
+        """The events among the trigger codes of the samples that are being given."""
+        before = np.hstack([codes[:, :1] if self._codes is None else self._codes, codes[:, :-1]])
+        self._codes = codes[:, -1:]
+        changes = np.argwhere((codes != before) & (codes != 0) & (codes == np.rint(codes))).tolist()
+        return [Marker((self._position + at) * self._period_s, f"{codes[row, at]:.15g}") for row, at in changes]

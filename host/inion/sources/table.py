@@ -100,7 +100,7 @@ def _serial(port: str, _: SourceOptions) -> Source:
 def _tcp(address: str, options: SourceOptions) -> Source:
     from inion.sources.tcp import Tcp
 
-    return Tcp(address, patience_s=options.patience_s)
+    return Tcp(address, options.layout, patience_s=options.patience_s)
 
 
 def _lsl(name: str, options: SourceOptions) -> Source:
@@ -136,7 +136,14 @@ SOURCES = [
         expected=HEADSET_SIGNAL,
     ),
     SourceKind("serial", _serial, "PORT", "A headset on USB, for the bench. Nobody may wear it.", "USB port {}"),
-    SourceKind("tcp", _tcp, "HOST:PORT", "NeuraDock's desktop program, which listens on port 9600.", "NeuraDock at {}"),
+    SourceKind(
+        "tcp",
+        _tcp,
+        "HOST:PORT",
+        "NeuraDock's desktop program, which listens on port 9600.",
+        "NeuraDock at {}",
+        ("channels",),
+    ),
     SourceKind("from_lsl", _lsl, "NAME", "The LSL EEG stream of this name.", "LSL stream {}", ("channels", "unit")),
     SourceKind(
         "brainflow",
@@ -144,7 +151,7 @@ SOURCES = [
         "BOARD[:PORT]",
         "A board that BrainFlow drives, as in cyton:COM3 or synthetic.",
         title="BrainFlow board {}",
-        takes=("channels",),
+        takes=("channels", "unit"),
     ),
 ]
 

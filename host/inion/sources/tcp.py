@@ -2,12 +2,15 @@
 
 import socket
 import time
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link import host_clock
 from inion.link.source import Event, LinkState
+from inion.recording.layout import Layout
+from inion.recording.neuradock_order import UNDECIDED
 from inion.sources.tcp_rows import SIGNAL, RowParser
 
 DEFAULT_PORT = 9600
@@ -23,7 +26,7 @@ class Tcp:
     fast = False
     true_clock = True
 
-    def __init__(self, address: str, *, patience_s: float = 10.0) -> None:
+    def __init__(self, address: str, layout: Layout | None = None, *, patience_s: float = 10.0) -> None:
         try:
             parts = urlsplit(f"//{address}")
             self._address = (parts.hostname or "", parts.port or DEFAULT_PORT)
@@ -31,7 +34,7 @@ class Tcp:
                 raise ValueError(address)
         except ValueError as error:
             raise InionError(f"{address!r} is not HOST:PORT, as in 127.0.0.1:{DEFAULT_PORT}.") from error
-        self.header = Header(signal=SIGNAL, origin="live")
+        self.header = _header(layout or Layout())
         self._name = address
         self._rows = RowParser()
         self._socket: socket.socket | None = None
@@ -91,3 +94,13 @@ class Tcp:
             raise ConnectionError("the connection was closed")
         self._heard_s = self.now_s()
         return self._rows.feed(data, self._heard_s)
+
+
+def _header(layout: Layout) -> Header:
+    """A running stream is never reordered. Reading its recording takes the order that the whole signal fits."""
+    if layout.channels is None:
+        return Header(signal=SIGNAL, origin="live", assumed=(UNDECIDED,))
+    names, _ = layout.pick(SIGNAL.channels, range(len(SIGNAL.channels)))
+    if not layout.names_in_order or len(names) < len(SIGNAL.channels):
+        raise InionError("With --tcp, --channels names each of the seven columns, in order.")
+    return Header(signal=replace(SIGNAL, channels=tuple(names.values())), origin="live")

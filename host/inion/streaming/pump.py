@@ -208,7 +208,7 @@ class Pump:
         assert header is not None
         if isinstance(event, Samples):
             count = int(min(event.values.shape[1], self.length - timeline.position))
-            event = Samples(event.values[:, :count], event.flags[:, :count], event.authenticated)
+            event = event.part(0, count)
             self._received += count
             self._sampled_s = self._source.now_s()
         else:

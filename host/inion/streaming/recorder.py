@@ -78,7 +78,10 @@ class Recorder:
         if self._first is None:
             self._begin()
         if isinstance(event, Samples):
-            self.writer.add(event.values[:, skipped:kept_until], event.flags[:, skipped:kept_until])
+            kept = event.part(skipped, kept_until)
+            if kept.auxiliary is not None:
+                self.writer.put_auxiliary(self.writer.length, kept.auxiliary)
+            self.writer.add(kept.values, kept.flags)
             self._sampled_length = self.writer.length
         else:
             self.writer.add_gap(kept_until - skipped, event.estimated)

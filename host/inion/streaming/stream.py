@@ -58,9 +58,9 @@ def stream(
     brainflow
         BOARD[:PORT] of any board that BrainFlow drives, as in "cyton:COM3". It needs the `brainflow` extra.
     channels
-        For those two, names for the channels in order, or OLD=NEW pairs, as `inion.read` takes them.
+        For those two and `tcp`, names for the channels in order, or OLD=NEW pairs, as `inion.read` takes them.
     unit
-        For an LSL stream, its true unit, as in "V", in place of the one that it states.
+        For LSL or BrainFlow, the true unit, as in "V", in place of the one that it states.
     duration_s
         End after this many seconds of signal. By default the stream goes on until it is closed or its source ends.
     fast
@@ -252,12 +252,6 @@ class Stream:
             self._pump.timeline.markers[number] = replace(marker, columns=_cells({**marker.columns, **columns}))
             if self._pump.recorder:
                 self._pump.recorder.update_marker(number)
-
-    def set_participant_notes(self, text: str) -> None:
-        """Keep this text with the recording that is running, in place of any before it. No report or export has it."""
-        with self._pump.changed:
-            if self._pump.recorder:
-                self._pump.recorder.writer.put_participant_notes(text)
 
     def note(self, text: str) -> None:
         """Add a sentence to the notes of the recording that is running, if one is. Its report shows them."""

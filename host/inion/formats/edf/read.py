@@ -1,8 +1,6 @@
-"""EDF, EDF+, BDF and BDF+, read with edfio. Only the EEG signals at one rate are kept."""
+"""EDF, EDF+, BDF and BDF+, read with edfio."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -14,28 +12,31 @@ from numpy.typing import NDArray
 from inion.errors import InionError
 from inion.formats.edf.events import (
     annotation_bytes,
+    is_biosemi_status,
     label_of,
     read_annotations,
     read_triggers,
     trigger_codes,
-    trigger_signal,
+    trigger_signals,
 )
 from inion.formats.edf.records import DataRecords, EdfChannel, EdfFile, find_records
+from inion.formats.edf.signals import calibration, pass_band, select_signals, unit_of
 from inion.formats.origin import infer_unit
 from inion.plural import counted
-from inion.recording.annotations import take_out_filler
+from inion.recording.annotations import from_annotations, from_marks
+from inion.recording.auxiliary import at_length
+from inion.recording.events import Assumption, Marker
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Recording
+from inion.recording.selection import Selection
 from inion.recording.signal import Hardware
-from inion.recording.sites import is_other_signal, printable, site, uv_per_unit
-from inion.recording.spans import SampleBuffer, gaps_in
+from inion.recording.sites import is_interpolation_flag, printable, uv_per_unit
+from inion.recording.spans import SampleBuffer
+from inion.recording.triggers import biosemi_restarts, two_levels
 
 EQUIPMENT: dict[str, Hardware] = {"Inion": "inion", "NeuraDock": "neuradock"}
 SYNTHETIC = "synthetic"
-# A header should be ASCII. These are the other bytes that writers put for the micro of µV, read as Latin-1.
-_MICRO_VOLTS = ("\xc2\xb5V", "\xce\xbcV", "\x83\xcaV", "\xe6V")
-_NO_UNIT = ("", "-", "?", "n/a", "na", "none", "unknown")
 # edfio parses a field when it is asked for, and lets the built-in error out.
 _MALFORMED = (ValueError, ArithmeticError, LookupError, UnboundLocalError, StopIteration)
 
@@ -43,10 +44,11 @@ _MALFORMED = (ValueError, ArithmeticError, LookupError, UnboundLocalError, StopI
 class _Contents(NamedTuple):
     """What the data records hold."""
 
-    samples_uv: SampleBuffer
+    # The EEG in µV, and under it the auxiliary channels.
+    samples: SampleBuffer
     annotations: list[list[bytes]]
-    trigger_codes: NDArray[np.int32]
-    invented: NDArray[np.bool_]
+    trigger_codes: dict[EdfChannel, NDArray[np.int32]]
+    invented_count: int
 
 
 def read_edf(path: Path, layout: Layout) -> Recording:
@@ -63,31 +65,15 @@ def read_edf(path: Path, layout: Layout) -> Recording:
     return replace(recording, notes=(*recording.notes, *records.notes, *found))
 
 
-def _read_contents(
-    records: DataRecords, edf: EdfFile, scales: dict[EdfChannel, tuple[float, float]], trigger: EdfChannel | None
-) -> _Contents:
-    """`edf` is the file's first part, and the signals are its own. `scales` has each EEG signal's calibration."""
-    places = [edf.signals.index(signal) for signal in scales]
-    record_samples = edf.signals[places[0]].samples_per_data_record
-    steps_uv, zeros = np.array(list(scales.values())).T[:, :, None]
-    samples_uv = SampleBuffer(len(places), records.count * record_samples)
-    annotations, codes, invented = [], [np.zeros(0, np.int32)], []
-    for part in records.parts():
-        signals = part.signals
-        samples_uv.add((np.array([signals[at].digital for at in places]) - zeros) * steps_uv)
-        annotations += annotation_bytes(part)
-        invented.append(_invented_samples(part, record_samples))
-        if trigger is not None:
-            codes.append(trigger_codes(signals[edf.signals.index(trigger)]))
-    return _Contents(samples_uv, annotations, np.concatenate(codes), np.concatenate(invented))
-
-
 def _convert(records: DataRecords, layout: Layout) -> Recording:
     edf = next(records.parts())
     if not edf.signals:
         raise InionError(f"it holds {len(edf.annotations)} annotations and no signal.")
-    trigger = trigger_signal(edf, layout.marker_column)
-    signals, channels, notes = _eeg_signals(edf, trigger, layout)
+    triggers = [edf.signals.index(signal) for signal in trigger_signals(edf, layout.marker_column)]
+    # Emotiv fills each loss, and says where in a signal of its own.
+    fill_flags = [at for at, signal in enumerate(edf.signals) if is_interpolation_flag(label_of(signal))]
+    selection = select_signals(edf.signals, layout, triggers + fill_flags)
+    signals = [edf.signals[at] for at in selection.eeg]
     rate_hz, record_samples = round(signals[0].sampling_frequency, 9), signals[0].samples_per_data_record
     check_rate(rate_hz)
     if not records.count:
@@ -96,124 +82,113 @@ def _convert(records: DataRecords, layout: Layout) -> Recording:
 
     identification = edf.local_recording_identification.split()
     hardware = EQUIPMENT.get(identification[4] if len(identification) > 4 else "", "unknown")
-    lowest_count = -(256**records.value_bytes) // 2
-    scales, steps, rails = {}, [], []
-    for signal in signals:
-        exact_counts = hardware != "unknown" and signal.digital_min == lowest_count
-        step, zero = _calibration(signal, layout.uv_per_unit or uv_per_unit(_unit(signal)) or 1.0, exact_counts)
-        scales[signal] = step, zero
-        steps.append(abs(step))
-        rails.append(tuple(sorted((count - zero) * step for count in signal.digital_range)))
-    contents = _read_contents(records, edf, scales, trigger)
+    scales = [_scale(signal, layout, hardware, records.value_bytes) for signal in signals]
+    contents = _read_contents(records, edf, selection, scales, triggers, fill_flags)
 
     onsets_s, markers, unread = read_annotations(contents.annotations)
-    notes += unread
-    if edf.reserved.startswith(("EDF+D", "BDF+D")):
+    notes, gaps = [], ()
+    if edf.reserved.startswith(("EDF+D", "BDF+D")) or _pauses(onsets_s, edf.data_record_duration):
         gaps = _discontinuities(onsets_s, record_samples, rate_hz)
     else:
-        gaps, stated_s, onsets_s = (), onsets_s, np.arange(len(onsets_s)) * record_samples / rate_hz
+        stated_s, onsets_s = onsets_s, np.arange(len(onsets_s)) * record_samples / rate_hz
         if (np.abs(stated_s - onsets_s) > edf.data_record_duration / 2).any():
-            notes.append("It is marked as continuous and was read so, but the onsets of its data records jump.")
-    if trigger is not None and (triggers := read_triggers(trigger, contents.trigger_codes, onsets_s)):
-        markers = sorted(markers + triggers, key=lambda marker: marker.onset_s)
-        notes.append(f"{counted(len(triggers), 'trigger')} in the {label_of(trigger)} signal became markers.")
-    data_uv = contents.samples_uv.lay_out(gaps)
+            notes.append("It is marked as continuous and was read so, but the onsets of its data records go back.")
+    breaks = []
+    for trigger, codes in contents.trigger_codes.items():
+        found = _trigger_markers(trigger, codes, onsets_s, is_stated=layout.marker_column is not None)
+        if found:
+            markers = sorted(markers + found, key=lambda marker: marker.onset_s)
+            notes.append(f"{counted(len(found), 'trigger')} in the {label_of(trigger)} signal became markers.")
+        if is_biosemi_status(trigger) and not gaps:
+            breaks = [at * record_samples // trigger.samples_per_data_record for at in biosemi_restarts(codes)]
+    if contents.invented_count:
+        notes.append(f"{counted(contents.invented_count, 'sample')} that the file marks as interpolated became gaps.")
+    if faster := [
+        label_of(edf.signals[at]) for at in selection.auxiliary if edf.signals[at].sampling_frequency > rate_hz
+    ]:
+        notes.append(f"Auxiliary channels were averaged down to the EEG's {rate_hz:g} Hz: {', '.join(faster)}.")
 
-    named = [uv_per_unit(_unit(signal)) for signal in signals]
-    if layout.unit is None and not all(named):
-        scale, inferred = (1.0, []) if any(named) else infer_unit(data_uv, rate_hz)
-        notes += inferred or ["Signals that name no unit were read as microvolts."]
-        data_uv *= scale
-        steps, rails = [step * scale for step in steps], [(low * scale, high * scale) for low, high in rails]
-
-    invented = contents.invented
-    if invented.any() and not gaps:
-        data_uv[:, invented] = np.nan
-        gaps = gaps_in(data_uv)
-        notes.append(f"{counted(int(invented.sum()), 'sample')} that the file marks as interpolated became gaps.")
-    data_uv, filled, markers = take_out_filler(data_uv, markers, rate_hz)
-    return Recording(
+    data_uv, auxiliary = np.split(contents.samples.lay_out(gaps), [len(signals)])
+    unit_uv, assumed = _missing_unit(signals, data_uv, rate_hz) if layout.unit is None else (1.0, [])
+    if unit_uv != 1:
+        data_uv *= unit_uv
+    high_pass_hz, low_pass_hz = pass_band(signals)
+    recording = selection.recording(
         data_uv,
-        channels,
         rate_hz,
-        tuple(sorted((*gaps, *filled), key=lambda gap: gap.start_sample)),
-        markers=tuple(markers),
+        auxiliary,
+        markers=markers,
+        breaks=breaks,
         hardware=hardware,
-        step_uv=tuple(steps),
-        rails_uv=tuple(rails),
+        step_uv=tuple(abs(step) * unit_uv for step, _ in scales),
+        rails_uv=tuple(
+            tuple(sorted((count - zero) * step * unit_uv for count in signal.digital_range))
+            for signal, (step, zero) in zip(signals, scales, strict=True)
+        ),
         started_at=_started_at(edf),
         synthetic=SYNTHETIC in identification,
-        notes=tuple(notes),
+        high_pass_hz=high_pass_hz,
+        low_pass_hz=low_pass_hz,
+        notes=notes,
+        assumed=[*assumed, *from_marks(identification)],
+        unused=unread,
     )
+    return from_annotations(recording)
 
 
-def _unit(signal: EdfChannel) -> str:
-    unit = signal.physical_dimension.strip("\0 ")
-    return "uV" if unit in _MICRO_VOLTS else unit
+def _scale(signal: EdfChannel, layout: Layout, hardware: Hardware, value_bytes: int) -> tuple[float, float]:
+    exact_counts = hardware != "unknown" and signal.digital_min == -(256**value_bytes) // 2
+    return calibration(signal, layout.uv_per_unit or uv_per_unit(unit_of(signal)) or 1.0, exact_counts)
 
 
-def _invented_samples(edf: EdfFile, record_samples: int) -> NDArray[np.bool_]:
-    """Emotiv fills each loss, and says where in a signal of its own."""
-    for signal in edf.signals:
-        if label_of(signal).lower() == "interpolated" and signal.samples_per_data_record == record_samples:
-            return signal.data > 0.5
-    return np.zeros(0, bool)
+def _read_contents(
+    records: DataRecords,
+    edf: EdfFile,
+    selection: Selection,
+    scales: list[tuple[float, float]],
+    triggers: list[int],
+    fill_flags: list[int],
+) -> _Contents:
+    """`edf` is the file's first part, and `scales` has each EEG signal's calibration."""
+    record_samples = edf.signals[min(selection.eeg)].samples_per_data_record
+    steps_uv, zeros = np.array(scales).T[:, :, None]
+    samples = SampleBuffer(len(selection.eeg) + len(selection.auxiliary), records.count * record_samples)
+    annotations, invented_count = [], 0
+    codes: dict[int, list[NDArray[np.int32]]] = {at: [] for at in triggers}
+    for part in records.parts():
+        signals, length = part.signals, part.num_data_records * record_samples
+        values = (np.array([signals[at].digital for at in selection.eeg]) - zeros) * steps_uv
+        if selection.auxiliary:
+            values = np.vstack([values, *(at_length(signals[at].data, length) for at in selection.auxiliary)])
+        for at in fill_flags:
+            invented = at_length(signals[at].data, length) > 0.5
+            values[:, invented] = np.nan
+            invented_count += int(invented.sum())
+        samples.add(values)
+        annotations += annotation_bytes(part)
+        for at in triggers:
+            codes[at].append(trigger_codes(signals[at]))
+    return _Contents(samples, annotations, {edf.signals[at]: np.concatenate(codes[at]) for at in codes}, invented_count)
 
 
-def _has_scale(signal: EdfChannel) -> bool:
-    (low, high), (low_count, high_count) = signal.physical_range, signal.digital_range
-    return low != high and low_count != high_count and bool(np.isfinite(high - low))
+def _trigger_markers(signal: EdfChannel, codes: NDArray[np.int32], onsets_s: Floats, is_stated: bool) -> list[Marker]:
+    levels = two_levels(codes, signal.sampling_frequency) if is_stated else []
+    return levels or read_triggers(signal, codes, onsets_s)
 
 
-def _likely_eeg(signals: Sequence[EdfChannel], usable: list[int]) -> list[int]:
-    """Those in volts or at a site. Failing any, those that name no unit. Of these, the ones at the commonest rate."""
-    unnamed = [at for at in usable if _unit(signals[at]).lower() in _NO_UNIT]
-    at_sites = {at for at in usable if site(label_of(signals[at]))}
-    eeg = [at for at in usable if uv_per_unit(_unit(signals[at])) or (at in at_sites and at in unnamed)] or unnamed
-    rates = Counter(signals[at].sampling_frequency for at in [at for at in eeg if at in at_sites] or eeg)
-    rate_hz = max(rates, key=lambda rate: (rates[rate], rate), default=None)
-    return [at for at in eeg if signals[at].sampling_frequency == rate_hz]
+def _missing_unit(signals: list[EdfChannel], data_uv: Floats, rate_hz: float) -> tuple[float, list[Assumption]]:
+    """The factor to µV for signals that were read as if in µV, and what was assumed."""
+    named = [uv_per_unit(unit_of(signal)) for signal in signals]
+    if all(named):
+        return 1.0, []
+    scale, assumed = (1.0, []) if any(named) else infer_unit(data_uv, rate_hz)
+    return scale, assumed or [Assumption("unit", "Signals that name no unit were read as microvolts.")]
 
 
-def _eeg_signals(
-    edf: EdfFile, trigger: EdfChannel | None, layout: Layout
-) -> tuple[list[EdfChannel], tuple[str, ...], list[str]]:
-    """The signals to read, their channel names, and notes."""
-    signals, labels = edf.signals, [label_of(signal) for signal in edf.signals]
-    unscaled = [at for at, signal in enumerate(signals) if not _has_scale(signal)]
-    measured = [at for at, signal in enumerate(signals) if signal is not trigger and at not in unscaled]
-    usable = [at for at in measured if not is_other_signal(labels[at])]
-    eeg = _likely_eeg(signals, usable) or (usable if layout.unit else [])
-    picked = layout.pick(labels, eeg, measured, range(len(signals)))
-    if unscaled and (not picked or picked.keys() & unscaled):
-        label = labels[min(picked.keys() & unscaled or unscaled)]
-        raise InionError(f"signal {label!r} has an empty physical or digital range, so it has no scale.")
-    if not picked:
-        found = ", ".join(f"{signal.label!r} in {signal.physical_dimension!r}" for signal in signals[:10])
-        raise InionError(f"it has no EEG signal in V, mV, uV or nV. It has: {found}. See --channels and --unit.")
-    kept = [signals[at] for at in picked]
-    rate_hz = kept[0].sampling_frequency
-    if odd := [label_of(signal) for signal in kept if signal.sampling_frequency != rate_hz]:
-        raise InionError(f"{', '.join(odd)} and {label_of(kept[0])} differ in rate. Leave some out with --channels.")
-
-    notes = layout.naming_notes(labels, picked)
-    left_out = [signal for at, signal in enumerate(signals) if at not in picked and at not in unscaled]
-    if others := [f"{label_of(s)} ({s.sampling_frequency:g} Hz, {_unit(s)!r})" for s in left_out]:
-        notes.append(f"Signals that are not EEG in volts at {rate_hz:g} Hz were left out: {', '.join(others)}.")
-    if unscaled:
-        names = ", ".join(repr(labels[at]) for at in unscaled)
-        notes.append(f"Signals with an empty physical or digital range have no scale, and were left out: {names}.")
-    return kept, tuple(picked.values()), notes
-
-
-def _calibration(signal: EdfChannel, scale: float, exact_counts: bool) -> tuple[float, float]:
-    """Microvolts a count, and the count at zero. `scale` is microvolts in the signal's unit."""
-    (low, high), (low_count, high_count) = signal.physical_range, signal.digital_range
-    if exact_counts and low == -high and low_count == -(2**23):
-        # The converter's upper rail, one count short of the lower, does not fit in the header's eight characters.
-        return scale * low / low_count, 0.0
-    step = (high - low) / (high_count - low_count)
-    return scale * step, low_count - low / step
+def _pauses(onsets_s: Floats, record_s: float) -> bool:
+    """Whether a file that calls itself continuous has a pause by its own record onsets, and these never go back."""
+    late_s = np.diff(onsets_s) - record_s
+    return bool((late_s > record_s / 2).any() and (late_s > -1e-4).all())
 
 
 def _discontinuities(onsets_s: Floats, record_samples: int, rate_hz: float) -> tuple[Gap, ...]:

@@ -19,6 +19,7 @@ EdfChannel = edfio.EdfSignal | edfio.BdfSignal
 _FIXED_BYTES = 256
 _HEADER_BYTES, _RECORD_COUNT, _SIGNAL_COUNT = slice(184, 192), slice(236, 244), slice(252, 256)
 _BYTES_BEFORE_SAMPLE_COUNT = 216
+_VERSION = b"0       "
 _PART_BYTES = 1 << 21
 
 
@@ -49,14 +50,17 @@ class DataRecords:
 def find_records(path: Path) -> DataRecords:
     """Raises ValueError if the header's own numbers are impossible."""
     with path.open("rb") as file:
-        header = file.read(_FIXED_BYTES)
+        header = _spaced(file.read(_FIXED_BYTES))
         is_bdf = header.startswith(b"\xffBIOSEMI")
-        if len(header) < _FIXED_BYTES or not (is_bdf or header.startswith(b"0")):
+        # Emotiv writes a date for the version, so a header is known by the numbers that give its size.
+        if len(header) < _FIXED_BYTES or not (
+            is_bdf or header.startswith(b"0") or header[_SIGNAL_COUNT].strip().isdigit()
+        ):
             raise InionError("it does not start with an EDF or BDF header.")
         signal_count = int(header[_SIGNAL_COUNT])
         if signal_count < 1 or int(header[_HEADER_BYTES]) != _FIXED_BYTES * (signal_count + 1):
             raise ValueError(f"the header's size does not fit its {signal_count} signals")
-        header += file.read(_FIXED_BYTES * signal_count)
+        header += _spaced(file.read(_FIXED_BYTES * signal_count))
     if len(header) < _FIXED_BYTES * (signal_count + 1):
         raise ValueError("the file ends inside its header")
 
@@ -70,4 +74,10 @@ def find_records(path: Path) -> DataRecords:
     notes = ["The last data record is incomplete, and was left out."] if left_over else []
     if (stated_count := int(header[_RECORD_COUNT])) != count:
         notes.append(f"The file has {counted(count, 'data record')}, though its header says {stated_count}.")
+    header = header if is_bdf else _VERSION + header[len(_VERSION) :]
     return DataRecords(path, header, value_bytes, record_bytes, count, notes)
+
+
+def _spaced(fields: bytes) -> bytes:
+    """Some writers pad with zeros, not spaces."""
+    return fields.replace(b"\0", b" ")

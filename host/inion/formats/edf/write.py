@@ -16,7 +16,7 @@ from inion.errors import InionError
 from inion.formats.edf.read import EQUIPMENT, SYNTHETIC
 from inion.formats.origin import is_whole
 from inion.plural import counted
-from inion.recording.annotations import PADDING, to_annotations
+from inion.recording.annotations import PADDING, to_annotations, to_marks
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import printable
 
@@ -55,6 +55,11 @@ def edf_labels(channels: Sequence[str]) -> list[str]:
     return labels
 
 
+def ascii_unit(unit: str) -> str:
+    """A unit in the eight ASCII characters that a header has room for."""
+    return _ascii(re.sub("[µμ]", "u", unit).replace("°", "deg"))[:8]
+
+
 def _ascii(name: str) -> str:
     """Letters lose their accents, and other signs are left out."""
     return printable(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode())
@@ -79,7 +84,10 @@ def at_writable_rate(recording: Recording) -> tuple[Recording, list[str]]:
     if math.isclose(rate_hz := record_samples / record_s, recording.rate_hz, rel_tol=1e-8):
         return recording, []
     stretch = recording.rate_hz / rate_hz
-    markers = tuple(Marker(m.onset_s * stretch, m.text, m.duration_s * stretch) for m in recording.markers)
+    markers = tuple(
+        replace(each, onset_s=each.onset_s * stretch, duration_s=each.duration_s * stretch)
+        for each in recording.markers
+    )
     remark = f"The rate of {recording.rate_hz:.9g} Hz was written as {rate_hz:.9g} Hz, the nearest that fits."
     return replace(recording, rate_hz=rate_hz, markers=markers), [remark]
 
@@ -90,10 +98,13 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
     length = recording.data_uv.shape[1]
     padding = -length % record_samples
     signals, worst_uv = [], 0.0
-    labels = edf_labels(recording.channels)
-    if changed := [f"{old} as {new}" for old, new in zip(recording.channels, labels, strict=True) if old != new]:
+    names = [*recording.channels, *(each.name for each in recording.auxiliary)]
+    labels = edf_labels(names)
+    cutoffs_hz = {"HP": recording.high_pass_hz, "LP": recording.low_pass_hz}
+    prefiltering = " ".join(f"{kind}:{cutoff_hz:.6f}Hz" for kind, cutoff_hz in cutoffs_hz.items() if cutoff_hz)
+    if changed := [f"{old} as {new}" for old, new in zip(names, labels, strict=True) if old != new]:
         remarks.append(f"A label is at most 16 ASCII characters, so these were written: {', '.join(changed)}.")
-    for at, (label, row) in enumerate(zip(labels, recording.data_uv, strict=True)):
+    for at, (label, row) in enumerate(zip(labels, recording.data_uv, strict=False)):
         filled = np.nan_to_num(np.pad(row, (0, padding)), copy=False, posinf=0.0, neginf=0.0)
         exact = _own_scale(recording, at, filled, bits)
         (low, high), digital = exact or _fitted_scale(filled, bits)
@@ -108,9 +119,16 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
                 physical_dimension="uV",
                 physical_range=(low, high),
                 digital_range=digital,
+                prefiltering=prefiltering,
             )
         )
-    notes = to_annotations(recording.gaps, recording.markers, recording.rate_hz)
+    for label, each in zip(labels[len(recording.channels) :], recording.auxiliary, strict=True):
+        values = np.nan_to_num(np.pad(each.values, (0, padding)), posinf=0.0, neginf=0.0)
+        if np.abs(values).max() >= 10**7:
+            raise InionError(f"{each.name} has values too large for EDF and BDF. Leave it out with --channels.")
+        described = {"label": label, "transducer_type": each.kind, "physical_dimension": ascii_unit(each.unit)}
+        signals.append(signal_class(values, record_samples / record_s, **described))
+    notes = to_annotations(recording)
     if padding:
         notes.append(Marker(length / recording.rate_hz, PADDING, padding / recording.rate_hz))
     started_at = recording.started_at if recording.started_at and 1985 <= recording.started_at.year <= 2084 else None
@@ -119,13 +137,15 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
         recording=edfio.Recording(
             startdate=started_at and started_at.date(),
             equipment_code=next((code for code, name in EQUIPMENT.items() if name == recording.hardware), "X"),
-            additional=[SYNTHETIC] if recording.synthetic else [],
+            additional=([SYNTHETIC] if recording.synthetic else []) + to_marks(recording.assumed),
         ),
         starttime=started_at and started_at.time().replace(microsecond=0),
         data_record_duration=record_s,
         annotations=[edfio.EdfAnnotation(n.onset_s, n.duration_s or None, _RESERVED.sub(" ", n.text)) for n in notes],
     ).write(path)
 
+    if recording.auxiliary:
+        remarks.append(f"Auxiliary channels were rounded to {bits} bits of their range, with zero for a missing value.")
     if worst_uv:
         remarks.append(f"Samples were rounded to {bits} bits, by at most {worst_uv:.2g} µV.")
     in_gaps = len(recording.channels) * (length - recording.sample_count)

@@ -16,8 +16,10 @@ from inion.formats.inion import records
 from inion.formats.inion.header import Header
 from inion.formats.inion.records import Ending, RecordKind
 from inion.formats.inion.stored_header import parse_header
+from inion.recording.auxiliary import Auxiliary
+from inion.recording.checks import empty_flags
 from inion.recording.limits import check_size
-from inion.recording.model import Gap, Impedance, Marker, Recording, empty_flags
+from inion.recording.model import Floats, Gap, Impedance, Marker, Recording
 from inion.recording.signal import Signal
 
 # A recorder waits for its source for ever, so a true file can be mostly gap. This is a day of the headset.
@@ -52,7 +54,8 @@ class Contents:
     spans: list[Chunk | Gap] = field(default_factory=list)
     markers: dict[int, Marker] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    participant_notes: str = ""
+    # By first sample, the auxiliary values as channels × samples.
+    auxiliary: dict[int, Floats] = field(default_factory=dict)
     impedances: list[Impedance] = field(default_factory=list)
     measured_rate_hz: float | None = None
     ending: Ending = Ending.OPEN
@@ -135,8 +138,10 @@ def parse(file: BinaryIO) -> Contents:
                 columns = _COLUMNS.validate_json(bytes(payload[records.MARKER_COLUMNS.size :]))
                 if number in contents.markers:  # Otherwise damage took the marker, and has been noted.
                     contents.markers[number] = replace(contents.markers[number], columns=columns)
-            elif kind == RecordKind.PARTICIPANT_NOTES:
-                contents.participant_notes = str(payload, "utf-8")
+            elif kind == RecordKind.AUXILIARY and contents.header:
+                start, count = records.SAMPLES.unpack_from(payload)
+                values = np.frombuffer(payload[records.SAMPLES.size :], _DOUBLE)
+                contents.auxiliary[start] = values.reshape(count, len(contents.header.auxiliary)).T
             elif kind == RecordKind.NOTE:
                 contents.notes.append(str(payload, "utf-8"))
             elif kind == RecordKind.IMPEDANCE:
@@ -208,9 +213,16 @@ def to_recording(contents: Contents) -> Recording:
         measured_rate_hz=contents.measured_rate_hz,
         notes=contents.all_notes,
         impedances=tuple(contents.impedances),
-        participant_notes=contents.participant_notes,
-        **{name: value for name, value in header if name not in ("signal", "notes")},
+        auxiliary=_auxiliary(header, contents.auxiliary, length),
+        **{name: value for name, value in header if name not in ("signal", "notes", "auxiliary")},
     )
+
+
+def _auxiliary(header: Header, pieces: dict[int, Floats], length: int) -> tuple[Auxiliary, ...]:
+    values = np.full((len(header.auxiliary), length), np.nan)
+    for start, piece in pieces.items():
+        values[:, start : start + piece.shape[1]] = piece[:, : max(0, length - start)]
+    return tuple(channel.holding(row) for channel, row in zip(header.auxiliary, values, strict=True))
 
 
 def _taken_from(spans: list[Chunk | Gap]) -> Iterator[Chunk | Gap]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, model_validator
 
+from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.events import Assumption
 from inion.recording.limits import MAX_CHANNELS, MAX_RATE_HZ
 from inion.recording.signal import Origin, Signal
@@ -29,6 +30,7 @@ class Header(BaseModel, frozen=True):
     mains_hz: float | None = None
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
+    auxiliary: tuple[AuxiliaryChannel, ...] = ()
 
     @model_validator(mode="after")
     def _check_signal(self) -> Self:

@@ -45,7 +45,7 @@ class RecordKind(IntEnum):
     RATE = 7
     IMPEDANCE = 8
     MARKER_COLUMNS = 9
-    PARTICIPANT_NOTES = 10
+    AUXILIARY = 10
 
 
 class Ending(IntEnum):
@@ -59,6 +59,7 @@ class Ending(IntEnum):
 # The fixed start of each payload.
 SEAL = struct.Struct("<BQQ")  # ending, bytes in the file, samples with gaps counted
 SAMPLES = struct.Struct("<QI")  # first sample, count; then the values, and the flags if any is set
+# An AUXILIARY record starts as SAMPLES does, and then has the auxiliary values as doubles.
 GAP = struct.Struct("<QQ?")  # first sample, count, estimated
 MARKER = struct.Struct("<Idd")  # number, onset_s, duration_s; then the text
 MARKER_COLUMNS = struct.Struct("<I")  # the number of a marker; then a JSON object of texts

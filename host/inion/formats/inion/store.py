@@ -11,9 +11,13 @@ from pydantic import ValidationError
 from inion.errors import InionError
 from inion.formats.inion import records, store_v1
 from inion.formats.inion.contents import Chunk, Contents, arrays, parse, to_recording
+from inion.formats.inion.header import Header
+from inion.formats.inion.stored_header import parse_header
 from inion.formats.inion.writer import Writer
 from inion.recording.limits import MAX_VALUES
 from inion.recording.model import Gap, Recording
+
+_BYTES_WITH_HEADER = 1 << 16
 
 
 def read_inion(path: Path) -> Recording:
@@ -29,6 +33,20 @@ def read_inion(path: Path) -> Recording:
         return to_recording(contents)
     except MemoryError as error:
         raise InionError("it does not fit in this computer's memory.", "too_large") from error
+
+
+def read_header(path: Path) -> Header:
+    """The header alone, which costs little however long the recording is."""
+    with path.open("rb") as file:
+        start = file.read(_BYTES_WITH_HEADER)
+    if _version(start) == records.VERSION:
+        for kind, payload in records.decode(BytesIO(start)):
+            with suppress(ValidationError):
+                if kind == records.RecordKind.HEADER:
+                    return parse_header(bytes(payload))
+    if (header := _read_contents(path).header) is None:
+        raise InionError("its header cannot be read.", "damaged")
+    return header
 
 
 def _read_contents(path: Path) -> Contents:
@@ -101,9 +119,10 @@ def repair(path: Path, out: Path, *, overwrite: bool = False) -> Repair:
         fill_until(contents.length or 0)
         for number, marker in enumerate(contents.markers.values()):
             writer.put_marker(number, marker)
+        for start, values in contents.auxiliary.items():
+            writer.put_auxiliary(start, values)
         for impedance in contents.impedances:
             writer.add_impedance(impedance)
-        writer.put_participant_notes(contents.participant_notes)
         if contents.damage:
             count = sum(gap.sample_count for gap in lost)
             writer.add_note(

@@ -6,7 +6,8 @@ from pydantic import TypeAdapter
 
 from inion.formats.inion.header import Header
 from inion.recording.events import Assumption
-from inion.recording.signal import Origin, ads1299_signal
+from inion.recording.neuradock_order import UNDECIDED
+from inion.recording.signal import HEADSET_CHANNELS, Origin, ads1299_signal
 
 _GAINS = (1, 2, 4, 6, 8, 12, 24)
 _FIELDS = TypeAdapter(dict[str, Any])
@@ -25,7 +26,9 @@ def parse_header(stored: str | bytes) -> Header:
     header = Header.model_validate(fields)
     if "origin" in fields:
         return header
-    assumed = tuple(Assumption("channel_names", note) for note in header.notes if note == _DEFAULT_NAMES_NOTE)
+    assumed = tuple(Assumption("channel_names", note, "export") for note in header.notes if note == _DEFAULT_NAMES_NOTE)
+    if header.signal.hardware == "neuradock" and header.signal.channels == HEADSET_CHANNELS and not header.synthetic:
+        assumed += (UNDECIDED,)
     return header.model_copy(update={"origin": _origin(header), "assumed": assumed})
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from numpy.typing import NDArray
 
 from inion.errors import InionError
@@ -24,7 +24,7 @@ from inion.formats.inion.header import Header
 from inion.formats.inion.records import Ending, RecordKind
 from inion.formats.inion.store_v1 import side_files
 from inion.output import refuse_existing, unused
-from inion.recording.model import Impedance, Marker
+from inion.recording.model import Floats, Impedance, Marker
 
 # Damage costs the whole record that it is in, so records are short. Many short ones are slow to read, so where
 # samples come in bulk, a record may hold up to this share of all that came before it.
@@ -69,7 +69,7 @@ class Writer:
         self._least_size: int | None = None
         self._failed = self._closed = False
         # The system frees the lock when its process dies, so a killed recorder leaves no claim in force.
-        self._claim = FileLock(self._place.with_name(f".{path.name}.lock"), blocking=False, thread_local=False)
+        self._claim = _claim_on(self._place)
         try:
             with self._writing():
                 self._place.parent.mkdir(parents=True, exist_ok=True)
@@ -107,9 +107,10 @@ class Writer:
             columns = json.dumps(dict(marker.columns)).encode()
             self._put(RecordKind.MARKER_COLUMNS, records.MARKER_COLUMNS.pack(number) + columns)
 
-    def put_participant_notes(self, text: str) -> None:
-        """These take the place of any that were put before."""
-        self._put(RecordKind.PARTICIPANT_NOTES, text.encode(errors="replace"))
+    def put_auxiliary(self, start_sample: int, values: Floats) -> None:
+        """The header's auxiliary channels × samples."""
+        head = records.SAMPLES.pack(start_sample, values.shape[1])
+        self._put(RecordKind.AUXILIARY, head + values.T.astype("<f8").tobytes())
 
     def add_note(self, text: str) -> None:
         self._put(RecordKind.NOTE, text.encode(errors="replace"))
@@ -263,6 +264,24 @@ class Writer:
 
 
 _EMPTY_FILE = records.PREAMBLE + records.seal(Ending.OPEN)
+
+
+def _claim_on(path: Path) -> BaseFileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"), blocking=False, thread_local=False)
+
+
+def is_being_recorded(path: Path) -> bool:
+    """Whether a recorder on this computer is writing the file now."""
+    claim = _claim_on(path)
+    if not os.path.exists(claim.lock_file):
+        return False
+    try:
+        with claim:
+            return False
+    except Timeout:
+        return True
+    except OSError:  # A folder that cannot be written to has no recorder.
+        return False
 
 
 def _sync_meanwhile(file: FileIO) -> Future[None]:

@@ -1,16 +1,19 @@
 """The header of a CSV: which line it is, and what each column is for."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 
 from inion.errors import InionError
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.row_times import SECONDS_PER_UNIT
 from inion.formats.text.small_table import is_missing
+from inion.recording.auxiliary import KINDS, auxiliary_kind
 from inion.recording.layout import LEAVE_OUT, Layout
-from inion.recording.sites import is_other_signal, printable, site, uv_per_unit
+from inion.recording.selection import Offered, Selection, select
+from inion.recording.sites import is_housekeeping, is_other_signal, printable, site, uv_per_unit
 from inion.recording.spreadsheet import from_text
+from inion.unused import Unused
 
 _TITLE = re.compile(
     rf"(.*?)\s*(?:[(\[](.*)[)\]]|(?:[_ /]|(?:(?<=time)|(?<=stamp))(?!s$))([nuµμm]?v|{'|'.join(SECONDS_PER_UNIT)}))?",
@@ -26,16 +29,16 @@ _ROLES = {
         r"|(?:marker|event|trigger|stim)[ _]?(?:value(?:[ _]?int)?|code|id)"
     ),
     # Emotiv's and g.tec's columns, which say that a sample was filled in or is invalid, or that a trigger came.
-    "invented": re.compile(r"(?:eeg\.)?(?:is_?)?interpolated"),
+    "invented": re.compile(r"(?:eeg\.)?(?:is_?)?interpolated?"),
     "valid": re.compile(r"(?:is_?)?valid|validation indicator"),
-    "hardware_marker": re.compile(r"(?:eeg\.)?marker[ _]?hardware"),
+    "hardware_marker": re.compile(r"(?:eeg\.)?(?:marker[ _]?hardware|hardware[ _]?marker)"),
     "onset": re.compile(r"marker_onset"),
     "duration": re.compile(r"marker_duration"),
     "index": re.compile(r"|#|n|id|index|row|unnamed.*|samples?.*|(?:eeg\.)?counter|pack(?:et|age).*|date"),
 }
 _STATED_RATE = re.compile(
-    r"\b(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|fs|sfreq|srate)(?:[ _]?\(?hz\)?)?[\s:=,;|]+(?:eeg_)?"
-    r"([1-9]\d{1,4}(?:[.,]\d\d?|\.\d+)?)\s*(?:hz|$|;mot_|, ?samples:)",
+    r"\b(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|sampling(?=:)|fs|sfreq|srate)(?:[ _]?\(?hz\)?)?[\s:=,;|]+(?:eeg_)?"
+    r"([1-9]\d{1,4}(?:[.,]\d\d?|\.\d+)?)\s*(?:hz|$|;mot_|, ?(?:samples|subject):)",
     re.IGNORECASE,
 )
 # Caps with more electrodes than sites number them, as in A1 to D32, and a few of those names are sites too.
@@ -54,12 +57,7 @@ class Columns:
     # The columns that have no role: the channels, and the signals that are left out.
     signals: list[int] = field(default_factory=list)
     further_markers: list[int] = field(default_factory=list)
-
-    @property
-    def left_out(self) -> list[str]:
-        """The headings of the columns that are not read."""
-        unread = (at for at in self.signals + self.further_markers if at not in self.channels)
-        return list(dict.fromkeys(printable(self.names[at]) for at in unread if self.names[at] != LEAVE_OUT))
+    auxiliary: list[int] = field(default_factory=list)
 
     @property
     def unheaded(self) -> int | None:
@@ -78,7 +76,8 @@ class Columns:
 def find_header(dialect: Dialect) -> Columns | None:
     """The line above the numbers that names the most sites, or else the last that is wide enough."""
     found = []
-    for line, cells in enumerate(dialect.preamble, 1):
+    for line, row in enumerate(dialect.preamble, 1):
+        cells = _labels_in_one_cell(row) or row
         if sum(not is_missing(cell) for cell in cells) < max(1, dialect.width - 1) or "HEADER_DEF" in cells[0].upper():
             continue
         if found and re.match(r"#\s*marker\b", cells[0], re.IGNORECASE):
@@ -99,18 +98,23 @@ def find_header(dialect: Dialect) -> Columns | None:
     return max(found, key=lambda entry: entry[:2])[2] if found else None
 
 
+def _labels_in_one_cell(cells: list[str]) -> list[str]:
+    """Emotiv's TestBench has one line of facts above its rows, and one of those lists the columns."""
+    return next((cell.split(":", 1)[1].split() for cell in cells if cell.strip().lower().startswith("labels:")), [])
+
+
 def stated_header(names: tuple[str, ...], found: Columns | None = None) -> Columns:
     """The header of a table whose every column the user has named."""
     columns = Columns(found.line if found else 0, list(names), found.units if found else [""] * len(names))
     _assign_roles(columns)
-    columns.channels = [at for at in columns.signals if names[at] != LEAVE_OUT]
+    columns.channels = [at for at in columns.signals if names[at] != LEAVE_OUT and not auxiliary_kind(names[at])]
     if not columns.channels:
         raise InionError("--channels leaves out every signal.")
     return columns
 
 
-def apply_stated(columns: Columns, layout: Layout) -> tuple[tuple[str, ...], list[str]]:
-    """Change `columns` as the user stated. Returns the channels' names, and notes."""
+def apply_stated(columns: Columns, layout: Layout) -> Selection:
+    """Change `columns` as the user stated. Returns what becomes of each column."""
     if layout.marker_column is not None:
         headings = [name.casefold() for name in columns.names]
         if (wanted := layout.marker_column.strip().casefold()) not in headings:
@@ -122,24 +126,39 @@ def apply_stated(columns: Columns, layout: Layout) -> tuple[tuple[str, ...], lis
         for places in (columns.channels, columns.signals, columns.further_markers):
             places[:] = [at for at in places if at != marker_at]
     plain = [at for at in columns.signals if not is_other_signal(columns.names[at])]
-    picked = layout.pick(columns.names, columns.channels, plain, columns.signals)
-    if not picked:
-        raise InionError("it has no column of EEG.")
-    columns.channels = list(picked)
-    columns.roles = {role: at for role, at in columns.roles.items() if at not in picked}
-    for at in picked:
+    offered = [_offered(columns, at) for at in range(len(columns.names))]
+    declined = [at for at, name in enumerate(columns.names) if name == LEAVE_OUT]
+    otherwise = [*columns.roles.values(), *declined]
+    selection = select(
+        offered, layout, columns.channels, plain, columns.signals, read_otherwise=otherwise, noun="column"
+    )
+    columns.channels, columns.auxiliary = list(selection.eeg), list(selection.auxiliary)
+    columns.roles = {role: at for role, at in columns.roles.items() if at not in selection.eeg}
+    for at in selection.eeg:
         columns.units[at] = layout.unit or columns.units[at]
-    notes = layout.naming_notes(columns.names, picked)
     if layout.time_unit and "time" in columns.roles:
         columns.units[columns.roles["time"]] = layout.time_unit
     elif layout.time_unit:
-        notes.append("It has no time column, so --time-unit was not used.")
-    return tuple(picked.values()), notes
+        unused = Unused("option", ("--time-unit",), "the table has no time column")
+        return replace(selection, unused=(*selection.unused, unused))
+    return selection
+
+
+def _offered(columns: Columns, at: int) -> Offered:
+    name, unit = columns.names[at], columns.units[at]
+    kind, _, own_name = name.partition(":")
+    if at in columns.further_markers:
+        return Offered(name, why_not="one column of markers is read, which --marker-column chooses")
+    if at not in columns.signals:
+        return Offered(name, why_not="another column gives the same")
+    if kind in KINDS and own_name:  # As Inion writes it.
+        return Offered(own_name, unit, kind)
+    return Offered(name, unit, None if is_housekeeping(name) else auxiliary_kind(name))
 
 
 def stated_rate_hz(dialect: Dialect, columns: Columns) -> float | None:
     """A rate in a title above the header, as in `%Sample Rate = 250 Hz`. Of two, either may be another sensor's."""
-    above = dialect.preamble[: columns.line - 1] if columns.line else dialect.preamble
+    above = dialect.preamble[: columns.line] if columns.line else dialect.preamble
     titles = (dialect.separator.join(cells).rstrip(dialect.separator) for cells in above)
     rates_hz = {float(rate.replace(",", ".")) for title in titles for rate in _STATED_RATE.findall(title)}
     return rates_hz.pop() if len(rates_hz) == 1 else None
@@ -158,5 +177,11 @@ def _assign_roles(columns: Columns) -> int:
     if site_count:
         columns.channels = [at for at in others if site(columns.names[at]) or _NUMBERED.fullmatch(columns.names[at])]
     else:
-        columns.channels = [at for at in others if not is_other_signal(columns.names[at])]
+        columns.channels = [
+            at for at in others if not is_other_signal(columns.names[at]) and not _is_own_auxiliary(columns.names[at])
+        ]
     return site_count
+
+
+def _is_own_auxiliary(heading: str) -> bool:
+    return heading.partition(":")[0] in KINDS

@@ -1,6 +1,5 @@
 """How a text table is written: its separator, its decimal mark, and where its numbers start."""
 
-import codecs
 import csv
 import re
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
+from inion.formats.text.decoding import open_text
 from inion.recording.model import Floats
 
 _HEAD_BYTES = 1 << 16
@@ -46,10 +46,10 @@ def parse(text: bytes | memoryview, separator: str, decimal: str, columns: int) 
 
 def sniff(path: Path) -> Dialect:
     """The reading of the file's first lines that finds the most numbers."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8).replace("\N{MINUS SIGN}".encode(), b"-")
+    with open_text(path) as file:
+        head = file.read(_HEAD_BYTES).replace("\N{MINUS SIGN}", "-").encode()
     if b"\0" in head:
-        raise InionError("it is not UTF-8 text. If it was saved as UTF-16 or as a workbook, save it as CSV UTF-8.")
+        raise InionError("it is not text. If it is a workbook, save it as CSV UTF-8.")
     candidates = [*_CANDIDATES, (",", ",")] if b',"' in head else _CANDIDATES
     tables = {pair: parse(head, *pair, columns=64) for pair in candidates}
 
@@ -69,7 +69,7 @@ def sniff(path: Path) -> Dialect:
     # A title may hold a number, but not as many as a row does.
     is_row = numbers > usual_numbers / 2
     first = int(is_row.argmax())
-    lines = [line.decode("utf-8", errors="replace") for line in head.splitlines()[:first]]
+    lines = [line.decode() for line in head.splitlines()[:first]]
     preamble = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
     width = int(np.bincount(counts[is_row]).argmax())
     expected_rows = int(is_row.sum()) * path.stat().st_size // len(head)

@@ -1,6 +1,5 @@
 """NeuraDock's text files: a clock, a packet counter, then one (USB) or five (Bluetooth) groups of eight columns."""
 
-import codecs
 import csv
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +9,13 @@ from numpy.typing import NDArray
 
 from inion.errors import InionError
 from inion.formats.origin import from_headset
+from inion.formats.text.decoding import open_text
 from inion.formats.text.dialect import Dialect, parse
 from inion.formats.text.marker_lines import line_marker, line_markers_note
 from inion.plural import counted
 from inion.recording.limits import check_size
 from inion.recording.model import Floats, Marker, Recording
+from inion.recording.neuradock_order import ORDERS, UNDECIDED
 from inion.recording.signal import HEADSET_CHANNELS, HEADSET_RATE_HZ
 from inion.recording.spans import SampleBuffer, gaps_between_rows
 
@@ -125,6 +126,7 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     notes += line_markers_note(len(line_markers))
     row_starts = samples * np.cumsum(np.concatenate([[0], missing + 1, [1]]))
     onsets_s = row_starts[np.searchsorted(row_lines, [line for line, _ in line_markers])] / HEADSET_RATE_HZ
+    breaks = row_starts[np.flatnonzero(_is_pause(clock_s, missing, row_s)) + 1].tolist()
     # Laying the samples out is the peak of a long recording's memory, and these are a sixth of it.
     del clock_s, counter, row_lines, skipped, missing, row_starts
     recording = Recording(
@@ -134,19 +136,35 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         gaps,
         markers=tuple(map(Marker, onsets_s.tolist(), (text for _, text in line_markers))),
         notes=tuple(notes),
+        breaks=tuple(breaks),
+        assumed=(UNDECIDED,),
         malformed_row_share=len(malformed) / (row_count + len(malformed)),
     )
     return from_headset(recording, "neuradock")
 
 
-def _marker_lines(
-    chunk: memoryview, values: Floats, counts: NDArray[np.int32], dialect: Dialect
-) -> list[tuple[int, str]]:
+def _is_pause(clock_s: Floats, missing: NDArray[np.int64], row_s: float) -> NDArray[np.bool_]:
+    """After each row, whether the clock goes back, or stays late though the counter has lost nothing."""
+    late_s = np.nan_to_num(_elapsed_s(clock_s) - (missing + 1) * row_s)
+    is_pause = np.abs(late_s) > _CLOCK_JUMP_S
+    if is_pause.sum() > 1 + len(missing) / 10:  # Not a clock in seconds.
+        return np.zeros(len(missing), bool)
+    for row in np.flatnonzero(is_pause & (late_s > 0)):
+        is_pause[row] = _lasting_s(late_s, row, row_s) > _CLOCK_JUMP_S
+    return is_pause & (missing == 0)
+
+
+def _lasting_s(late_s: Floats, row: int, row_s: float) -> float:
+    """How much of a row's lateness lasts. A laptop that only stalled delivers the backlog at once."""
+    return float(np.cumsum(late_s[row : row + 2 + int(2 * late_s[row] / row_s)]).min())
+
+
+def _marker_lines(chunk: bytes, values: Floats, counts: NDArray[np.int32], dialect: Dialect) -> list[tuple[int, str]]:
     """The lines that are too short for rows and hold words, or a lone code between packets that follow each other."""
     short = np.flatnonzero((counts > 0) & (counts < LAYOUTS[1][0])).tolist()
-    lines, found = bytes(chunk).splitlines() if short else [], []
+    lines, found = chunk.splitlines() if short else [], []
     for at in short:
-        line = lines[at][:_LONGEST_MARKER_BYTES].decode(errors="backslashreplace")
+        line = lines[at].decode()[:_LONGEST_MARKER_BYTES]
         cells = next(csv.reader([line], **dialect.csv_options), [""])
         text = line_marker(cells, LAYOUTS[1][0])
         between_packets = 0 < at < len(values) - 1 and _follows(values[at - 1, 1], values[at + 1, 1])
@@ -168,7 +186,7 @@ def _clock_notes(clock_s: Floats, lines: NDArray[np.intp]) -> list[str]:
             raise InionError(
                 f"line {lines[back[0] + 1]}: the clock goes back, and does so often. Were the rows sorted?"
             )
-        notes.append(f"The clock goes back at line {lines[back[0] + 1]}. If two recordings were joined, part them.")
+        notes.append(f"The clock goes back at line {lines[back[0] + 1]}. That is a break.")
     if len(unread := np.flatnonzero(~np.isfinite(clock_s))):
         notes.append(
             f"The clock is unreadable in {counted(len(unread), 'row')} from line {lines[unread[0]]}, so a loss of 256 "
@@ -177,24 +195,14 @@ def _clock_notes(clock_s: Floats, lines: NDArray[np.intp]) -> list[str]:
     return notes
 
 
-def _chunks(path: Path) -> Iterator[memoryview]:
-    """Whole lines. Each chunk is overwritten by the next, as fresh memory would cost more than reading does."""
-    buffer = bytearray(2 * _CHUNK_BYTES)
-    view = memoryview(buffer)
-    with path.open("rb") as file:
-        rest = file.read(3).removeprefix(codecs.BOM_UTF8)
-        while count := file.readinto(view[len(rest) :][:_CHUNK_BYTES]):
-            view[: len(rest)] = rest
-            size = len(rest) + count
-            # A CR at the very end may be half of a CRLF.
-            end = max(buffer.rfind(b"\n", 0, size), buffer.rfind(b"\r", 0, size - 1)) + 1
-            rest = bytes(view[end:size])
-            if len(rest) > _CHUNK_BYTES:
+def _chunks(path: Path) -> Iterator[bytes]:
+    """Whole lines, in UTF-8."""
+    with open_text(path) as file:
+        while text := file.read(_CHUNK_BYTES):
+            rest_of_line = file.readline(_CHUNK_BYTES)
+            if len(rest_of_line) == _CHUNK_BYTES:
                 raise InionError("it has a line of over a megabyte, so it is not NeuraDock text.")
-            if end:
-                yield view[:end]
-        if rest:
-            yield memoryview(rest)
+            yield (text + rest_of_line).encode()
 
 
 def _fault(row: tuple[int, int], dialect: Dialect) -> str:
@@ -241,8 +249,7 @@ def missing_rows(
     unit = COUNTER_WRAP if by_counter else 1
     for row in jumps:
         check_size(7, len(counter), late_s[row] / row_s)
-        # A laptop that only stalled delivers the backlog at once, and the lateness does not last.
-        lasting_s = np.cumsum(late_s[row : row + 2 + int(2 * late_s[row] / row_s)]).min()
+        lasting_s = _lasting_s(late_s, row, row_s)
         if lasting_s > _CLOCK_JUMP_S and (lost := unit * round(lasting_s / row_s / unit)):
             missing[row] += lost
             estimated[row] = not by_counter or abs(lasting_s - lost * row_s) > _CLOCK_JUMP_S
@@ -251,9 +258,10 @@ def missing_rows(
 
 def write_neuradock(recording: Recording, path: Path) -> list[str]:
     """The USB layout, in which a row is one sample, so that a gap of any length keeps its place."""
-    if not set(HEADSET_CHANNELS) <= set(recording.channels) or recording.rate_hz != HEADSET_RATE_HZ:
+    order = recording.channels if recording.channels in ORDERS.values() else HEADSET_CHANNELS
+    if not set(order) <= set(recording.channels) or recording.rate_hz != HEADSET_RATE_HZ:
         raise InionError(f"NeuraDock text holds only {', '.join(HEADSET_CHANNELS)} at 250 Hz. Export CSV or BDF.")
-    rows = [recording.channels.index(name) for name in HEADSET_CHANNELS]
+    rows = [recording.channels.index(name) for name in order]
     at = recording.started_at
     start_ms = 0 if at is None else ((at.hour * 60 + at.minute) * 60 + at.second) * 1000
     with path.open("w", encoding="ascii", newline="\n") as file:
@@ -265,7 +273,7 @@ def write_neuradock(recording: Recording, path: Path) -> list[str]:
                 second, ms = divmod((start_ms + 4 * index) % (DAY_S * 1000), 1000)
                 clock = f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}.{ms:03}"
                 file.write(f"{clock},{index % COUNTER_WRAP}.0,{','.join(map(repr, values))},0.0\n")
-    notes = ["NeuraDock text has no place for markers, so they were left out."] if recording.markers else []
+    notes = [f"NeuraDock text names no channels. To read it back, pass --channels {','.join(order)}."]
     if np.isnan(recording.data_uv[np.ix_(rows, [0, -1])]).all(axis=0).any():
         notes.append(
             "NeuraDock text cannot start or end in a gap, so that was left out. Time starts at the first sample."

@@ -29,6 +29,8 @@ _DURATION = re.compile(r"(?:(\d{1,5}) days? (\d\d):)?(\d\d?):(\d\d(?:\.\d+)?)")
 _NEAR_ROWS = 256
 # A host's clock strays from the sample clock by less than this.
 _MOST_JITTER_S = 1.0
+# A lasting delay of less than this, with no sample lost, is a clock being adjusted.
+_LEAST_PAUSE_S = 0.5
 # A rate that was given is the nominal one if the times agree with it this well.
 _NOMINAL_WITHIN = 0.01
 # A rate from a few blocks of rows is known to about this share.
@@ -45,6 +47,8 @@ class Timing(NamedTuple):
     missing: Counts
     estimated: NDArray[np.bool_]
     notes: list[str]
+    # The rows that follow a pause or a join of unknown length.
+    break_rows: tuple[int, ...] = ()
 
 
 class SampleCounter(NamedTuple):
@@ -76,6 +80,9 @@ def sample_counter(index: Floats, headed_as_samples: bool) -> SampleCounter | No
     """What the column says, if it counts samples: on and on, or round and round."""
     if len(index) < 2 or not np.isfinite(index).all() or (index != np.rint(index)).any():
         return None
+    # OpenBCI's Daisy counts packets, of which a sample takes two.
+    if (stride := np.median(np.diff(index))) == 2 and not np.ptp(index % stride):
+        index = index // stride
     steps, period = np.diff(index), None
     whole_turn = index.max() - index.min() + 1
     if index.min() >= 0 and index.max() == 255:
@@ -131,6 +138,15 @@ def timing(times: Floats, lines: Counts, unit: str, given_hz: float | None, coun
         raise InionError(f"its times give a sampling rate of {rate_hz:g} Hz. State their unit with --time-unit.")
     check_rate(rate_hz)
     return found._replace(rate_hz=float(rate_hz), notes=notes + found.notes)
+
+
+def jump_rows(times: Floats) -> tuple[int, ...]:
+    """The rows at which times that give no rate go back or leap, as where two recordings were joined."""
+    steps = np.diff(times)
+    with np.errstate(invalid="ignore"):
+        rising = steps[np.isfinite(steps) & (steps > 0)]
+        leaps = np.isfinite(steps) & (np.abs(steps) > _NEAR_ROWS * np.median(rising)) if len(rising) else steps < 0
+    return tuple((np.flatnonzero(leaps) + 1).tolist())
 
 
 def _unit_s(times: Floats, unit: str, given_hz: float | None) -> tuple[float, list[str]]:
@@ -198,7 +214,7 @@ def _at_known_rate(steps_s: Floats, rate_hz: float, counter: SampleCounter | Non
     blocks = steps_s[: len(steps_s) // _NEAR_ROWS * _NEAR_ROWS].reshape(-1, _NEAR_ROWS)
     wait_s = float(np.quantile(blocks.max(axis=1), 0.25, method="lower"))
     least = max(_TURN_WITHIN_SAMPLES, 0.05 * rate_hz)
-    since, clock_jumps = 0, int(np.count_nonzero(steps_s < -_MOST_JITTER_S))
+    since, clock_jumps = 0, (np.flatnonzero(steps_s < -_MOST_JITTER_S) + 1).tolist()
     for at in np.flatnonzero(steps_s > wait_s + 0.5 / rate_hz).tolist():
         # A laptop that only stalled delivers the backlog at once, so look beyond it.
         stop = at + 1 + _NEAR_ROWS + int(min(len(late), steps_s[at] * rate_hz))
@@ -212,17 +228,19 @@ def _at_known_rate(steps_s: Floats, rate_hz: float, counter: SampleCounter | Non
                 lost = 0
         check_size(1, len(late), lost)
         estimated[at] = lost > 0 and not (missing[at] and abs(delay - lost) < least)
-        clock_jumps += not lost and not missing[at]
+        if not lost and not missing[at] and delay > _LEAST_PAUSE_S * rate_hz:
+            clock_jumps.append(at + 1)
         missing[at] += lost
     if clock_jumps:
         notes.append(
-            f"The times jump {counted(clock_jumps, 'time')} where the sample counter runs on, which is no gap."
+            f"The times jump {counted(len(clock_jumps), 'time')} where the sample counter runs on. "
+            "That may be a pause, so it is a break."
         )
     if estimated.any():
         notes.append(
             f"The length of {counted(int(estimated.sum()), 'gap')} is an estimate, from a lasting delay in the times."
         )
-    return Timing(float(rate_hz), missing, estimated, notes)
+    return Timing(float(rate_hz), missing, estimated, notes, tuple(clock_jumps))
 
 
 def _even(steps_s: Floats) -> Timing | None:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inion.dsp import parse_rows
 from inion.errors import InionError
 from inion.formats.text.columns import Columns
+from inion.formats.text.decoding import open_text
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.marker_lines import line_marker
 from inion.formats.text.row_times import Counts, seconds
@@ -27,16 +29,20 @@ NumberedRow = tuple[int, list[str]]
 _ROLES = ("time", "index", "onset", "duration", "invented", "valid", "hardware_marker")
 TIME, INDEX, ONSET, DURATION, INVENTED, VALID, HARDWARE_MARKER, SIGNAL = range(8)
 _BATCH_LINES = 5000
+_LINES_TO_COMPARE = 100
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+_ZERO = re.compile(r"0(?:[.,]0+)?|false", re.IGNORECASE)
 _CODE = re.compile(r"-?\d+(?:[.,]0)?|0[.,]0+")
 
 
 class RowBatch(NamedTuple):
     lines: Counts
-    # For each row, the numbers at TIME to HARDWARE_MARKER, and from SIGNAL on those of its channels.
+    # For each row, the numbers at TIME to HARDWARE_MARKER, and from SIGNAL on its EEG and auxiliary channels.
     values: Floats
     # By row, the cells of the marker column that may hold an event.
     marker_cells: dict[int, str]
+    # Whether each row's marker cell says 0 or false, and is not merely empty.
+    is_zero: NDArray[np.bool_]
     # Whether the times are written as a clock or a date.
     has_clock: bool
 
@@ -54,7 +60,9 @@ class TableRows:
         self._marker_at = columns.roles.get("marker", columns.unheaded or -1)
         self._time_at = columns.roles.get("time", -1)
         self._starts_with_number = 0 in (*columns.channels, self._time_at, columns.roles.get("index"))
-        self._cut_row = _cut_inside_last_number(path, dialect) if self._needed == self._width else None
+        # The file's last lines so far, and the number of its last line if that stops inside a number.
+        self._latest_lines: list[str] = []
+        self._cut_line: int | None = None
         self._lines_read = columns.line
         self._has_started = False
         # What is wrong with the last row. That is an error unless no other follows it.
@@ -65,10 +73,13 @@ class TableRows:
         self.line_markers: list[tuple[int, str]] = []
 
     def batches(self) -> Iterator[RowBatch]:
-        with self._path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        with open_text(self._path) as file:
             rest = islice(file, self._columns.line, None)
             count = max(1, len(self._dialect.preamble) - self._columns.line)
             while lines := list(islice(rest, count)):
+                self._latest_lines = (self._latest_lines + lines[-_LINES_TO_COMPARE:])[-_LINES_TO_COMPARE:]
+                if self._needed == self._width and _is_cut_inside_a_number(self._latest_lines, self._dialect):
+                    self._cut_line = self._lines_read + len(lines)
                 if batch := self._plain_batch(lines) or self._checked_batch(lines, rest):
                     yield batch
                 count = _BATCH_LINES
@@ -101,23 +112,38 @@ class TableRows:
         numbers = self._lines_read + 1 + np.arange(len(lines))
         self._lines_read, self._has_started = self._lines_read + len(lines), True
         marker_cells = {row: cell(row, self._marker_at) for row in marked}
-        return RowBatch(numbers, values, marker_cells, ":" in cell(0, self._time_at))
+        return RowBatch(numbers, values, marker_cells, cells[:, self._marker_at] == 0, ":" in cell(0, self._time_at))
 
     def _checked_batch(self, lines: list[str], rest: Iterator[str]) -> RowBatch | None:
         """A quoted cell may run on past these lines, into the `rest`."""
         reader, rows = csv.reader(chain(lines, rest), **self._dialect.csv_options), []
+        line = self._lines_read + 1
         try:
             while reader.line_num < len(lines):
+                line = self._lines_read + reader.line_num + 1
                 cells = next(reader)
+                if self._lines_read + reader.line_num > line and any(map(self._holds_a_row, cells)):
+                    raise InionError(f"line {line}: a quote is left open, and takes in the rows after it. Close it.")
                 rows += self._rows_from(cells, self._lines_read + reader.line_num)
         except csv.Error as error:
-            raise InionError(f"line {self._lines_read + reader.line_num}: {error}.") from error
+            raise InionError(f"line {line}: {error}. Is a quote left open?") from error
         self._lines_read += reader.line_num
         if not rows:
             return None
         values = row_numbers(rows, self._columns, self._dialect)
         marker_cells = {at: cells[self._marker_at] for at, (_, cells) in enumerate(rows)}
-        return RowBatch(np.array([line for line, _ in rows]), values, marker_cells, ":" in rows[0][1][self._time_at])
+        is_zero = np.array([bool(_ZERO.fullmatch(cell.strip())) for cell in marker_cells.values()])
+        return RowBatch(
+            np.array([line for line, _ in rows]), values, marker_cells, is_zero, ":" in rows[0][1][self._time_at]
+        )
+
+    def _holds_a_row(self, cell: str) -> bool:
+        """Whether a later line of a quoted cell has the numbers of a row."""
+        return any(
+            len(parts := line.split(self._dialect.separator)) >= self._needed
+            and all(NUMBER.fullmatch(parts[at].strip(' "')) for at in self._columns.channels)
+            for line in cell.splitlines()[1:]
+        )
 
     def _rows_from(self, cells: list[str], line: int) -> list[NumberedRow]:
         """The rows of samples that this line gives, padded so that every column exists and the last cell is empty."""
@@ -142,7 +168,7 @@ class TableRows:
         if len(cells) < needed or (any(cells[width:]) and not _ends_in_unheaded_marker(cells, columns)):
             self._fault = wrong_width(line, len(cells), columns)
             return []
-        if cells == self._cut_row:
+        if line == self._cut_line:
             self._fault = f"line {line}: its last number stops short"
             return []
         missing = [(line, [""] * (width + 2))] * self._waiting_empty_rows
@@ -187,19 +213,17 @@ def _is_sparse_row(cells: list[str], columns: Columns, dialect: Dialect) -> bool
     )
 
 
-def _cut_inside_last_number(path: Path, dialect: Dialect) -> list[str] | None:
-    """The last row, if it has no line end and its last cell is shorter than that of any row near it."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 20_000))
-        tail = file.read().decode("utf-8", errors="replace")
-    *before, last = [row for row in csv.reader(tail.splitlines(), **dialect.csv_options) if row] or [[""]]
-    shortest = min((len(row[-1]) for row in before[1:]), default=0)
-    return last if len(before) > 20 and tail[-1] not in "\r\n" and len(last[-1]) < shortest else None
+def _is_cut_inside_a_number(lines: list[str], dialect: Dialect) -> bool:
+    """Whether the last line has no line end, and its last cell is shorter than that of any row before it."""
+    if lines[-1].endswith(("\r", "\n")):
+        return False
+    *before, last = [line.rstrip("\r\n").rpartition(dialect.separator)[2] for line in lines if line.strip()] or [""]
+    return len(before) > 20 and len(last) < min(map(len, before))
 
 
 def _wanted_columns(columns: Columns) -> list[int]:
     """Where each of a row's numbers is. One that the table lacks is taken from past its end."""
-    return [*(columns.roles.get(role, -1) for role in _ROLES), *columns.channels]
+    return [*(columns.roles.get(role, -1) for role in _ROLES), *columns.channels, *columns.auxiliary]
 
 
 def row_numbers(batch: list[NumberedRow], columns: Columns, dialect: Dialect) -> Floats:
@@ -220,6 +244,8 @@ def row_numbers(batch: list[NumberedRow], columns: Columns, dialect: Dialect) ->
             values[row, column] = seconds(cells[at])
         elif column in (INVENTED, VALID):
             values[row, column] = cells[at].strip().lower() not in ("false", "no")
+        elif at in columns.auxiliary:
+            values[row, column] = np.nan
         elif column >= SIGNAL:
             why = _why_text(cells[at])
             raise InionError(f"line {line}: {cells[at][:40]!r} in column {columns.names[at]!r} is not a number.{why}")

@@ -4,16 +4,17 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
-from inion.formats.origin import assumed_rate, identify, infer_unit
+from inion.formats.origin import identify, infer_unit, no_rate
 from inion.formats.text.columns import Columns, apply_stated, stated_rate_hz
 from inion.formats.text.dialect import Dialect
 from inion.formats.text.marker_lines import line_markers_note
-from inion.formats.text.row_times import Counts, Timing, sample_counter, timing
+from inion.formats.text.row_times import Counts, Timing, jump_rows, sample_counter, timing
 from inion.formats.text.rows import (
     HARDWARE_MARKER,
     INDEX,
@@ -28,75 +29,129 @@ from inion.formats.text.rows import (
 )
 from inion.formats.text.small_table import is_missing
 from inion.plural import counted
+from inion.recording.annotations import from_annotations, from_marks
 from inion.recording.layout import Layout
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import uv_per_unit
-from inion.recording.spans import SampleBuffer, gaps_between_rows, gaps_in
+from inion.recording.spans import SampleBuffer, gaps_between_rows
 from inion.recording.spreadsheet import from_text
+from inion.recording.triggers import two_levels
 
 # A marker's row, its text, and the onset and duration that the row gives, or NaN.
 MarkedRow = tuple[int, str, float, float]
+_OTHER_STATE = {"1": "0", "true": "false", "True": "False", "TRUE": "FALSE"}
+_LEAST_UNIX_TIME = 1e9
+
+
+class _Rows(NamedTuple):
+    """The rows that stand for samples, before their rate and their gaps are known."""
+
+    # The EEG in µV, and under it the auxiliary channels.
+    samples: SampleBuffer
+    # The times, and under them the index.
+    stamps: SampleBuffer
+    lines: Counts
+    is_zero: NDArray[np.bool_]
+    # The events of the marker column, and those of a hardware trigger or of lines between the rows.
+    marked: list[MarkedRow]
+    other_marks: list[MarkedRow]
+    notes: list[str]
 
 
 def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -> Recording:
     """Read the rows under the header `columns`."""
-    channels, notes = apply_stated(columns, layout)
-    scale = np.array([[_scale(columns, at)] for at in columns.channels])
-    if columns.left_out:
-        notes.append(f"Columns that are not EEG were left out: {', '.join(columns.left_out)}.")
-    buffer = SampleBuffer(len(channels), dialect.expected_rows)
-    stamps = SampleBuffer(ONSET, dialect.expected_rows)
-    lines, invented_count = [], 0
-    marked: list[MarkedRow] = []
-    triggered: list[MarkedRow] = []
-    rows = TableRows(path, dialect, columns)
-    for batch_lines, values, marker_cells, has_clock in rows.batches():
-        if has_clock:  # Its unit is known, however slowly it steps.
-            columns.units[columns.roles["time"]] = "s"
-        texts = _marker_texts(marker_cells, np.isfinite(values[:, ONSET]))
-        is_sample = _sample_rows(values, texts, columns)
-        places = buffer.length + np.cumsum(is_sample) - is_sample
-        marked += [(int(places[at]), text, *values[at, ONSET:INVENTED]) for at, text in texts.items()]
-        triggered += [(row, "hardware", np.nan, np.nan) for row in places[values[:, HARDWARE_MARKER] > 0].tolist()]
-        invented = (values[:, INVENTED] > 0) | (values[:, VALID] == 0)
-        values[invented, SIGNAL:] = np.nan
-        invented_count += int(invented.sum())
-        buffer.add(values[is_sample, SIGNAL:].T * scale)
-        stamps.add(values[is_sample, :ONSET].T)
-        lines.append(batch_lines[is_sample])
-    notes += rows.notes()
-    if not buffer.length:
-        raise InionError("it has no whole row of samples.")
-    row_lines = np.concatenate(lines)
-    if invented_count:
-        notes.append(f"{counted(invented_count, 'sample')} that the file marks as interpolated or invalid became gaps.")
+    selection = apply_stated(columns, layout)
+    rows = _read_rows(path, dialect, columns)
+    notes, marked = rows.notes, rows.marked
     if marked and "marker" not in columns.roles:
-        marked = _unheaded_markers(marked, row_lines, columns, notes)
-    notes += line_markers_note(len(rows.line_markers))
-    between_rows = [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in rows.line_markers]
+        marked = _unheaded_markers(marked, rows.lines, columns, notes)
 
     stated_hz = stated_rate_hz(dialect, columns) if layout.rate_hz is None else None
-    found = _timing(stamps.lay_out().T, row_lines, columns, channels, layout.rate_hz or stated_hz)
+    found = _timing(rows.stamps.lay_out().T, rows.lines, columns, layout.rate_hz or stated_hz)
     if stated_hz:
         unused = "" if stated_hz == found.rate_hz else f", but the times give {found.rate_hz:g} Hz, which was used"
         notes.append(f"A title gives the sampling rate as {stated_hz:g} Hz{unused}.")
-    notes += found.notes
-    jumps = gaps_between_rows(found.missing, 1, found.estimated)
-    data_uv = buffer.lay_out(jumps)
+    gaps = gaps_between_rows(found.missing, 1, found.estimated)
+    data_uv, auxiliary = np.split(rows.samples.lay_out(gaps), [len(selection.eeg)])
+    assumed = []
     if not any(columns.units[at] for at in columns.channels):
-        unit_scale, inferred = infer_unit(data_uv, found.rate_hz)
+        unit_scale, assumed = infer_unit(data_uv, found.rate_hz)
         data_uv *= unit_scale
-        notes += inferred
-    estimated = {jump.start_sample for jump in jumps if jump.estimated}
-    gaps = tuple(replace(gap, estimated=gap.start_sample in estimated) for gap in gaps_in(data_uv))
+
     sample_of_row = np.append(0, np.cumsum(found.missing + 1))
-    markers = _markers(marked, sample_of_row, found.rate_hz)
-    if others := _markers(triggered + between_rows, np.append(sample_of_row, data_uv.shape[1]), found.rate_hz):
+    markers = _states(marked, rows.is_zero, sample_of_row, found.rate_hz) or _markers(
+        marked, sample_of_row, found.rate_hz
+    )
+    if "marker" in columns.roles and columns.names[columns.roles["marker"]].lower() == "event id":
+        # OpenViBE joins the events of one sample with colons.
+        markers = tuple(replace(marker, text=text) for marker in markers for text in marker.text.split(":"))
+    if others := _markers(rows.other_marks, np.append(sample_of_row, data_uv.shape[1]), found.rate_hz):
         markers = tuple(sorted(markers + others, key=lambda marker: marker.onset_s))
-    recording = Recording(data_uv, channels, found.rate_hz, gaps, markers=markers, notes=tuple(notes))
+    recording = selection.recording(
+        data_uv,
+        found.rate_hz,
+        auxiliary,
+        gaps=gaps,
+        breaks=sample_of_row[list(found.break_rows)].tolist(),
+        markers=[marker for marker in markers if not from_marks([marker.text])],
+        notes=notes + found.notes,
+        assumed=assumed + from_marks(marker.text for marker in markers),
+    )
     if not recording.sample_count:
         raise InionError("its channels hold no value.")
-    return identify(recording)
+    return identify(from_annotations(recording))
+
+
+def _read_rows(path: Path, dialect: Dialect, columns: Columns) -> _Rows:
+    scale = np.array([[_scale(columns, at)] for at in columns.channels] + [[1.0]] * len(columns.auxiliary))
+    samples = SampleBuffer(len(scale), dialect.expected_rows)
+    stamps = SampleBuffer(ONSET, dialect.expected_rows)
+    lines, zeros, invented_count = [], [], 0
+    marked: list[MarkedRow] = []
+    others: list[MarkedRow] = []
+    rows = TableRows(path, dialect, columns)
+    for batch_lines, values, marker_cells, is_zero, has_clock in rows.batches():
+        if has_clock:  # Its unit is known, however slowly it steps.
+            columns.units[columns.roles["time"]] = "s"
+        texts = _marker_texts(marker_cells, np.isfinite(values[:, ONSET]))
+        is_sample = _sample_rows(values, texts, columns) & ~_is_placeholder(values, columns)
+        places = samples.length + np.cumsum(is_sample) - is_sample
+        marked += [(int(places[at]), text, *values[at, ONSET:INVENTED]) for at, text in texts.items()]
+        others += [(row, "hardware", np.nan, np.nan) for row in places[values[:, HARDWARE_MARKER] > 0].tolist()]
+        invented = (values[:, INVENTED] > 0) | (values[:, VALID] == 0)
+        values[invented, SIGNAL:] = np.nan
+        invented_count += int(invented.sum())
+        samples.add(values[is_sample, SIGNAL:].T * scale)
+        stamps.add(values[is_sample, :ONSET].T)
+        lines.append(batch_lines[is_sample])
+        zeros.append(is_zero[is_sample])
+    if not samples.length:
+        raise InionError("it has no whole row of samples.")
+    row_lines = np.concatenate(lines)
+    notes = rows.notes() + line_markers_note(len(rows.line_markers))
+    if invented_count:
+        notes.append(f"{counted(invented_count, 'sample')} that the file marks as interpolated or invalid became gaps.")
+    others += [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in rows.line_markers]
+    return _Rows(samples, stamps, row_lines, np.concatenate(zeros), marked, others, notes)
+
+
+def _is_placeholder(values: Floats, columns: Columns) -> NDArray[np.bool_]:
+    """Rows of zeros among times since 1970, as the OpenBCI GUI writes before its first sample."""
+    is_dated = (values[:, TIME] > _LEAST_UNIX_TIME).any()
+    return (values[:, TIME] == 0) & (values[:, SIGNAL : SIGNAL + len(columns.channels)] == 0).all(axis=1) & is_dated
+
+
+def _states(
+    marked: list[MarkedRow], is_zero: NDArray[np.bool_], sample_of_row: Counts, rate_hz: float
+) -> tuple[Marker, ...]:
+    """The markers of a column that holds two states, as 0 and 1 or as false and true. None for any other column."""
+    texts = {text for _, text, _, _ in marked}
+    if len(texts) != 1 or not is_zero.any() or (on := texts.pop()) not in _OTHER_STATE:
+        return ()
+    codes = np.full(sample_of_row[-1] + 1, np.nan)
+    codes[sample_of_row[is_zero]] = 0
+    codes[sample_of_row[[min(row, len(sample_of_row) - 1) for row, _, _, _ in marked]]] = 1
+    return tuple(two_levels(codes, rate_hz, (_OTHER_STATE[on], on)))
 
 
 def _unheaded_markers(marked: list[MarkedRow], lines: Counts, columns: Columns, notes: list[str]) -> list[MarkedRow]:
@@ -137,7 +192,7 @@ def _event_text(cell: str) -> str:
 
 def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDArray[np.bool_]:
     """The rows that stand for a sample, present or missing, and not only for a marker."""
-    has_signal = np.asarray(np.isfinite(values[:, SIGNAL:]).any(axis=1))
+    has_signal = np.asarray(np.isfinite(values[:, SIGNAL : SIGNAL + len(columns.channels)]).any(axis=1))
     if "time" not in columns.roles:
         return has_signal | np.isnan(values[:, ONSET])
     is_sample = has_signal | ~np.isnan(values[:, TIME])
@@ -151,9 +206,7 @@ def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDA
     return is_sample
 
 
-def _timing(
-    stamps: Floats, lines: Counts, columns: Columns, channels: tuple[str, ...], rate_hz: float | None
-) -> Timing:
+def _timing(stamps: Floats, lines: Counts, columns: Columns, rate_hz: float | None) -> Timing:
     counted, notes = sample_counter(stamps[:, INDEX], columns.has_device_counter), []
     if "time" in columns.roles:
         try:
@@ -167,12 +220,12 @@ def _timing(
         with suppress(InionError):  # pandas writes an index of times with no heading.
             return timing(stamps[:, INDEX], lines, "", rate_hz, None)
     if rate_hz is None:
-        rate_hz, note = assumed_rate(channels)
-        notes.append(note)
+        raise no_rate()
     missing = np.zeros(len(stamps) - 1, np.int64) if counted is None else counted.missing
     if missing.any():
         notes.append("Jumps in the index column were taken as gaps.")
-    return Timing(rate_hz, missing, np.zeros(len(missing), bool), notes)
+    breaks = tuple(row for row in jump_rows(stamps[:, TIME]) if not missing[row - 1])
+    return Timing(rate_hz, missing, np.zeros(len(missing), bool), notes, breaks)
 
 
 def _markers(marked: list[MarkedRow], sample_of_row: Counts, rate_hz: float) -> tuple[Marker, ...]:
@@ -197,6 +250,6 @@ def _scale(columns: Columns, at: int) -> float:
     if scale is None:
         raise InionError(
             f"line {columns.line}: the unit {columns.units[at]!r} of column {columns.names[at]!r} is not V, mV, uV "
-            "or nV. If it is µV, save the file as UTF-8 or write uV."
+            "or nV. State it with --unit."
         )
     return scale

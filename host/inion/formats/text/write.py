@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import to_json
 
-from inion.recording.model import Floats, Recording
+from inion.recording.annotations import break_annotations, to_marks
+from inion.recording.model import Floats, Marker, Recording
 from inion.recording.spreadsheet import as_text
 
 _BATCH_VALUES = 2**16
@@ -15,15 +16,20 @@ _BATCH_VALUES = 2**16
 
 def write_table(recording: Recording, path: Path) -> list[str]:
     """One row a sample, with empty cells in gaps. A marker is on its sample's row, or on the next free one."""
-    count, length = recording.data_uv.shape
+    rows_of_values = [*recording.data_uv, *(each.values for each in recording.auxiliary)]
+    count, length = len(rows_of_values), recording.data_uv.shape[1]
+    headings = [f"{as_text(name)}_uV" for name in recording.channels]
+    headings += [f"{each.kind}:{each.name} ({each.unit})" for each in recording.auxiliary]
     marker_cells = _marker_cells(recording)
     titles = ["marker", "marker_onset_s", "marker_duration_s"] if marker_cells else []
     batch_rows = max(1, _BATCH_VALUES // count)
     with path.open("wb") as file:
-        file.write(_line(["time_s", *(f"{as_text(name)}_uV" for name in recording.channels), *titles]))
+        file.write(_line(["time_s", *headings, *titles]))
         for start in range(0, length, batch_rows):
             stop = min(start + batch_rows, length)
-            block = np.column_stack([_times_s(start, stop, recording.rate_hz), recording.data_uv[:, start:stop].T])
+            block = np.column_stack(
+                [_times_s(start, stop, recording.rate_hz), *(row[start:stop] for row in rows_of_values)]
+            )
             rows, no_marker = _number_rows(block), b"," * len(titles) + b"\r\n"
             written = 0
             while marker_cells and marker_cells[-1][0] < stop:
@@ -37,9 +43,12 @@ def write_table(recording: Recording, path: Path) -> list[str]:
 
 
 def _marker_cells(recording: Recording) -> list[tuple[int, list[object]]]:
-    """Each marker's row and cells, the last first."""
+    """Each marker's row and cells, the last first. Breaks and what was assumed are markers too."""
     found, row = [], -1
-    for marker in sorted(recording.markers, key=lambda marker: marker.onset_s):
+    marks = [Marker(0.0, mark) for mark in to_marks(recording.assumed)]
+    for marker in sorted(
+        [*recording.markers, *marks, *break_annotations(recording)], key=lambda marker: marker.onset_s
+    ):
         row = max(row + 1, min(round(marker.onset_s * recording.rate_hz), recording.data_uv.shape[1]))
         found.append((row, [as_text(marker.text), float(marker.onset_s), float(marker.duration_s)]))
     return found[::-1]

@@ -4,15 +4,24 @@ import filecmp
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from inion import __version__
 from inion.errors import InionError
-from inion.formats.edf.write import at_writable_rate, edf_labels, write_bdf
-from inion.output import claim_folder, refuse_existing, replacing, scratch_in
+from inion.formats.about import About
+from inion.formats.bids.read import OWN_FIELDS, OWN_KEY
+from inion.formats.edf.write import ascii_unit, at_writable_rate, edf_labels, write_bdf
+from inion.formats.registry import FORMATS
+from inion.formats.text.decoding import read_text
+from inion.formats.text.small_table import number
+from inion.output import refuse_existing, replacing, scratch_in
 from inion.recording.annotations import to_annotations
+from inion.recording.auxiliary import KINDS
+from inion.recording.losses import MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 from inion.recording.montage import POSITIONS
 from inion.recording.names import RecordingName, parse_name
@@ -25,6 +34,8 @@ Samples that were never received are written as zeros, and are listed in each ev
 Electrode positions are those of the 10-10 system on a sphere, and were not measured.
 EEG is not anonymous: share these files only with the participants' consent.
 """
+KEEPS = (*FORMATS[".bdf"].keeps, *OWN_FIELDS, MARKER_COLUMNS, "bad_channels", "mains_hz")
+_EVENT_COLUMNS = ("onset", "duration", "trial_type")
 _NEEDED_FILES = ("eeg.bdf", "eeg.json", "channels.tsv")
 _OWN_FILES = (*_NEEDED_FILES, "events.tsv")
 _DATA_FILE = re.compile(r"_eeg\.(?!json$)\w+$", re.IGNORECASE)
@@ -42,24 +53,6 @@ _COORDINATES = {
     "AnatomicalLandmarkCoordinateSystem": "CapTrak",
     "AnatomicalLandmarkCoordinateUnits": "m",
 }
-
-
-def write_bids(
-    recording: Recording,
-    root: Path,
-    *,
-    subject: str,
-    task: str,
-    mains_hz: int | None,
-    overwrite: bool,
-    session: str | None = None,
-    run: int | None = None,
-) -> list[str]:
-    """Add one recording to the data set in `root`, with no channel assessed. Returns what BDF could not keep."""
-    name = bids_name(subject, session, task, run)
-    with claim_folder(root):
-        check_room(root, [name], overwrite)
-        return add_recording(recording, root, name, mains_hz, None)
 
 
 def bids_name(subject: str | None, session: str | None, task: str | None, run: int | None) -> RecordingName:
@@ -84,7 +77,7 @@ def already_holds(root: Path, name: RecordingName, recording: Recording) -> bool
     if not all(data_file.with_name(f"{name.stem}_{ending}").is_file() for ending in _NEEDED_FILES):
         return False
     with scratch_in(data_file.parent, ".bdf") as scratch:
-        write_bdf(at_writable_rate(recording)[0], scratch)
+        write_bdf(recording.with_delay_applied(), scratch)
         return filecmp.cmp(scratch, data_file, shallow=False)
 
 
@@ -127,8 +120,10 @@ def add_recording(
     `faults` says why each bad channel is bad, and is None if the channels were not assessed.
     """
     folder = _folder(root, name)
-    recording, notes = at_writable_rate(recording)
-    labels = [as_text(label) for label in edf_labels(recording.channels)]
+    recording.require_exportable()
+    recording, notes = at_writable_rate(recording.with_delay_applied())
+    notes += loss_notes(recording, KEEPS)
+    labels = [as_text(label) for label in edf_labels([*recording.channels, *(one.name for one in recording.auxiliary)])]
     description = root / "dataset_description.json"
     if not description.exists():
         generated_by = [{"Name": "Inion", "Version": __version__}]
@@ -136,36 +131,84 @@ def add_recording(
         (root / "README").write_text(_README, encoding="utf-8", newline="\n")
     with replacing(folder / f"{name.stem}_eeg.bdf") as scratch:
         notes += write_bdf(recording, scratch)
-    _json(
-        folder / f"{name.stem}_eeg.json",
-        {
-            "TaskName": name.task,
-            "SamplingFrequency": recording.rate_hz,
-            "PowerLineFrequency": mains_hz or "n/a",
-            "EEGReference": "n/a",
-            "SoftwareFilters": "n/a",
-            "EEGChannelCount": len(recording.channels),
-            "RecordingType": "continuous",
-            "RecordingDuration": math.ceil(recording.duration_s),
-        },
-    )
-    reasons = dict.fromkeys(recording.bad_channels, "marked as bad in the source file") | dict(faults or {})
-    otherwise = "n/a" if faults is None else "good"
-    channels = (
-        (label, "EEG", "uV", "bad" if channel in reasons else otherwise, reasons.get(channel, "n/a"))
-        for label, channel in zip(labels, recording.channels, strict=True)
-    )
-    _tsv(folder / f"{name.stem}_channels.tsv", ("name", "type", "units", "status", "status_description"), channels)
-    found = to_annotations(recording.gaps, recording.markers, recording.rate_hz)
-    events = sorted((event.onset_s, event.duration_s, as_text(printable(event.text)) or "n/a") for event in found)
-    events_path = folder / f"{name.stem}_events.tsv"
-    if events:
-        _tsv(events_path, ("onset", "duration", "trial_type"), events)
-    else:
-        events_path.unlink(missing_ok=True)
-    notes += _list_electrodes(folder, name, labels)
+    _json(folder / f"{name.stem}_eeg.json", _sidecar(recording, name, mains_hz))
+    _write_channels(folder / f"{name.stem}_channels.tsv", recording, labels, faults)
+    _write_events(folder / f"{name.stem}_events.tsv", recording)
+    notes += _list_electrodes(folder, name, labels[: len(recording.channels)])
     _add_rows(root / "participants.tsv", ["participant_id"], [[f"sub-{name.subject}"]])
     return notes
+
+
+def remove_recording(root: Path, name: RecordingName) -> None:
+    """Remove what `add_recording` wrote, with the session's and the subject's own entries if it was their last."""
+    folder = _folder(root, name)
+    for ending in _OWN_FILES:
+        (folder / f"{name.stem}_{ending}").unlink(missing_ok=True)
+    stem = RecordingName(name.subject, name.session).stem
+    of_session = {folder / f"{stem}_coordsystem.json", folder / f"{stem}_electrodes.tsv"}
+    if set(folder.glob("*")) <= of_session:
+        for path in of_session:
+            path.unlink(missing_ok=True)
+    subject_folder = root / f"sub-{name.subject}"
+    for emptied in (folder, folder.parent, subject_folder):
+        with suppress(OSError):
+            emptied.rmdir()
+    if not subject_folder.exists() and (table := root / "participants.tsv").exists():
+        header, *rows = _rows(table) or [["participant_id"]]
+        _tsv(table, header, [row for row in rows if row[0] != subject_folder.name])
+
+
+def _sidecar(recording: Recording, name: RecordingName, mains_hz: int | None) -> dict[str, object]:
+    counts = Counter(KINDS[each.kind].in_bids for each in recording.auxiliary)
+    return {
+        "TaskName": name.task,
+        "SamplingFrequency": recording.rate_hz,
+        "PowerLineFrequency": mains_hz or recording.mains_hz or "n/a",
+        "EEGReference": "n/a",
+        "SoftwareFilters": "n/a",
+        "EEGChannelCount": len(recording.channels),
+        **{f"{kind}ChannelCount": counts[kind] for kind in ("EOG", "ECG", "EMG", "MISC") if counts[kind]},
+        "RecordingType": "discontinuous" if len(recording.segments) > 1 else "continuous",
+        "RecordingDuration": math.ceil(recording.duration_s),
+        OWN_KEY: About.of(recording).model_dump(mode="json", include=set(OWN_FIELDS), exclude_defaults=True),
+    }
+
+
+def _write_channels(path: Path, recording: Recording, labels: list[str], faults: Mapping[str, str] | None) -> None:
+    reasons = dict.fromkeys(recording.bad_channels, "marked as bad in the source file") | dict(faults or {})
+    signals = [(name, "EEG", "uV", "n/a" if faults is None else "good") for name in recording.channels]
+    signals += [
+        (one.name, KINDS[one.kind].in_bids, ascii_unit(one.unit) or "n/a", "n/a") for one in recording.auxiliary
+    ]
+    header = ["name", "type", "units", "status", "status_description"]
+    rows: list[list[object]] = [
+        [label, kind, as_text(unit), "bad" if name in reasons else status, reasons.get(name, "n/a")]
+        for label, (name, kind, unit, status) in zip(labels, signals, strict=True)
+    ]
+    cutoffs_hz = {"low_cutoff": recording.high_pass_hz, "high_cutoff": recording.low_pass_hz}
+    for heading, cutoff_hz in cutoffs_hz.items():
+        if cutoff_hz:
+            header.append(heading)
+            rows = [[*row, cutoff_hz if row[1] == "EEG" else "n/a"] for row in rows]
+    _tsv(path, header, rows)
+
+
+def _write_events(path: Path, recording: Recording) -> None:
+    events = sorted(to_annotations(recording), key=lambda event: event.onset_s)
+    if not events:
+        path.unlink(missing_ok=True)
+        return
+    columns = list(dict.fromkeys(column for event in events for column in event.columns))
+    headings = [_cell(f"marker_{column}" if column in _EVENT_COLUMNS else column) for column in columns]
+    rows = (
+        [event.onset_s, event.duration_s, _cell(event.text), *(_cell(event.columns.get(name, "")) for name in columns)]
+        for event in events
+    )
+    _tsv(path, [*_EVENT_COLUMNS, *headings], rows)
+
+
+def _cell(text: str) -> str:
+    return text if number(text) is not None and text == text.strip() else as_text(printable(text)) or "n/a"
 
 
 def _list_electrodes(folder: Path, name: RecordingName, labels: Sequence[str]) -> list[str]:
@@ -203,10 +246,14 @@ def _tsv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) ->
         scratch.write_bytes(text.encode(errors="surrogateescape"))
 
 
+def _rows(path: Path) -> list[list[str]]:
+    """Every cell as it is written, so that the table can be written back unchanged."""
+    return [line.split("\t") for line in read_text(path).split("\n") if line] if path.exists() else []
+
+
 def _add_rows(path: Path, new_header: list[str], new_rows: list[list[str]]) -> None:
     """Add the rows whose first cell the table lacks. Its own rows and columns stay as they are."""
-    lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n") if path.exists() else []
-    header, *rows = [line.split("\t") for line in lines if line] or [new_header]
+    header, *rows = _rows(path) or [new_header]
     listed = {row[0] for row in rows}
     if added := [row + ["n/a"] * (len(header) - len(row)) for row in new_rows if row[0] not in listed]:
         _tsv(path, header, rows + added)

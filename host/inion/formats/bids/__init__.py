@@ -1,0 +1,1 @@
+"""BIDS: the side files of a recording, and adding recordings to a data set."""
