@@ -158,3 +158,34 @@ def test_firmware_that_crashes_says_why_and_its_watchdog_does_not_stop_the_next_
         with pytest.raises(InionError, match=r"did not start\. It said: ValueError: invalid pin"):
             flashing.flash(board.port, wrong)
         assert flashing.port.interrupt(board.port, 30) and board.watchdog_s > 600
+
+
+@pytest.mark.parametrize("laptop", ["revoked key", "no key", "new name", "erasing"])
+def test_a_board_keeps_its_own_key_whatever_this_computer_holds(disk, tmp_path, monkeypatch, laptop):
+    own_key, options = mains_and_key(disk)[1], {}
+    if laptop == "revoked key":
+        keys.save_key(NAME, bytes(16))
+    elif laptop == "no key":
+        keys.key_path(NAME).unlink()
+    elif laptop == "new name":
+        options["name"] = "Lab-2"
+    else:
+        options["image_file"] = tmp_path / "image.bin"
+        monkeypatch.setattr(flashing.image, "check_image_file", lambda path: None)
+        erase = ["exec", flashing._FOLDERS + "remove('/app')\nimport sys\nsys.modules.pop('identity', 0)"]
+        monkeypatch.setattr(
+            flashing.image, "write_image", lambda port, _: flashing.port.mpremote(port, tmp_path, erase)
+        )
+    with SerialBoard(disk) as board:
+        done = flashing.flash(board.port, **options)
+    assert not done.key_is_new and mains_and_key(disk)[1] == own_key == keys.load_key(done.name)
+
+
+def test_a_second_board_never_gets_the_first_ones_key(tmp_path):
+    keys.save_key("Lab-1", first_key := bytes(range(16)), chip_id="another")
+    with SerialBoard(disk := blank_disk(tmp_path / "disk")) as board:
+        with pytest.raises(InionError, match="another board named Lab-1"):
+            flashing.flash(board.port, name="Lab-1")
+        assert keys.load_key("Lab-1") == first_key
+        flashing.flash(board.port, name="Lab-1", new_key=True)
+    assert mains_and_key(disk)[1] == keys.load_key("Lab-1") != first_key

@@ -56,8 +56,10 @@ def test_signals_that_say_nothing_of_positions_raise_no_alarm():
 @pytest.mark.parametrize("name", USABLE)
 def test_neuradocks_files_fit_the_earlier_order(recordings, name):
     path = recordings / f"neuradock/{name}.txt"
-    bad = inion.analyze(path).quality.bad_channel_candidates
-    assert check_channel_order(inion.read(path), bad).remedy.endswith(",".join(EARLIER))
+    in_papers_order = inion.read(path, channels=HEADSET_CHANNELS)
+    bad = inion.analyze(in_papers_order).quality.bad_channel_candidates
+    assert inion.read(path).channels == tuple(EARLIER)
+    assert check_channel_order(in_papers_order, bad).remedy.endswith(",".join(EARLIER))
     assert check_channel_order(inion.read(path, channels=EARLIER)) is None
 
 

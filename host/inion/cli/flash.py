@@ -48,7 +48,11 @@ def command(port: str, board: Path | None, image: Path | None, name: str | None,
     from inion.device.flash import flash
 
     done = flash(port, board, image_file=image, name=name, new_key=new_key, say=click.echo)
-    key = "a new key. `inion keys export` copies it for another computer" if done.key_is_new else "the key that it had"
+    key = (
+        "a new key. `inion keys export` copies it for another computer"
+        if done.key_is_new
+        else "the key that it had, which this computer now has too"
+    )
     click.echo(f"{done.name} is running, with {key}.")
     if problem := self_test_problem(done.self_test_failures):
         raise InionError(f"{problem} `inion doctor --serial {port}` tests each wire.", "self_test")

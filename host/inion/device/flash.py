@@ -10,9 +10,11 @@ import secrets
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, STDOUT
+from typing import NamedTuple
 
 import mpy_cross
 
@@ -36,10 +38,12 @@ _STARTED_OR_FAILED = rb"(?:is running; self-test (\d+)|\n(\w+Error:[^\r\n]*))\r*
 _PROBE = """
 import binascii, json, machine, sys
 sys.path.extend(('/app', '/app.old'))
+chip = binascii.hexlify(machine.unique_id()).decode()
 try:
-    from identity import NAME
+    from identity import KEY, NAME
+    key = binascii.hexlify(KEY).decode()
 except Exception:
-    NAME = 'Inion-' + binascii.hexlify(machine.unique_id()).decode()[-6:].upper()
+    NAME, key = 'Inion-' + chip[-6:].upper(), None
 board = None
 for folder in ('/app.old', '/app'):
     try:
@@ -47,7 +51,7 @@ for folder in ('/app.old', '/app'):
             board = binascii.hexlify(file.read()).decode()
     except OSError:
         pass
-print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, NAME, board]))
+print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, chip, NAME, key, board]))
 """
 _FOLDERS = """
 import os
@@ -75,6 +79,17 @@ class Flashed:
     self_test_failures: int
 
 
+class _Probed(NamedTuple):
+    """What a board says of itself. The key and the board file are in hex, and are None on a blank board."""
+
+    version: list[int]
+    mpy: int
+    chip_id: str
+    name: str
+    key: str | None
+    board_file: str | None
+
+
 def flash(
     serial_port: str,
     board_file: Path | None = None,
@@ -84,24 +99,35 @@ def flash(
     new_key: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Flashed:
-    """Without `board_file`, the board keeps the one that it has. A blank or erased board gets the default."""
+    """The board keeps its own key unless `new_key` is given. A key from this computer is never put on a board.
+
+    Without `board_file`, the board keeps the one that it has. A blank or erased board gets the default.
+    """
     if board_file is not None:
         read_board(board_file)
     if name is not None:
         keys.check_name(name)
     if image_file is not None:
         image.check_image_file(image_file)
-    if not port.interrupt(serial_port, _PROMPT_S) or image_file is not None:
+    has_prompt, before_erasing = port.interrupt(serial_port, _PROMPT_S), None
+    if has_prompt and image_file is not None:
+        with suppress(InionError):  # A damaged disk may be why it is being erased.
+            before_erasing = _probe(serial_port)
+    if before_erasing:
+        _check_name_is_free(name or before_erasing.name, before_erasing, new_key)
+    if not has_prompt or image_file is not None:
         serial_port = _install_micropython(serial_port, image_file, say)
+    probed = _probe(serial_port)
+    own = before_erasing or probed
+    name = name or own.name
+    _check_name_is_free(name, own, new_key)
+    key_is_new = new_key or own.key is None
+    key = secrets.token_bytes(KEY_BYTES) if key_is_new else bytes.fromhex(own.key or "")
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        probed = port.mpremote(serial_port, folder, ["exec", _PROBE])
-        version, mpy, own_name, own_board_hex = json.loads(probed.splitlines()[-1])
-        board, board_title = _chosen_board(board_file, own_board_hex)
-        name = name or str(own_name)
-        key_is_new = new_key or not keys.key_path(name).exists()
-        key = secrets.token_bytes(KEY_BYTES) if key_is_new else keys.load_key(name)
+        version, mpy = probed.version, probed.mpy
+        board, board_title = _chosen_board(board_file, probed.board_file)
         architecture = dict(enumerate(_ARCHITECTURES)).get(mpy >> 10 & 15)
         if version < _OLDEST_MICROPYTHON or not architecture:
             raise _wrong_micropython(version)
@@ -121,7 +147,7 @@ def flash(
                 "verify",
             )
         # Before the switch: a board must never run with a key that no computer has.
-        keys.save_key(name, key)
+        keys.save_key(name, key, own.chip_id)
         port.mpremote(serial_port, folder, ["exec", _FOLDERS + _SWITCH + _TIDY])
 
     say("Starting it.")
@@ -133,6 +159,27 @@ def flash(
             "no_start",
         )
     return Flashed(name, key_is_new, int(banner[1]))
+
+
+def _probe(serial_port: str) -> _Probed:
+    with tempfile.TemporaryDirectory() as folder:
+        said = port.mpremote(serial_port, Path(folder), ["exec", _PROBE])
+    probed = _Probed(*json.loads(said.splitlines()[-1]))
+    return probed if len(probed.key or "") == 2 * KEY_BYTES else probed._replace(key=None)
+
+
+def _check_name_is_free(name: str, board: _Probed, new_key: bool) -> None:
+    """Refuse a name under which this computer keeps another board's key, as that board would be locked out."""
+    if new_key or not keys.key_path(name).exists():
+        return
+    known_chip = keys.chip_of(name)
+    is_this_boards = known_chip == board.chip_id if known_chip else name.lower() == board.name.lower()
+    if not is_this_boards:
+        raise InionError(
+            f"This computer has a key for another board named {name}. Choose another --name. If this board takes "
+            "that one's place, pass --new-key.",
+            "exists",
+        )
 
 
 def _chosen_board(board_file: Path | None, own_board_hex: str | None) -> tuple[BoardFile, str]:

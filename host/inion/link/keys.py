@@ -25,6 +25,8 @@ class _KeyVersion(BaseModel):
 class _KeyFile(_KeyVersion):
     name: Annotated[str, Field(pattern=_NAME)]
     key: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    # The serial number of the board's chip, where this computer flashed it.
+    chip_id: str | None = None
 
 
 def check_name(name: str) -> str:
@@ -61,10 +63,18 @@ def load_key(name: str) -> bytes:
     return read_key_file(path)[1]
 
 
-def save_key(name: str, key: bytes) -> None:
+def chip_of(name: str) -> str | None:
+    """The serial number of the board whose key is kept under this name, if that is known."""
+    try:
+        return _KeyFile.model_validate_json(key_path(name).read_bytes()).chip_id
+    except (OSError, ValidationError):
+        return None
+
+
+def save_key(name: str, key: bytes, chip_id: str | None = None) -> None:
     path = key_path(name)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_key_file(path, name, key)
+    write_key_file(path, name, key, chip_id)
 
 
 def read_key_file(path: Path) -> tuple[str, bytes]:
@@ -80,9 +90,11 @@ def read_key_file(path: Path) -> tuple[str, bytes]:
     return found.name, bytes.fromhex(found.key)
 
 
-def write_key_file(path: Path, name: str, key: bytes) -> None:
+def write_key_file(path: Path, name: str, key: bytes, chip_id: str | None = None) -> None:
     """It is private from its first byte, and appears whole or not at all."""
-    text = _KeyFile(inion_key_version=VERSION, name=name, key=key.hex()).model_dump_json()
+    text = _KeyFile(inion_key_version=VERSION, name=name, key=key.hex(), chip_id=chip_id).model_dump_json(
+        exclude_none=True
+    )
     try:
         handle, scratch = tempfile.mkstemp(dir=path.parent)
         try:

@@ -220,7 +220,7 @@ class Receiver:
         if self._bad_challenges >= _WRONG_KEY_AFTER:
             self.last_error = (
                 "The headset has another key than this computer. Fetch it with `inion keys export` from the computer "
-                "that flashed it, or flash it again from here."
+                "that flashed it, or from the board itself with `inion flash`."
             )
             # Once a recording has begun, an impostor must not be able to end it.
             if self.info is None:

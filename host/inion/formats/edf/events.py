@@ -80,7 +80,7 @@ def is_biosemi_status(signal: EdfChannel) -> bool:
 
 def trigger_codes(signal: EdfChannel) -> NDArray[np.int32]:
     if is_biosemi_status(signal):
-        return signal.digital
+        return signal.digital.astype(np.int32, copy=False)
     return np.rint(np.nan_to_num(signal.data).clip(-(2**31), 2**31 - 1)).astype(np.int32)
 
 

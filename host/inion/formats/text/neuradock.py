@@ -149,7 +149,7 @@ def _is_pause(clock_s: Floats, missing: NDArray[np.int64], row_s: float) -> NDAr
     is_pause = np.abs(late_s) > _CLOCK_JUMP_S
     if is_pause.sum() > 1 + len(missing) / 10:  # Not a clock in seconds.
         return np.zeros(len(missing), bool)
-    for row in np.flatnonzero(is_pause & (late_s > 0)):
+    for row in np.flatnonzero(is_pause & (late_s > 0)).tolist():
         is_pause[row] = _lasting_s(late_s, row, row_s) > _CLOCK_JUMP_S
     return is_pause & (missing == 0)
 
@@ -247,7 +247,7 @@ def missing_rows(
     if len(jumps) > 1 + len(missing) / 10:  # Not a clock in seconds.
         return missing, estimated
     unit = COUNTER_WRAP if by_counter else 1
-    for row in jumps:
+    for row in jumps.tolist():
         check_size(7, len(counter), late_s[row] / row_s)
         lasting_s = _lasting_s(late_s, row, row_s)
         if lasting_s > _CLOCK_JUMP_S and (lost := unit * round(lasting_s / row_s / unit)):
