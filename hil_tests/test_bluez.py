@@ -13,7 +13,6 @@ import time
 import numpy as np
 import pytest
 from hil_tests.rig.checks import counts, inion_command, place_in, run_inion, verdicts
-from tests.firmware.released import released
 
 import inion
 from inion.link import keys
@@ -151,9 +150,3 @@ def test_a_dropped_link_loses_nothing_and_a_reboot_only_its_own_time(desk):
     assert gap.estimated and gap.start_sample > 5 * 250 and desk.pairings == [True]
     for start, stop in between(recording.gaps, 20 * 250):
         place_in(desk.playlist, counts(recording)[:, start:stop])
-
-
-def test_the_released_firmware_records_through_a_dropped_link(desk, tmp_path):
-    desk.turn_on(firmware=released(tmp_path, "firmware") / "firmware", outages=((1, 1),))
-    _, recording = desk.assert_records_whole(4)
-    assert any("firmware 1" in note for note in recording.notes)

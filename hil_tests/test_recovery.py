@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from hil_tests.rig.tools import on_micropython
-from hil_tests.rig.virtual_time import EIGHT_CHANNELS, events_of, record, replay, signal_for
+from hil_tests.rig.virtual_time import events_of, record, replay
 from tests.firmware.released import released
 
 import inion
@@ -36,17 +36,14 @@ def test_a_slow_link_makes_up_an_outage_and_sends_nothing_twice(tmp_path, interv
 
 
 @pytest.mark.parametrize(("interval_ms", "burst"), [(20, 1), (30, 4)])
-@pytest.mark.parametrize("old", [False, True])
-def test_the_outage_that_the_doctor_promises_loses_nothing(tmp_path, request, interval_ms, burst, old):
+def test_the_outage_that_the_doctor_promises_loses_nothing(tmp_path, interval_ms, burst):
     source, link = synthetic(70), {"interval_ms": interval_ms, "burst": burst}
-    if old:
-        link["firmware"] = request.getfixturevalue("old_firmware")
     (finding,) = [finding for finding in examine_source(replay(source, **link)) if finding.check == "outages"]
     words = finding.detail.split()
     # Four notifications a second are statuses.
     assert int(words[words.index("carries") + 1]) == pytest.approx(1000 / interval_ms * burst - 4, rel=0.05)
     outage_s = int(words[words.index("of") + 1])
-    assert outage_s >= (5 if old else 13)
+    assert outage_s >= 13
     assert record(replay(source, outages=((3, outage_s),), **link), tmp_path / "a.inion")[0].gaps == ()
     assert record(replay(source, outages=((3, outage_s + 4),), **link), tmp_path / "b.inion")[0].gaps != ()
 
@@ -80,11 +77,6 @@ def test_after_any_bluetooth_exception_the_headset_comes_back_with_its_samples(t
         assert any("last exception was OSError" in note for note in recording.notes)
 
 
-def test_the_released_firmware_did_not_come_back(tmp_path, old_firmware):
-    headset = replay(synthetic(15), firmware=old_firmware, radio_errors=((1, "gatts_read"),), outages=((4, 1),))
-    assert record(headset, tmp_path / "a.inion")[1].lost_samples > 2000
-
-
 def test_a_chip_that_resets_itself_restarts_the_headset_which_says_why(tmp_path):
     recording, health = record(replay(synthetic(20), brown_outs=(2,)), tmp_path / "a.inion")
     assert health.reboots == 1 and not np.isnan(recording.data_uv[:, -500:]).any()
@@ -104,14 +96,9 @@ def test_the_emulated_heap_refuses_the_released_ring_on_a_board_with_less(tmp_pa
         record(replay(synthetic(2), heap_kb=190, firmware=old_firmware), tmp_path / "a.inion")
 
 
-def test_the_released_firmware_records_and_the_host_says_what_it_cannot_do(tmp_path, old_firmware):
-    source = synthetic(30)
-    recording, health = record(replay(source, firmware=old_firmware, drop=0.1, outages=((3, 8),)), tmp_path / "a.inion")
-    np.testing.assert_array_equal(recording.data_uv, source.data_uv)
-    assert health.duplicate_frames <= 0.05 * health.resent_samples / 8
-    found = {f.check: f for f in examine_source(replay(source, firmware=old_firmware), impedance=True)}
-    assert (found["firmware"].verdict, found["impedance"].verdict) == ("warning", "failed")
-    assert "cannot measure impedance" in found["impedance"].detail and "inion flash" in found["firmware"].detail
+def test_the_first_firmware_must_be_flashed_again(tmp_path, old_firmware):
+    with pytest.raises(inion.InionError, match="inion flash"):
+        record(replay(synthetic(5), firmware=old_firmware), tmp_path / "a.inion")
 
 
 @pytest.fixture
@@ -147,13 +134,6 @@ def converse(receiver, playlist, duration_s):
     return np.hstack([event.counts for event in receiver.take() if hasattr(event, "counts")])
 
 
-def test_the_released_host_records_from_the_default_board(old_receiver):
-    playlist = Playlist(synthetic(8))
-    counts = converse(old_receiver, playlist, 6)
-    assert counts.shape[1] > 5 * 250 and old_receiver.link.refused_frames == 0
-    np.testing.assert_array_equal(counts, playlist.counts(0, counts.shape[1]))
-
-
-def test_the_released_host_is_told_to_update_for_any_other(old_receiver):
+def test_the_first_host_is_told_to_update(old_receiver):
     with pytest.raises(Exception, match=r"version 2 of the protocol.*Update Inion"):
-        converse(old_receiver, Playlist(signal_for(EIGHT_CHANNELS, 4), board=EIGHT_CHANNELS), 3)
+        converse(old_receiver, Playlist(synthetic(4)), 3)

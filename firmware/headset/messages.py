@@ -12,6 +12,8 @@ from .kernels import copy
 from .sampler import SLOT_BYTES, Sampler
 from .selftest import SelfTest
 
+_VERSION = const(2)
+_PAYLOAD_BYTES = SLOT_BYTES - 1
 TAG_BYTES = const(8)
 _FRAME = const(0)
 _CHALLENGE = const(1)
@@ -62,26 +64,24 @@ class Messages:
         self._test = test
         self._diagnosis = diagnosis
         self._nonce = _packed(bytes(8))
-        self.open(2)
+        self.open()
 
     def challenge(self, host_nonce: bytes, own_nonce: bytes) -> bytearray:
         """Also binds every later message but the frames to this handshake. It is version 1 for every host."""
         self._nonce = _packed(host_nonce)
         return Message(self._key, 1, _CHALLENGE, [self._nonce, _packed(own_nonce)]).signed()
 
-    def open(self, version: int) -> bytearray:
-        """Shape the frames and the status for this version of the protocol. Returns the Info."""
+    def open(self) -> bytearray:
+        """Shape the frames and the status for this handshake. Returns the Info."""
         key, test = self._key, self._test
         boot_id = b"\xce" + self._sampler.boot_id
-        # Version 1 ends before the triggers and the mode.
-        self._payload_bytes = SLOT_BYTES - (3 if version == 1 else 1)
-        self._frame = Message(key, version, _FRAME, [boot_id, _INDEX, b"\xcc\0", _packed(bytes(self._payload_bytes))])
-        self._status = Message(key, version, _STATUS, [self._nonce, _INDEX] + [_SHORT] * 3 + [_packed(0)] * 3)
+        self._frame = Message(key, _VERSION, _FRAME, [boot_id, _INDEX, b"\xcc\0", _packed(bytes(_PAYLOAD_BYTES))])
+        self._status = Message(key, _VERSION, _STATUS, [self._nonce, _INDEX] + [_SHORT] * 3 + [_packed(0)] * 3)
         names = [name for name, _ in board.CHANNELS]
         facts = (board.GAIN, board.MAINS_HZ, self._sampler.capacity, names)
         results = (test.chip_id, test.failures, test.test_span_nv, test.noise_span_nv)
         fields = [self._nonce, boot_id] + [_packed(value) for value in facts + results]
-        return Message(key, version, _INFO, fields).signed()
+        return Message(key, _VERSION, _INFO, fields).signed()
 
     def describe(self, interval_us: int) -> bytearray:
         """The Details."""
@@ -100,7 +100,7 @@ class Messages:
             diagnosis.battery_flat,
         )
         fields = [_packed(int(value) if isinstance(value, bool) else value) for value in values]
-        return Message(self._key, 2, _DETAILS, [self._nonce] + fields).signed()
+        return Message(self._key, _VERSION, _DETAILS, [self._nonce] + fields).signed()
 
     def buffers(self) -> tuple:
         return self._frame.data, self._status.data
@@ -111,7 +111,7 @@ class Messages:
         data = self._frame.data
         _put_index(data, 9, frame)
         data[18] = ring[at]
-        copy(data, 21, ring, at + 1, self._payload_bytes)
+        copy(data, 21, ring, at + 1, _PAYLOAD_BYTES)
         return self._frame.signed()
 
     def status(self, frame: int, unsent: int, mtu: int, battery_mv: int, refused: int, busy: int) -> bytearray:

@@ -37,8 +37,6 @@ _HANDSHAKE_MS = const(30_000)
 # BlueZ keeps a link up after its program has died, and a connected headset cannot be found by the next one.
 _SILENCE_MS = const(8000)
 _MOST_IMPEDANCE_S = const(10)
-# All that version 1 of the protocol can describe. With any other board, an old host is told to update.
-_FITS_VERSION_1 = len(board.CHANNELS) == 7 and board.RATE_HZ == 250
 
 
 class Session:
@@ -57,7 +55,7 @@ class Session:
         self._diagnosis = diagnosis
         self._cmac = Cmac(key, 1 + 8 + _SIGNED_BYTES)
         self._host_nonce = self._own_nonce = b""
-        self._counter = self._version = self._mtu = 0
+        self._counter = self._mtu = 0
         self._waiting_since_ms = ticks_ms()
         self._challenge: bytearray | None = None
         self._info: bytearray | None = None
@@ -137,7 +135,7 @@ class Session:
             return False
         self._counter = counter
         if command[0] == _OPEN:
-            self._on_open(command[4])
+            self._on_open()
         elif not self.open:
             return False
         elif command[0] == _RESEND:
@@ -150,11 +148,10 @@ class Session:
             return False
         return True
 
-    def _on_open(self, host_version: int) -> None:
+    def _on_open(self) -> None:
         if not self.open:
             self._link.trust()
-            self._version = 1 if host_version < 2 and _FITS_VERSION_1 else 2
-            self._info = self._messages.open(self._version)
+            self._info = self._messages.open()
             self._diagnosis.changed = True
             self._next_new = self._wanted_from = self._wanted_until = self._sampler.frame
             self._wanted[:] = bytes(len(self._wanted))
@@ -185,7 +182,7 @@ class Session:
         elif self._info_due and self._info is not None:
             self._info_due = False
             link.begin(self._info, _INFO_ID)
-        elif self._details_due and self._version > 1 and self._details is not None:
+        elif self._details_due and self._details is not None:
             self._details_due = False
             link.begin(self._details, _DETAILS_ID)
         elif self._status_due or ticks_diff(ticks_ms(), self._status_ms) >= _STATUS_MS:
@@ -216,9 +213,7 @@ class Session:
         oldest = filling - sampler.capacity
         if self._next_new < oldest:
             self._next_new = oldest
-        # A host of version 1 asks again for frames that are on their way. Served first, those would crowd out the rest.
-        new_first = self._version == 1 and self._next_new < filling
-        while self._wanted_from < self._wanted_until and not new_first:
+        while self._wanted_from < self._wanted_until:
             frame = self._wanted_from
             self._wanted_from += 1
             if self._wanted[frame % sampler.slots]:

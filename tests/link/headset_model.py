@@ -10,7 +10,7 @@ KEY = bytes(range(16))
 CHANNELS = ["CP5", "CP6", "PO3", "PO4", "O1", "Oz", "O2"]
 
 
-def packet(kind, *fields, key=KEY, version=1):
+def packet(kind, *fields, key=KEY, version=2):
     body = msgpack.packb([version, kind, *fields, bytes(8)])[:-8]
     return b"\0\0\0" + body + wire.tag(key, body)
 
@@ -18,7 +18,7 @@ def packet(kind, *fields, key=KEY, version=1):
 def frame(number, boot_id=1, taken=0xFF, key=KEY):
     """Every count is the low 23 bits of its sample's index."""
     payload = b"".join(((8 * number + i) % 2**23).to_bytes(3) * 7 + bytes(5) for i in range(8))
-    return packet(0, boot_id, 8 * number, taken, payload, key=key)
+    return packet(0, boot_id, 8 * number, taken, payload + bytes(2), key=key)
 
 
 class Model:
@@ -27,8 +27,9 @@ class Model:
         self.receiver, self.boot_id = receiver, boot_id
         receiver.connect(now_s)
         self.nonce = receiver.commands(now_s)[0][1:]
-        receiver.receive(packet(1, self.nonce, b"headset!"), now_s)
+        receiver.receive(packet(1, self.nonce, b"headset!", version=1), now_s)
         receiver.receive(packet(2, self.nonce, boot_id, gain, 50, 510, CHANNELS, 0x3E, 0, [], []), now_s)
+        receiver.receive(packet(4, self.nonce, 250, 2200, 0, "2.0", [1, 29, 0], 1, bytes(96), 90_000, 0, 0), now_s)
         self.status(filling, now_s)
 
     def status(self, filling, now_s=0.0):

@@ -1,11 +1,14 @@
-"""Each version of the protocol, as the firmware once sent it. These bytes must always be understood."""
+"""The protocol's messages, as the firmware once sent them."""
 
 import json
 import re
 
 import pytest
+from tests.link.headset_model import CHANNELS, KEY, packet
 
+from inion.errors import InionError
 from inion.link import wire
+from inion.link.receiver import Receiver
 
 
 def load(pytestconfig, version):
@@ -31,26 +34,22 @@ def test_the_kept_messages_of_version_2_decode(pytestconfig):
     assert wire.command(key, challenge.headset_nonce, wire.IMPEDANCE, 3, b"\x03" + bytes(7)) == vectors["impedance"]
 
 
-def test_the_kept_messages_decode(vectors):
-    challenge, info, status, frame = (
-        wire.decode(vectors["key"], vectors[name]) for name in ("challenge", "info", "status", "frame")
-    )
-    assert challenge.host_nonce == info.host_nonce == status.host_nonce == vectors["hello"][1:]
-    assert (info.gain, info.channels[5], status.mtu, status.battery_mv) == (24, "Oz", 247, 3900)
-    assert (frame.boot_id, frame.first_sample, frame.taken) == (info.boot_id, 0, 0x7F)
-    counts, flags = wire.unpack([frame])
-    assert counts[:, :7].T.tolist() == [[i, -1, 1000, -1000, 0, 2**23 - 1, -(2**23)] for i in range(7)]
-    assert flags[:, 0].tolist() == [0, 0, 0, 0, 2, 1, 1]
+def test_of_version_1_only_the_handshake_decodes_and_the_host_says_to_flash_again(vectors):
+    assert [wire.decode(vectors["key"], vectors[name]) for name in ("status", "frame")] == [None, None]
+    receiver = Receiver(KEY)
+    receiver.connect(0)
+    nonce = receiver.commands(0)[0][1:]
+    receiver.receive(packet(1, nonce, b"headset!", version=1), 0)
+    with pytest.raises(InionError, match="inion flash"):
+        receiver.receive(packet(2, nonce, 1, 24, 50, 510, CHANNELS, 0x3E, 0, [], [], version=1), 0)
 
 
-def test_commands_are_still_made_as_the_firmware_accepted_them(vectors):
+def test_a_resend_is_made_as_the_firmware_accepted_it(vectors):
     nonce = wire.decode(vectors["key"], vectors["challenge"]).headset_nonce
-    assert wire.command(vectors["key"], nonce, wire.OPEN, 1) == vectors["open"]
     assert wire.command(vectors["key"], nonce, wire.RESEND, 2, *wire.resend_arguments([0, 2])) == vectors["resend"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_the_docs_give_these_vectors(version, pytestconfig):
-    vectors = load(pytestconfig, version)
+def test_the_docs_give_these_vectors(pytestconfig):
+    vectors = load(pytestconfig, 2)
     page = re.sub(r"\s", "", (pytestconfig.rootpath / "docs" / "protocol.md").read_text(encoding="utf-8"))
     assert all(name + value.hex() in page for name, value in vectors.items())

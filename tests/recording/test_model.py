@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from inion import InionError, Recording
-from inion.recording.model import Block, Gap, Impedance, Marker
+from inion.recording.model import Gap, Impedance, Marker
 
 START = datetime(2026, 1, 2, tzinfo=UTC)
 DATA = np.arange(3000.0).reshape(3, 1000)
@@ -76,8 +76,3 @@ def test_a_recording_comes_back_from_mne():
     back = Recording.from_mne(part.to_mne())
     np.testing.assert_allclose(back.data_uv, part.data_uv)
     assert (back.gaps, back.markers, back.bad_channels) == (part.gaps, part.markers, ("O1",))
-
-
-def test_a_block_can_still_be_changed_by_the_names_that_its_signal_now_holds():
-    block = replace(Block(5, DATA, WHOLE.flags, WHOLE.signal, authenticated=True), hardware="neuradock", rate_hz=50.0)
-    assert (block.channels, block.rate_hz, block.hardware) == (WHOLE.channels, 50, "neuradock") and block.authenticated

@@ -90,7 +90,7 @@ def examine_source(source: HeadsetSource, *, impedance: bool = False) -> Iterato
         battery = battery_finding(source.link.battery_v)
         if failure is None:
             yield _link_finding(source, *_sample_counts(events))
-            yield _outage_finding(source, info)
+            yield _outage_finding(source)
         yield _firmware_finding(source)
         yield self_test_finding(info)
         yield CheckResult("battery", "failed", str(failure)) if failure and failure.reason == "battery" else battery
@@ -134,7 +134,7 @@ def _link_finding(source: HeadsetSource, received: int, lost: int) -> CheckResul
     return CheckResult("link", "good", facts)
 
 
-def _outage_finding(source: HeadsetSource, info: Info) -> CheckResult:
+def _outage_finding(source: HeadsetSource) -> CheckResult:
     """Have the headset send old frames as fast as it can, and work out from that what an outage would cost."""
     assert source.receiver.signal is not None
     needed = source.receiver.signal.rate_hz / FRAME_SAMPLES
@@ -147,16 +147,14 @@ def _outage_finding(source: HeadsetSource, info: Info) -> CheckResult:
     if spare < _LEAST_SPARE:
         verdict = "failed" if spare < 0 else "warning"
         return CheckResult("outages", verdict, f"{facts} It cannot be relied on to make up any outage. {_CLOSER}")
-    # Firmware 1 sends new frames first, so its ring goes on overwriting the old ones while it catches up.
-    share = min(1.0, spare) if info.version == 1 else 1.0
-    outage_s = max(0, math.floor(source.link.buffer_s * share - _RECONNECT_S))
+    outage_s = max(0, math.floor(source.link.buffer_s - _RECONNECT_S))
     catch_up_s = (outage_s + _RECONNECT_S) / spare
     return CheckResult("outages", "good", f"{facts} It could make up an outage of {outage_s} s, in {catch_up_s:.0f} s.")
 
 
 def _firmware_finding(source: HeadsetSource) -> CheckResult:
-    if (details := source.receiver.details) is None:
-        return CheckResult("firmware", "warning", diagnosis.OLD_FIRMWARE)
+    details = source.receiver.details
+    assert details is not None
     if exception := diagnosis.exception_summary(details):
         return CheckResult("firmware", "warning", f"{diagnosis.firmware_summary(details)} {exception}")
     return CheckResult("firmware", "good", diagnosis.firmware_summary(details))

@@ -7,10 +7,7 @@ from inion.recording.sites import printable
 LOW_BATTERY_V = 3.6
 LOW_BATTERY = f"The headset's battery is under {LOW_BATTERY_V} V. It will stop by itself when the battery is flat."
 FLAT_BATTERY = "The headset stopped, because its battery is flat. Charge it, off the head."
-OLD_FIRMWARE = (
-    "The headset has firmware 1, which records, but cannot measure impedance, take triggers, stream over USB or say "
-    "why it restarted. `inion flash` updates it."
-)
+OLD_FIRMWARE = "The headset has firmware 1, which this Inion cannot use. Flash it again with `inion flash`."
 # `machine.reset_cause()`. The ESP32 reports a brown-out as a power-on, and a crash of its system as a hard reset.
 _RESET_CAUSES = {
     1: "power-on, or a dip in its supply",

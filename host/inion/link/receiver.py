@@ -132,7 +132,7 @@ class Receiver:
 
     def farewell(self) -> list[bytes]:
         """What to write to have the headset hang up at once, where the link cannot be dropped from this end."""
-        return [self._command(wire.CLOSE)] if self._open and self.details is not None else []
+        return [self._command(wire.CLOSE)] if self._open else []
 
     def receive(self, packet: bytes, now_s: float) -> bool:
         """True if the packet ended a message, so that there may be something to `take`."""
@@ -151,6 +151,8 @@ class Receiver:
                 self._headset_nonce, self._heard_s = message.headset_nonce, now_s
                 self._asked_s = -math.inf
         elif isinstance(message, Info):
+            if message.version != wire.VERSION:
+                raise InionError(diagnosis.OLD_FIRMWARE, "old_firmware")
             self.info, self._has_info = message, True
             self.last_error = self_test_problem(message.self_test_failures) or self.last_error
         elif isinstance(message, Details):
@@ -206,7 +208,7 @@ class Receiver:
         return [self._command(wire.RESEND, *wire.resend_arguments(span)) for span in spans]
 
     def _impedance_commands(self, now_s: float) -> list[bytes]:
-        if self.wants_impedance and self._has_details and (self._leased_s is None or now_s - self._leased_s >= 1):
+        if self.wants_impedance and (self._leased_s is None or now_s - self._leased_s >= 1):
             self._leased_s = now_s
             return [self._command(wire.IMPEDANCE, bytes([_IMPEDANCE_LEASE_S]))]
         if not self.wants_impedance and self._leased_s is not None:
@@ -226,26 +228,23 @@ class Receiver:
             if self.info is None:
                 raise InionError(self.last_error, "wrong_key")
 
-    def _agree_on_signal(self, info: Info) -> Signal:
-        if info.version == 1:
-            self.details = None
-        rate_hz = self.details.rate_hz if self.details else wire.VERSION_1_RATE_HZ
-        signal = ads1299_signal(channel_names(info.channels), info.gain, rate_hz=float(rate_hz))
+    def _agree_on_signal(self, info: Info, details: Details) -> Signal:
+        signal = ads1299_signal(channel_names(info.channels), info.gain, rate_hz=float(details.rate_hz))
         if self.signal is None:
             self.signal = signal
-            self._frame_events = FrameEvents(signal, self.details.lead_resistor_ohms if self.details else 0)
+            self._frame_events = FrameEvents(signal, details.lead_resistor_ohms)
         elif signal != self.signal:
             raise InionError("The headset came back with another gain, rate or channels. Start a new recording.")
         return signal
 
     def _on_status(self, status: Status, now_s: float) -> None:
-        info = self.info
-        if info is None or not self._has_info or (info.version > 1 and not self._has_details):
+        info, details = self.info, self.details
+        if info is None or details is None or not (self._has_info and self._has_details):
             return
-        rate_hz = (self.signal if self._open and self.signal else self._agree_on_signal(info)).rate_hz
+        rate_hz = (self.signal if self._open and self.signal else self._agree_on_signal(info, details)).rate_hz
         filling = status.next_sample // FRAME_SAMPLES
         oldest = max(0, filling - info.buffer_frames)
-        flat = self.details is not None and bool(self.details.battery_flat)
+        flat = bool(details.battery_flat)
         if self._ordering is None or info.boot_id != self._boot_id:
             self._ordering = self._begin_boot(status, oldest, now_s, rate_hz)
             self._boot_id = info.boot_id

@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from inion.errors import InionError
 
 VERSION = 2
-# Version 1 has no Details to say otherwise.
-VERSION_1_RATE_HZ = 250
 SERVICE_UUID = "8e1c0001-6b7a-4d3f-9a52-1e10f4c7a9d3"
 DATA_UUID = "8e1c0002-6b7a-4d3f-9a52-1e10f4c7a9d3"
 COMMAND_UUID = "8e1c0003-6b7a-4d3f-9a52-1e10f4c7a9d3"
@@ -73,7 +71,7 @@ class Info:
     self_test_failures: int
     test_span_nv: list
     noise_span_nv: list
-    version: int = 1
+    version: int = VERSION
 
 
 @dataclass(frozen=True)
@@ -128,14 +126,17 @@ def decode(key: bytes, data: bytes) -> Message | None:
     if type(version) is int and version > VERSION:
         message = f"The headset speaks version {version} of the protocol, and this Inion only {VERSION}. Update Inion."
         raise InionError(message, "newer_version")
-    if version not in (1, VERSION) or type(kind) is not int or not 0 <= kind < len(_KINDS):
+    if type(kind) is not int or not 0 <= kind < len(_KINDS):
+        return None
+    # A Challenge always says version 1, and an Info that does is how firmware that must be updated is known.
+    if version != VERSION and (version != 1 or _KINDS[kind] not in (HandshakeChallenge, Info)):
         return None
     if [type(value) for value in values] != _FIELD_TYPES[kind]:
         return None
     make: Any = _KINDS[kind]
     if make is Info:
         values.append(version)
-    elif make is Frame and version > 1:
+    elif make is Frame:
         values[-1:] = [values[-1][:-2], *values[-1][-2:]]
     message = make(*values)
     return message if _sound(message) else None

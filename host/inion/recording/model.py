@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -308,7 +308,7 @@ def _markers_within(markers: Iterable[Marker], from_s: float, until_s: float) ->
             yield replace(marker, onset_s=onset_s - from_s, duration_s=min(end_s, until_s) - onset_s)
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Block:
     """The next samples of a stream. Blocks follow each other without holes: a gap is a Block of NaN.
 
@@ -318,38 +318,14 @@ class Block:
     start_sample: int
     data_uv: Floats
     flags: NDArray[np.uint8]
-    signal: Signal
-    gap: Gap | None
+    signal: Signal = HEADSET_SIGNAL
+    gap: Gap | None = None
     # Set by the code that checked the frames' tags, and by nothing else.
-    authenticated: bool
+    authenticated: bool = False
     # When the first sample was taken, on `time.perf_counter()`, by the clock fit.
-    host_time_s: float | None
+    host_time_s: float | None = None
     # Only "live" says that somebody may be wearing the electrodes now.
-    origin: Origin
-
-    def __init__(
-        self,
-        start_sample: int,
-        data_uv: Floats,
-        flags: NDArray[np.uint8],
-        signal: Signal = HEADSET_SIGNAL,
-        gap: Gap | None = None,
-        authenticated: bool = False,
-        host_time_s: float | None = None,
-        origin: Origin = "unknown",
-        **of_signal: Any,
-    ) -> None:
-        """`of_signal` changes fields of the signal, so that `dataclasses.replace(block, rate_hz=...)` works."""
-        vars(self).update(
-            start_sample=start_sample,
-            data_uv=data_uv,
-            flags=flags,
-            signal=replace(signal, **of_signal) if of_signal else signal,
-            gap=gap,
-            authenticated=authenticated,
-            host_time_s=host_time_s,
-            origin=origin,
-        )
+    origin: Origin = "unknown"
 
     @property
     def channels(self) -> tuple[str, ...]:

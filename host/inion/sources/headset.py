@@ -48,8 +48,6 @@ class HeadsetSource(ABC):
 
     def measure_impedance(self, on: bool) -> None:
         """Start or stop sending an Impedance every two seconds. The samples are not EEG meanwhile."""
-        if on and self.receiver.info is not None and self.receiver.info.version == 1:
-            raise InionError(diagnosis.OLD_FIRMWARE, "unsupported")
         self.receiver.wants_impedance = on
 
     def interval_summary(self) -> str | None:
@@ -89,15 +87,13 @@ class HeadsetSource(ABC):
                 marker_delay_s=self._timing and self._timing.delay_s,
                 marker_jitter_s=self._timing and self._timing.jitter_s,
             )
-        if self.receiver.info is not None and self.receiver.info.version == 1:
-            self.receiver.wants_impedance = False
         news = [text for text in (*self._routine_notes(), *self._warnings()) if text and text not in self._told]
         self._told.update(news)
         return [*map(SourceNote, news), *events]
 
     def _routine_notes(self) -> list[str | None]:
         details = self.receiver.details
-        return [diagnosis.firmware_summary(details) if details else diagnosis.OLD_FIRMWARE, self.interval_summary()]
+        return [details and diagnosis.firmware_summary(details), self.interval_summary()]
 
     def _warnings(self) -> list[str | None]:
         details, status = self.receiver.details, self.receiver.status
