@@ -13,7 +13,7 @@ from inion.formats.bids.side_files import bids_side_files, is_side_table
 from inion.output import claim_file, replacing
 from inion.recording.layout import Layout, split_channels
 from inion.recording.limits import MAX_FILE_BYTES
-from inion.recording.losses import MARKER_COLUMNS, loss_notes
+from inion.recording.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 
 Reader = Callable[[Path, Layout], Recording]
@@ -62,8 +62,9 @@ _EDF = (*_SIGNALS, "marker_column")
 _TEXT = (*_EDF, "time_unit", "rate_hz")
 # A marker delay is kept by being applied.
 _CSV_KEEPS = ("gaps", "breaks", "markers", "marker_delay_s", "auxiliary", "assumed")
-_EDF_KEEPS = (*_CSV_KEEPS, "hardware", "step_uv", "rails_uv", "started_at", "synthetic", "high_pass_hz", "low_pass_hz")
-_EVERYTHING = (*(field.name for field in fields(Recording)), MARKER_COLUMNS)
+_EDF_HEADER = ("hardware", "step_uv", "rails_uv", "started_at", "synthetic", "high_pass_hz", "low_pass_hz")
+_EDF_KEEPS = (*_CSV_KEEPS, *_EDF_HEADER, GAP_ESTIMATES)
+_EVERYTHING = (*(field.name for field in fields(Recording)), MARKER_COLUMNS, GAP_ESTIMATES)
 _read_text, _read_mne = _lazy("text.read.read_text_file"), _lazy("mne_files.read_with_mne")
 _read_edf, _read_xdf = _lazy("edf.read.read_edf"), _lazy("xdf.read_xdf")
 for _format in (

@@ -1,5 +1,6 @@
 """Lab Streaming Layer: the EEG and the markers out, and another program's markers in."""
 
+import math
 import secrets
 import threading
 from collections.abc import Callable
@@ -13,8 +14,14 @@ from inion.link import host_clock
 from inion.recording.model import Block
 from inion.recording.signal import Signal
 from inion.sources.lsl_library import load_pylsl, lsl_ahead_s
+from inion.sources.lsl_markers import MarkerSamples
 
 EEG_NAME, MARKERS_NAME = "Inion", "Inion markers"
+_CONNECT_S = 2.0
+# A stream that has ended stays in sight for a while, and is not tried again sooner than this.
+_FORGET_S = 1.0
+# At a stop, markers that are on their way are taken for this long.
+_DRAIN_S = 0.2
 
 
 class Outlets:
@@ -64,14 +71,24 @@ def _rows(signal: Signal, published: Signal | None) -> list[int] | None:
 
 
 class MarkerInlet:
-    """Waits for the stream of this name, and passes on each marker with its time on time.perf_counter()."""
+    """Waits for the stream of this name, and passes on each marker with its time on time.perf_counter().
 
-    def __init__(self, name: str, mark: Callable[[str, float], object], tell: Callable[[str], None]) -> None:
+    `tell` gets news for the operator, and `note` what the recording must say.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        mark: Callable[[str, float], object],
+        tell: Callable[[str], None],
+        note: Callable[[str], None] = lambda _: None,
+    ) -> None:
         if name == MARKERS_NAME:
             raise InionError(f"{name!r} is Inion's own marker stream. Name your experiment's.")
-        self._name, self._mark, self._tell = name, mark, tell
+        self._name, self._mark, self._tell, self._note = name, mark, tell, note
         # The name is compared here, so that it is never part of an LSL query.
         self._resolver = load_pylsl().ContinuousResolver()
+        self._refused_count = 0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="inion-lsl", daemon=True)
 
@@ -84,33 +101,52 @@ class MarkerInlet:
         self._thread.join()
 
     def _run(self) -> None:
-        pylsl = load_pylsl()
+        """One stream is read at a time. Another of the name may be another person's experiment."""
+        pylsl, sender = load_pylsl(), None
         while not self._stopping.wait(0.1):
-            if found := [info for info in self._resolver.results() if info.name() == self._name]:
-                try:
-                    self._read(pylsl.StreamInlet(found[0], recover=False, processing_flags=pylsl.proc_clocksync))
-                except (pylsl.util.LostError, pylsl.util.TimeoutError):
-                    self._tell(f"The LSL stream {self._name!r} is gone. Waiting for it.")
-                    self._stopping.wait(1)
+            named = [info for info in self._resolver.results() if info.name() == self._name]
+            # A script that is run again may have a new source id, but it is on the same computer.
+            if not (named := [info for info in named if sender in (None, info.hostname())]):
+                continue
+            info = max(named, key=lambda info: info.created_at())
+            if sender is None and len(named) > 1:
+                doubt = f"{len(named)} LSL streams are named {self._name!r}, and the newest gave the markers."
+                self._tell(doubt)
+                self._note(doubt)
+            sender = info.hostname()
+            try:
+                # liblsl's own correction of the clock would also shift a stamp that is not on its clock.
+                self._read(pylsl.StreamInlet(info, recover=False), MarkerSamples(info.nominal_srate()))
+            except (pylsl.util.LostError, pylsl.util.TimeoutError):
+                self._tell(f"The LSL stream {self._name!r} is gone. Waiting for it.")
+                self._stopping.wait(_FORGET_S)
 
-    def _read(self, inlet: Any) -> None:
-        inlet.open_stream(2.0)
+    def _read(self, inlet: Any, samples: MarkerSamples) -> None:
+        inlet.open_stream(_CONNECT_S)
+        correction_s = inlet.time_correction(_CONNECT_S)
         self._tell(f"Taking markers from the LSL stream {self._name!r}.")
+        stop_s = math.inf
         # liblsl discards what is still unread when the sender exits, so reading never waits for a marker to be stored.
         with ThreadPoolExecutor(1, "inion-lsl-store") as storing:
-            while True:
+            while host_clock.now_s() < stop_s:
+                if self._stopping.is_set():
+                    stop_s = min(stop_s, host_clock.now_s() + _DRAIN_S)
                 try:
                     sample, stamp_s = inlet.pull_sample(0.1)
                 except UnicodeDecodeError as error:
-                    self._tell(f"An LSL marker was refused: {error}")
+                    self._refuse(f"its text is not UTF-8 ({error.reason}).")
                     continue
-                if sample is not None:
-                    storing.submit(self._store, ",".join(map(str, sample)), stamp_s - lsl_ahead_s())
-                elif self._stopping.is_set():
-                    return
+                if sample is not None and (marker := samples.marker(sample, stamp_s, correction_s - lsl_ahead_s())):
+                    storing.submit(self._store, *marker)
+                correction_s = inlet.time_correction(_CONNECT_S)
 
     def _store(self, text: str, at_s: float) -> None:
         try:
             self._mark(text, at_s)
         except InionError as error:
-            self._tell(f"An LSL marker was refused: {error}")
+            self._refuse(str(error))
+
+    def _refuse(self, cause: str) -> None:
+        self._refused_count += 1
+        self._tell(f"An LSL marker was refused: {cause}")
+        self._note(f"LSL markers that could not be placed: {self._refused_count} so far. The last: {cause}")

@@ -8,10 +8,13 @@ from inion.recording.model import Recording
 
 # The `columns` of the markers, which a format may lack though it keeps `markers`.
 MARKER_COLUMNS = "marker_columns"
+# Likewise, which of the `gaps` are `estimated`.
+GAP_ESTIMATES = "gap_estimates"
 # A field that is missing here is named as it is spelled.
 TITLES = {
     "flags": "the headset's per-sample flags",
     MARKER_COLUMNS: "the markers' further columns",
+    GAP_ESTIMATES: "which gaps have an estimated length",
     "hardware": "which amplifier it was",
     "step_uv": "the size of a count",
     "rails_uv": "the amplifier's range",
@@ -41,6 +44,8 @@ def lost_fields(recording: Recording, keeps: Collection[str]) -> list[str]:
         in_use.append("flags")
     if any(marker.columns for marker in recording.markers):
         in_use.append(MARKER_COLUMNS)
+    if any(gap.estimated for gap in recording.gaps):
+        in_use.append(GAP_ESTIMATES)
     return [name for name in in_use if name not in keeps]
 
 

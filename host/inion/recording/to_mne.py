@@ -12,7 +12,7 @@ from inion.errors import InionError
 from inion.recording.annotations import to_annotations
 from inion.recording.auxiliary import KINDS, AuxiliaryChannel
 from inion.recording.events import Assumption
-from inion.recording.losses import MARKER_COLUMNS, loss_notes
+from inion.recording.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 from inion.recording.signal import Hardware, Origin
 from inion.recording.sites import uv_per_unit
@@ -29,7 +29,7 @@ _RESERVED = {name: f"marker_{name}" for name in ("onset", "duration", "descripti
 KEEPS = (
     *DESCRIBED,
     *("gaps", "breaks", "markers", MARKER_COLUMNS, "auxiliary", "bad_channels", "started_at", "step_uv", "rails_uv"),
-    *("high_pass_hz", "low_pass_hz", "mains_hz"),
+    *(GAP_ESTIMATES, "high_pass_hz", "low_pass_hz", "mains_hz"),
 )
 
 

@@ -75,7 +75,8 @@ class TableRows:
     def batches(self) -> Iterator[RowBatch]:
         with open_text(self._path) as file:
             rest = islice(file, self._columns.line, None)
-            count = max(1, len(self._dialect.preamble) - self._columns.line)
+            # The first batch is short, as the rows of an opening gap make it a slow one.
+            count = len(self._dialect.preamble) - self._columns.line + _LINES_TO_COMPARE
             while lines := list(islice(rest, count)):
                 self._latest_lines = (self._latest_lines + lines[-_LINES_TO_COMPARE:])[-_LINES_TO_COMPARE:]
                 if self._needed == self._width and _is_cut_inside_a_number(self._latest_lines, self._dialect):
@@ -112,7 +113,9 @@ class TableRows:
         numbers = self._lines_read + 1 + np.arange(len(lines))
         self._lines_read, self._has_started = self._lines_read + len(lines), True
         marker_cells = {row: cell(row, self._marker_at) for row in marked}
-        return RowBatch(numbers, values, marker_cells, cells[:, self._marker_at] == 0, ":" in cell(0, self._time_at))
+        is_zero = cells[:, self._marker_at] == 0
+        is_zero[[row for row, text in marker_cells.items() if _ZERO.fullmatch(text)]] = True
+        return RowBatch(numbers, values, marker_cells, is_zero, ":" in cell(0, self._time_at))
 
     def _checked_batch(self, lines: list[str], rest: Iterator[str]) -> RowBatch | None:
         """A quoted cell may run on past these lines, into the `rest`."""
