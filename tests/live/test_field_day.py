@@ -229,6 +229,10 @@ def test_an_id_counts_only_once_it_is_chosen_and_a_wrong_id_is_changed_on_the_pa
         assert client.post("/api/study/change-id", json=change).status_code == 409
         status_when(client, lambda status: status["recorder"]["elapsed_s"] > 2)
         page.get_by_role("button", name="Stop recording").click()
+        expect(page.locator("#again")).to_be_visible()
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("button", name="Start recording").click()
+        expect(page.locator("#refusal")).to_have_text("For a new person, press Next.")
         page.on("dialog", lambda dialog: dialog.accept("03"))
         page.get_by_role("button", name="Change id").click()
         expect(page.locator("#verdict")).to_contain_text("Saved sub-03_task-rest_run-1.inion")

@@ -15,13 +15,14 @@ from tests.signals import neuradock_rows, steady_uv
 
 import inion
 from inion.formats.registry import write
+from inion.recording.signal import HEADSET_CHANNELS
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples"
 MARKER = '<img src=x onerror="window.injected=1"> & <b>go</b>'
 
 
 def test_a_whole_session_on_a_real_recording(page, recordings, tmp_path):
-    source = inion.read(recordings / "neuradock/example_data_usb.txt")
+    source = inion.read(recordings / "neuradock/example_data_usb.txt", channels=HEADSET_CHANNELS)
     # A stretch in which three electrodes are bad and the others pass, repeated for however long the test takes.
     looped = np.tile(np.hstack([source.data_uv[:, 4750:8000], source.data_uv[:, 7999:4749:-1]]), 8)
     write(replace(source, data_uv=looped, flags=None), tmp_path / "&lt;a.npz")

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -22,6 +23,20 @@ def server(tmp_path_factory):
     ):
         client.folder, client.wearer = folder, wearer
         yield client
+
+
+@pytest.fixture(scope="module")
+def sixteen(tmp_path_factory):
+    """A study with one recording, on an amplifier with sixteen channels."""
+    folder, toy = tmp_path_factory.mktemp("sixteen"), ("-m", "tests.live.toy")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+        with live(folder, "--toy", "16x125", "--study", "day", "--protocol", "eyes", launcher=toy) as client:
+            client.post("/api/study/participant", json={"id": "01", "notes": "Thick hair. " * 8})
+            status_when(client, lambda status: not status["not_ready"])
+            name = record_for(client, 0.3)
+            client.post("/api/study/use", json={"recording": name, "used": True})
+            yield client
 
 
 @pytest.fixture
@@ -177,6 +192,20 @@ def test_a_tablet_has_the_state_stop_and_the_markers_in_view_whatever_its_own_cl
     picture(view, "tablet")
     stop(view)
     assert [marker.text for marker in inion.read(server.folder / name).markers] == ["9"]
+
+
+@pytest.mark.parametrize("size", [(768, 1024), (1024, 768), (1280, 720)])
+def test_a_study_with_sixteen_channels_can_be_read_and_pressed(page, sixteen, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.goto(sixteen.link)
+    expect(page.locator("#head g.pass")).to_have_count(16)
+    expect(page.locator("#recordings li")).to_have_count(1)
+    picture(page, f"study-{size[0]}")
+    assert all(is_in_view(page, each) for each in ("#advice li", "#plan", "#again", "#present-note textarea", "#group"))
+    font_px = "(text) => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a"
+    assert page.eval_on_selector("#head .name", font_px) >= 12
+    heights = [button.bounding_box()["height"] for button in page.locator("#day button:visible").all()]
+    assert len(heights) == 6 and (size[0] == 1280 or min(heights) >= 44)
 
 
 def test_a_long_answer_leaves_the_verdict_in_view(server, view):

@@ -60,6 +60,16 @@ def test_a_pause_is_marked_bad_and_the_block_still_gets_its_time():
     assert cues[2:6] == [(9, "Paused."), (20, "a"), (21, "Paused."), (30, "a")]
 
 
+@pytest.mark.parametrize(("pages_sounded", "state"), [([], "running"), ([True, False], "running"), ([False], "paused")])
+def test_with_eyes_closed_a_cue_that_no_page_could_sound_pauses_the_protocol(pages_sounded, state):
+    run = BlockRun(load_protocol("eyes"), 0, 0, MarkerPen(lambda *_: 0, lambda *_: None))
+    run.advance(3)
+    for sounded in pages_sounded:
+        run.hear_of_tone(run.cue(3).number, sounded)
+    run.advance(6)
+    assert run.state == state
+
+
 def test_an_abort_cuts_the_running_markers_short():
     assert run_through({21: "abort"})[0] == [["a", 5, 10], ["b", 17, 4]]
     assert run_through({7: "pause", 40: "abort", 41: "resume"})[0] == [["a", 5, 35], ["BAD_pause", 7, 33]]

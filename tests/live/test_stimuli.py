@@ -14,7 +14,7 @@ import inion
 
 OZ = 5
 SHORT = "lead_in_s = 0.3\ngap_s = 0.4\njitter_s = 0.1\n"
-QUIET = (Path(__file__).with_name("quiet_wearer.py"),)
+NOISE_OFF, QUIET = ((Path(__file__).with_name("quiet_wearer.py"), noise) for noise in ("0", "0.4"))
 
 
 def trial(**fields):
@@ -87,7 +87,7 @@ def test_text_images_and_sounds_are_shown_and_a_key_is_stored_with_its_trial(pag
 
 def test_reversal_waits_for_the_warning_stops_at_any_key_and_evokes_its_p100_on_time(page, tmp_path):
     protocol = SHORT + trial(name="reversal", shape="checkerboard", count=14, duration_s=0.2)
-    with serve(tmp_path, protocol, launcher=QUIET) as client:
+    with serve(tmp_path, protocol, launcher=NOISE_OFF) as client:
         page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
         choose(page, "01")
@@ -149,8 +149,8 @@ def test_a_stalled_frame_and_a_hidden_window_mark_their_trials(page, tmp_path):
 def test_a_real_stall_of_the_browser_is_seen_by_the_script(page, tmp_path):
     stall = """async () => {
         const inion = await (await import("./inion.js")).connect(), periodMs = 1000 / inion.rateHz;
-        const draw = (at) => { for (const end = performance.now() + (at === 3) * 6 * periodMs; performance.now() < end;); };
-        const shown = await inion.show(8, draw);
+        const spin = (ms) => { for (const endMs = performance.now() + ms; performance.now() < endMs;); };
+        const shown = await inion.show(8, (at) => at === 3 && spin(6 * periodMs));
         return [shown.late, inion.whyBad(shown)];
     }"""
     with live(tmp_path, "--wearer", "yes") as client:
@@ -162,7 +162,7 @@ def test_a_real_stall_of_the_browser_is_seen_by_the_script(page, tmp_path):
 def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follows_it(page, tmp_path):
     protocol = f'workflow = "ssvep"\n{SHORT}' + trial(shape="square", flicker_hz=[14.4, 12], duration_s=3)
     protocol += trial(name="fast", shape="square", flicker_hz=15, duration_s=3)
-    with serve(tmp_path, protocol, launcher=QUIET) as client:
+    with serve(tmp_path, protocol, launcher=NOISE_OFF) as client:
         sit_down(page, client)
         page.check("#agreed")
         status_when(client, lambda status: not status["not_ready"])

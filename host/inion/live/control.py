@@ -9,7 +9,7 @@ from inion.errors import InionError
 from inion.link import host_clock
 from inion.live.contract import ApiCue, ApiMarker, ApiRecorder
 from inion.live.experiment.block_run import BlockRun
-from inion.live.experiment.contract import ApiShownTrial, ApiWindow
+from inion.live.experiment.contract import ApiShownTrial, ApiTone, ApiWindow
 from inion.live.experiment.protocol import TrialProtocol
 from inion.live.experiment.run import MarkerPen, ProtocolRun
 from inion.live.experiment.trial_run import TrialRun
@@ -220,6 +220,11 @@ class RecordingControl:
             if is_chosen and before and before.id != window.id and isinstance(self._run, TrialRun):
                 self._run.pause(host_clock.now_s(), "The participant's window was opened again.")
         return is_chosen
+
+    def hear_of_tone(self, tone: ApiTone) -> None:
+        with self._changed:
+            if isinstance(self._run, BlockRun):
+                self._run.hear_of_tone(tone.cue_number, tone.sounded)
 
     def trial_run(self, run_id: str) -> TrialRun:
         run = self._run

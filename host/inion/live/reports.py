@@ -26,7 +26,7 @@ class ReportPlan:
 
 def plan_reports(workflow: str | None, protocol: AnyProtocol | None = None) -> ReportPlan:
     """`workflow` is the user's choice, which goes before the protocol's."""
-    name = workflow or (protocol.workflow if protocol else _DEFAULT_WORKFLOW)
+    name = (workflow or (protocol.workflow if protocol else _DEFAULT_WORKFLOW)).lower()
     if name not in PACKAGES:
         raise InionError(f"There is no workflow {name!r}. Choose from {', '.join(PACKAGES)}.")
     if protocol is None:
@@ -34,7 +34,7 @@ def plan_reports(workflow: str | None, protocol: AnyProtocol | None = None) -> R
     from inion.workflows.workflow import find_workflow
 
     options = find_workflow(name).options
-    chosen = dict(protocol.analysis) if name == protocol.workflow else {}
+    chosen = dict(protocol.analysis) if name == protocol.workflow.lower() else {}
     if unknown := [option for option in chosen if option not in options.specs()]:
         raise InionError(
             f"The protocol's [analysis] has {unknown[0]}, which the {name} workflow does not take. Choose from "

@@ -20,6 +20,8 @@ class BlockRun(ProtocolRun):
         # What the present block still needs once it has settled.
         self._needed_s = 0.0
         self._block_marker: OpenMarker | None = None
+        # By a cue's number, whether any of the pages that showed it could sound its tone.
+        self._sounded: dict[int, bool] = {}
 
     @property
     def block(self) -> ProtocolBlock | None:
@@ -30,6 +32,9 @@ class BlockRun(ProtocolRun):
         """A step that is late still gets its whole length."""
         if self.state != "running" or now_s < self.due_s:
             return False
+        if self._is_settling and self._was_cue_missed():
+            self.pause(now_s, "The browser could not sound the tone, and the participant's eyes may be closed.")
+            return True
         if self._is_settling:
             self._begin_measuring(now_s)
             return False
@@ -41,6 +46,9 @@ class BlockRun(ProtocolRun):
             self._begun_count += 1
             self._show_cue(now_s)
         return True
+
+    def hear_of_tone(self, cue_number: int, sounded: bool) -> None:
+        self._sounded[cue_number] = sounded or self._sounded.get(cue_number, False)
 
     def pause(self, now_s: float, why: str | None = None) -> None:
         if self.state == "running" and self._begun_count and not self._is_settling:
@@ -78,6 +86,10 @@ class BlockRun(ProtocolRun):
             left_s=left_s,
             state=self.state,
         )
+
+    def _was_cue_missed(self) -> bool:
+        needs_tones = any(block.eyes_closed for block in self._blocks)
+        return needs_tones and self._sounded.get(self._cue_number) is False
 
     def _show_cue(self, now_s: float) -> None:
         self._is_settling, self.due_s = True, now_s + self._protocol.settle_s

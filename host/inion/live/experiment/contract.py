@@ -22,6 +22,13 @@ class ApiWindowReply(ApiModel):
     is_chosen: bool = Field(description="False if another window is the participant's.")
 
 
+class ApiTone(ApiRequest):
+    """A page says whether it could sound a cue's tone."""
+
+    cue_number: int
+    sounded: bool
+
+
 class ApiStimuli(ApiModel):
     """What the window prepares before any run. An image or a sound is fetched by its place in `files`."""
 

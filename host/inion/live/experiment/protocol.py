@@ -195,7 +195,8 @@ def load_protocol(name: str) -> AnyProtocol:
     if path.stat().st_size > _MOST_BYTES:
         raise InionError(f"{name} is over 1 MiB, which is too large for a protocol.")
     try:
-        settings = tomllib.loads(read_text(path))
+        # Text that was pasted from a page or a document has no-break spaces, which nobody can see.
+        settings = tomllib.loads(read_text(path).replace("\N{NO-BREAK SPACE}", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         advice = 'Save it as plain text, with text in straight quotes and numbers bare: name = "rest", duration_s = 30.'
         raise InionError(f"{name} is not TOML: {error}. {advice}") from error

@@ -8,6 +8,7 @@ from inion.live.experiment.contract import (
     ApiSeenFrames,
     ApiShownTrial,
     ApiStimuli,
+    ApiTone,
     ApiTrials,
     ApiWindow,
     ApiWindowReply,
@@ -20,6 +21,11 @@ router = APIRouter(prefix="/api/stage", include_in_schema=False)
 @router.post("/window")
 def hear_window(body: ApiWindow, session: TheSession) -> ApiWindowReply:
     return ApiWindowReply(is_chosen=session.control.hear_window(body))
+
+
+@router.post("/tone")
+def hear_of_tone(body: ApiTone, session: TheSession) -> None:
+    session.control.hear_of_tone(body)
 
 
 @router.get("/stimuli")

@@ -7,6 +7,8 @@ import { call } from "./server.js";
 const ADVICE_MS = 10000;
 const SIGNS = { pass: "✓", flagged: "✕" };
 const SENSOR_SIZE = 0.27;
+// Electrodes that lie so close that they would be drawn smaller than this are listed instead, where they can be read.
+const LEAST_SCALE = 0.8;
 
 function svg(name, attributes, text = "") {
   const made = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -27,9 +29,11 @@ export class Electrodes {
   #measuring = false;
 
   constructor({ channels, positions }) {
+    const room = closestDistance(Object.values(positions)) / SENSOR_SIZE;
+    if (room < LEAST_SCALE) positions = {};
     const places = Object.values(positions), whole = places.some(([, y]) => y > -0.12);
-    const scale = Math.max(0.5, Math.min(whole ? 1.4 : 1, closestDistance(places) / SENSOR_SIZE));
-    $("head").setAttribute("viewBox", whole ? "-1.15 -1.1 2.3 2.2" : "-1.15 -0.02 2.3 1.12");
+    const scale = Math.min(whole ? 1.4 : 1, room);
+    $("head").setAttribute("viewBox", whole ? "-1.12 -1.06 2.24 2.12" : "-1.15 -0.02 2.3 1.12");
     $("head").classList.toggle("whole", whole);
     $("head").toggleAttribute("hidden", !places.length);
     $("unplaced").hidden = places.length === channels.length;
@@ -43,7 +47,7 @@ export class Electrodes {
 
   #draw(name, [x, y], scale) {
     const sensor = svg("g", { transform: `translate(${x} ${-y}) scale(${scale})` }), half = SENSOR_SIZE / 2;
-    sensor.append(svg("rect", { x: -half, y: -half, width: SENSOR_SIZE, height: SENSOR_SIZE }), svg("text", { y: -0.01 }, name), svg("text", { y: 0.085 }));
+    sensor.append(svg("rect", { x: -half, y: -half, width: SENSOR_SIZE, height: SENSOR_SIZE }), svg("text", { class: "name", y: 0.01 }, name), svg("text", { y: 0.1 }));
     return sensor;
   }
 

@@ -27,6 +27,7 @@ export class Study {
       event.preventDefault();
       this.#chooseTyped(event.submitter?.id === "correct");
     };
+    $("participant-id").oninput = () => this.#offerCorrection();
     onPress("next", () => this.#choose({ id: this.#study.next_id }));
     onPress("group", () => this.#send("study/group", {}));
     onPress("bids", async () => {
@@ -39,11 +40,16 @@ export class Study {
 
   recording(name) { return this.#study?.recordings.find((each) => each.name === name); }
 
-  // Resolves with the participant whom the page shows. Rejects if an id has been typed and not chosen.
+  // Resolves with the participant whom the page shows. Rejects if it is in doubt who is in the chair.
   async ready() {
     await this.#queue;
     if ($("participant-id").value.trim()) throw new Error("Press Choose for the id that you typed, or clear it.");
-    return this.#study?.participant;
+    const { participant, counted_run_count } = this.#study ?? {};
+    // If Next was forgotten, two people would be averaged as one.
+    if (counted_run_count && !confirm(`${participant} has been recorded already. Is this the same person again?`)) {
+      throw new Error("For a new person, press Next.");
+    }
+    return participant;
   }
 
   setAside(recording) { return this.#send("study/use", { recording, used: false }); }
@@ -59,6 +65,8 @@ export class Study {
     if (seen !== this.#seen) this.#send("study").catch(() => { this.#seen = ""; });
     this.#seen = seen;
   }
+
+  #offerCorrection() { $("correct").hidden = !this.#study?.can_correct || !$("participant-id").value.trim(); }
 
   #chooseTyped(corrects) {
     const id = $("participant-id").value;
@@ -88,8 +96,8 @@ export class Study {
     write("study-name", study.folder);
     write("present", participant ?? "not chosen");
     write("next", `Next: ${study.next_id}`);
-    $("correct").hidden = !study.can_correct;
-    write("correct", `Correct ${participant}`);
+    this.#offerCorrection();
+    write("correct", `Same person: ${participant} was mistyped`);
     fill("present-note", participant ? [this.#notes.boxOf({ id: study.note_id, text: study.notes })] : []);
     const order = study.order.length ? `: ${study.order.join(", then ")}` : "";
     write("plan", !participant ? "Choose a participant, fit the electrodes, and start." : study.protocol ? `${study.protocol}${order}.` : "");

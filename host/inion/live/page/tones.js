@@ -1,5 +1,7 @@
 // The page's sound. A browser keeps a page silent until someone has touched it, as after a reload.
 
+import { call } from "./server.js";
+
 const CUE_TONE_S = 0.35;
 const RAMP_S = 0.01;
 const VOLUME = 0.3;
@@ -24,6 +26,8 @@ export function tone(hz, durationS = CUE_TONE_S, atS = audio().currentTime) {
 // Each new cue is sounded once. The one that is showing when the page loads is not new.
 export function soundCue(cue) {
   const name = cue && `${cue.run} ${cue.number}`;
-  if (cue?.tone_hz && heard !== undefined && name !== heard) tone(cue.tone_hz);
+  if (cue?.tone_hz && heard !== undefined && name !== heard) {
+    call("stage/tone", { cue_number: cue.number, sounded: !!tone(cue.tone_hz) }).catch(() => {});
+  }
   heard = name;
 }

@@ -62,4 +62,6 @@ def write_bids_copy(study: Path, root: Path, mains_hz: int) -> list[str]:
     from inion.study.bids_export import export_folder
 
     export = export_folder(study, root, mains_hz=mains_hz)
-    return [f"It holds {counted(len(export.written) + len(export.unchanged), 'recording')}."]
+    held = counted(len(export.written) + len(export.unchanged), "recording")
+    left_out = [f"{name} is not in it: {why}" for name, why in (export.failed | export.skipped).items()]
+    return [f"It holds {held}.", *left_out, *export.notes]
