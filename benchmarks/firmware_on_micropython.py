@@ -81,7 +81,7 @@ class Waiter:
     """The loop's wait, in which the chip's interrupts come. It lasts 10 ms, which is two and three in turn."""
 
     taken = before = 0
-    parts = {}  # noqa: RUF012
+    parts = {}
 
     def register(self, *_: object) -> None:
         pass

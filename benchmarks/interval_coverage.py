@@ -13,8 +13,8 @@ import numpy as np
 from scipy import signal
 
 import inion
-from inion.analysis.identity import Identity
 from inion.recording.model import Floats, Marker, Recording
+from inion.results.identity import Identity
 from inion.study.group import group_result
 from inion.study.job import StudyRow
 

@@ -12,9 +12,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from inion.report.request import AnalysisRequest
 
 from inion.measures.flicker import HARMONICS, MEMORY_S, flicker_scores
-from inion.report.request import AnalysisRequest
 
 STIMULI = {"13Hz": 13, "17Hz": 17, "21Hz": 21}
 # The predictor's memory, where none is plain CCA, and the number of harmonics.

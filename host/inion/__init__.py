@@ -5,23 +5,41 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from inion.agent.answer import ask
-    from inion.analyze_types import analyze
     from inion.dsp import band_powers, welch
     from inion.errors import InionError
     from inion.formats.registry import read
+    from inion.recording.events import Gap, Marker
     from inion.recording.model import Recording
+    from inion.results.model import Result
     from inion.routing.gate import Gate
+    from inion.run import analyze
     from inion.streaming.stream import stream
 
 __version__ = "0.2.0"
-__all__ = ["Gate", "InionError", "Recording", "analyze", "ask", "band_powers", "read", "stream", "welch"]
+__all__ = [
+    "Gap",
+    "Gate",
+    "InionError",
+    "Marker",
+    "Recording",
+    "Result",
+    "analyze",
+    "ask",
+    "band_powers",
+    "read",
+    "stream",
+    "welch",
+]
 
 # Loaded on first use, so that a command imports only what it needs.
 _HOMES = {
+    "Gap": "recording.events",
     "Gate": "routing.gate",
     "InionError": "errors",
+    "Marker": "recording.events",
     "Recording": "recording.model",
-    "analyze": "analysis.analyze",
+    "Result": "results.model",
+    "analyze": "run",
     "ask": "agent.answer",
     "band_powers": "dsp",
     "read": "formats.registry",

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matplotlib import colormaps
-from PIL import Image
-
-from inion.figures import style
 from inion.figures.files import plot_bytes
 from inion.figures.plot import Area, Axis, Cells, Line, Panel, Plot, Rules, Stripes, one_panel
 from inion.figures.scales import limits, ticks
 from inion.figures.to_matplotlib import to_figure
+from matplotlib import colormaps
+from PIL import Image
+
+from inion.figures import style
 
 RED = "#FF0000"
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import mne
 import numpy as np
 import pytest
+from inion.workflows.erp.epochs import band_pass_taps
 from tests.signals import headset, steady_uv
 
 import inion
 from inion.recording.model import Marker
 from inion.recording.spans import gaps_in
-from inion.workflows.erp.epochs import band_pass_taps
 
 MUSE = {"vep": ("POz", -21.1, 0.121), "p300": ("TP10", -5.4, 0.340)}
 

@@ -19,7 +19,7 @@ from inion.errors import InionError
 
 if TYPE_CHECKING:
     from inion.agent.readout import Readout
-    from inion.report.request import RecordingSource
+    from inion.analysis.plan import RecordingSource
     from inion.results.model import Result
 
     ResultSource = str | os.PathLike[str] | Result | None
@@ -139,7 +139,7 @@ def _draft(
 def _run(interpretation: Interpretation, recording: Recordings) -> tuple[Readout | None, str]:
     """The result of the workflow that the entries ask for, or why none was run."""
     from inion.agent.readout import result_readout
-    from inion.analysis.analyze import analyze
+    from inion.run import analyze
     from inion.workflows.workflow import all_workflows
 
     pack, entries = load_pack(), interpretation.entries
@@ -151,7 +151,7 @@ def _run(interpretation: Interpretation, recording: Recordings) -> tuple[Readout
     if not workflows or recording is None:
         return None, "That needs no workflow, so the recording was not analysed."
     count = len(recording) if isinstance(recording, list | tuple) else 1
-    able = [each for each in workflows if each.pools or len(each.inputs) == count]
+    able = [each for each in workflows if each.pools or len(each.roles) == count]
     if able or not isinstance(recording, list | tuple) or count == 1:
         return result_readout(analyze(recording, (able or workflows)[-1].name)), ""
     # A workflow of one recording is run on each.

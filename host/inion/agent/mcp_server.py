@@ -19,10 +19,10 @@ from inion import __version__
 from inion.agent.answer import respond
 from inion.agent.pack import load_pack
 from inion.agent.summary import MAX_LIST_ITEMS, Masks, summarise
-from inion.analysis.analyze import analyze
 from inion.errors import InionError
 from inion.formats.registry import SUFFIXES, read
 from inion.recording.model import Recording
+from inion.run import analyze
 from inion.workflows.workflow import Workflow, all_workflows
 
 _INSTRUCTIONS = (
@@ -81,7 +81,7 @@ def _names(path: Path) -> list[str]:
 
 def _tool(workflow: Workflow[Any, Any], folder: _Folder) -> Callable[..., dict[str, Any]]:
     """Its arguments are the workflow's recordings, and then its options as they are typed on the command line."""
-    inputs = [name.lower() or "recording" for name in workflow.inputs]
+    inputs = [name.lower() or "recording" for name in workflow.roles]
 
     def run(**arguments: Any) -> dict[str, Any]:
         given = [arguments.pop(name) for name in inputs]

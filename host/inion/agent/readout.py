@@ -8,11 +8,11 @@ from pathlib import Path
 
 from inion.agent.pack import PackEntry, load_pack
 from inion.agent.summary import SITE, Masks, Summary, derived_counts, summarise
-from inion.analysis.conditions import Contrast
 from inion.errors import InionError
 from inion.plural import counted, listed
 from inion.quality.checks import title_of
 from inion.report.sections import describe
+from inion.results.contrast import Contrast
 from inion.results.description import Table, shown
 from inion.results.model import MeasureRow, RecordingPart, Result
 from inion.results.stretches import stretches_in_words
@@ -259,7 +259,7 @@ def result_readout(result: Result, place: str = "") -> Readout:
         "grade": f"The grade is {quality.grade}. {quality.grade_reason}" if quality.grade else _NO_GRADE,
         "notices": " ".join(map(str, result.notices[:_MOST_FIGURES])) or "This result has no warning.",
         "findings": " ".join(description.findings),
-        "method": " ".join(description.methods),
+        "method": " ".join([*description.methods, *description.tests]),
         "limits": " ".join(description.limits),
         **description.answers,
     }

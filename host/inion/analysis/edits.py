@@ -11,14 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inion.analysis.options import Options
+from inion.analysis.option_values import Range
+from inion.analysis.options import AVERAGE, Options
 from inion.errors import InionError
+from inion.formats.text.decoding import read_text
 from inion.recording.model import Marker, Recording
 from inion.recording.sites import site
 
 EDITS_VERSION = 1
 EDITS = ("sites", "bad", "keep", "reject", "crop", "reference", "band", "filter")
-AVERAGE = "average"
 # Far above the thousands of spans that a night's recording can have.
 _MOST_BYTES = 10 << 20
 
@@ -30,30 +31,35 @@ def edits_path(recording: Path) -> Path:
     return recording.with_suffix(".edits.toml")
 
 
-def read_edits(path: Path) -> Options:
+def read_toml(path: Path, advice: str) -> dict[str, Any]:
+    """A file of settings. Its keys may be in any letter case, and spelt like flags."""
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise InionError(f"it is over the limit of {_MOST_BYTES >> 20} MiB.", "too_large")
-        content = {key.casefold(): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
+            raise InionError(f"{path} is over the limit of {_MOST_BYTES >> 20} MiB.", "too_large")
+        content = tomllib.loads(read_text(path))
+    except OSError as error:
+        raise InionError(f"{path}: {error.strerror}.", "cannot_read") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InionError(f"{path}: {error}. {advice}") from error
+    return {key.casefold().replace("-", "_"): value for key, value in content.items()}
+
+
+def read_edits(path: Path) -> Options:
+    content = read_toml(path, 'Edits are TOML, as in bad = ["O1"] or reject = ["10-40"].')
+    try:
         if content.pop("version", EDITS_VERSION) != EDITS_VERSION:
             raise InionError("its version is from a newer Inion. Upgrade.")
         if unknown := content.keys() - EDITS:
             raise InionError(f"{min(unknown)!r} is not an edit. The edits are {', '.join(EDITS)}.")
         return Options.parse(content)
-    except OSError as error:
-        raise InionError(f"{path}: {error.strerror}.", "cannot_read") from error
-    except UnicodeError as error:
-        raise InionError(f"{path}: save it as UTF-8 text.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InionError(f'{path}: {error}. Edits are TOML, as in bad = ["O1"] or reject = ["10-40"].') from error
     except InionError as error:
         raise InionError(f"{path}: {error}", error.reason) from error
 
 
-def is_bad_span(marker: Marker) -> bool:
-    """As in MNE, whatever the letter case. Unlike MNE, not a word that only starts so, such as "badge"."""
+def is_left_out_span(marker: Marker) -> bool:
+    """Whether a marker is a pause or, as in MNE, starts with "bad". Unlike in MNE, "badge" is an ordinary word."""
     text = marker.text.strip().casefold()
-    return text.startswith("bad") and not text[3:4].isalpha()
+    return marker.columns.get("kind") == "pause" or (text.startswith("bad") and not text[3:4].isalpha())
 
 
 def find_channels(names: Iterable[str], channels: Sequence[str], flag: str) -> tuple[str, ...]:
@@ -72,41 +78,63 @@ def find_channels(names: Iterable[str], channels: Sequence[str], flag: str) -> t
 
 
 def _with_channels_found(options: _Options, channels: Sequence[str]) -> _Options:
-    lists: dict[str, Any] = {
-        name: find_channels(getattr(options, name), channels, f"--{name}") for name in ("sites", "bad", "keep")
-    }
-    if [name.casefold() for name in options.reference] == [AVERAGE]:
-        lists["reference"] = (AVERAGE,)
-    else:
-        lists["reference"] = find_channels(options.reference, channels, "--reference")
-    if both := set(lists["bad"]) & set(lists["keep"]):
+    kept_channels = find_channels(options.kept_channels, channels, "--keep")
+    bad = find_channels(options.bad, channels, "--bad")
+    if both := set(bad) & set(kept_channels):
         raise InionError(f"{min(both)} is named as both bad and kept.")
-    return replace(options, **lists)
-
-
-def _over(upper: _Options, lower: Options) -> _Options:
+    is_average = [name.casefold() for name in options.reference] == [AVERAGE]
     return replace(
-        upper,
-        bad=tuple(dict.fromkeys([*(name for name in lower.bad if name not in upper.keep), *upper.bad])),
-        keep=tuple(dict.fromkeys([*(name for name in lower.keep if name not in upper.bad), *upper.keep])),
-        reject=tuple(sorted({*lower.reject, *upper.reject})),
-        band=tuple((dict(lower.band) | dict(upper.band)).items()),
-        **{name: getattr(upper, name) or getattr(lower, name) for name in ("sites", "crop", "reference", "filter")},
+        options,
+        sites=find_channels(options.sites, channels, "--sites"),
+        site_contrast=find_channels(options.site_contrast, channels, "--site-contrast"),
+        bad=bad,
+        keep=(*kept_channels, *options.kept_spans),
+        reference=(AVERAGE,) if is_average else find_channels(options.reference, channels, "--reference"),
     )
 
 
-def combine_edits(options: _Options, from_file: Options | None, recording: Recording) -> _Options:
-    """The options for one recording, with all its edits in them and its channels as it spells them."""
-    combined = _with_channels_found(options, recording.channels)
-    if from_file is not None:
-        combined = _over(combined, _with_channels_found(from_file, recording.channels))
-    if late := [span for span in combined.reject if span[0] >= recording.duration_s]:
-        raise InionError(
-            f"--reject {late[0][0]:g}-{late[0][1]:g} lies past the recording's end at {recording.duration_s:g} s."
-        )
-    if options.profile == "published":
-        if refused := [name for name in EDITS if name not in ("sites", "crop") and getattr(combined, name)]:
-            raise InionError(f"The published method has no --{refused[0]}. Use the default profile.")
-        return combined
-    spans = [(each.onset_s, each.onset_s + each.duration_s) for each in recording.markers if is_bad_span(each)]
-    return _over(combined, Options(bad=recording.bad_channels, reject=tuple(spans)))
+def _less(spans: Iterable[Range], holes: Iterable[Range]) -> list[Range]:
+    """What is left of the spans outside the holes."""
+    left = list(spans)
+    for hole_start, hole_end in holes:
+        apart = [span for span in left if span[1] <= hole_start != span[0] or hole_end <= span[0]]
+        cut = [span for span in left if span not in apart]
+        before = [(start, hole_start) for start, _ in cut if start < hole_start]
+        left = apart + before + [(hole_end, end) for _, end in cut if hole_end < end]
+    return left
+
+
+def _over(upper: _Options, lower: Options) -> _Options:
+    """Both sets of edits, where `upper` has the last word."""
+    kept_channels = [*(name for name in lower.kept_channels if name not in upper.bad), *upper.kept_channels]
+    kept_spans = {*_less(lower.kept_spans, upper.reject), *upper.kept_spans}
+    return replace(
+        upper,
+        bad=tuple(dict.fromkeys([*(name for name in lower.bad if name not in upper.keep), *upper.bad])),
+        keep=(*dict.fromkeys(kept_channels), *sorted(kept_spans)),
+        reject=tuple(sorted({*_less([*lower.reject, *upper.reject], upper.kept_spans)})),
+        band=tuple((dict(lower.band) | dict(upper.band)).items()),
+        sites=upper.sites or (() if upper.site_contrast else lower.sites),
+        **{name: getattr(upper, name) or getattr(lower, name) for name in ("crop", "reference", "filter")},
+    )
+
+
+def combine_edits(options: _Options, saved: Options, recording: Recording) -> _Options:
+    """The options for one recording, with its saved edits in them and its channels as it spells them."""
+    saved = _over(_with_channels_found(saved, recording.channels), Options())
+    combined = _over(_with_channels_found(options, recording.channels), saved)
+    for flag, spans in (("--reject", combined.reject), ("--keep", combined.kept_spans)):
+        if late := [span for span in spans if span[0] >= recording.duration_s]:
+            raise InionError(
+                f"{flag} {late[0][0]:g}-{late[0][1]:g} lies past the recording's end at {recording.duration_s:g} s."
+            )
+    return combined
+
+
+def with_own_marks(options: _Options, recording: Recording) -> _Options:
+    """The options, over the channels and spans that the recording itself marks as bad."""
+    spans = [(each.onset_s, each.onset_s + each.duration_s) for each in recording.markers if is_left_out_span(each)]
+    return _over(
+        options,
+        Options(bad=tuple(name for name in recording.bad_channels if name in recording.channels), reject=tuple(spans)),
+    )

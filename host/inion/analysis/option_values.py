@@ -86,6 +86,36 @@ def names(given: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, parts)))
 
 
+def texts(given: Any) -> tuple[str, ...]:
+    """One text or a list of them, each taken whole."""
+    return tuple(dict.fromkeys(filter(None, (str(item).strip() for item in _listed(given)))))
+
+
+def switch(given: Any) -> bool:
+    if given not in (True, False):
+        raise InionError(f"This option is true or false, not {given!r}.")
+    return bool(given)
+
+
+def site_pair(given: Any) -> tuple[str, ...]:
+    """`C3-C4`, or a list of the two."""
+    sites = tuple(map(str.strip, re.split(r"[-–−,]", given))) if isinstance(given, str) else names(given)
+    if sites and (len(sites) != 2 or not all(sites) or sites[0].casefold() == sites[1].casefold()):
+        raise InionError(f"A contrast of sites names two, as in C3-C4, not {given!r}.")
+    return sites
+
+
+def sites_and_spans(given: Any) -> tuple[str | Range, ...]:
+    """`Oz,6-7`, or a list of names and ranges. The names come first."""
+    items = _listed(given)
+    if len(items) == 2 and all(isinstance(item, int | float) for item in items):
+        items = [items]
+    parts = [part for item in items for part in (names(item) if isinstance(item, str | int) else [item])]
+    sites = [part for part in parts if isinstance(part, str) and not _RANGE.fullmatch(part)]
+    parse_span = range_within(0, math.inf, "A span to keep, in seconds,", "6-7")
+    return (*dict.fromkeys(sites), *sorted({parse_span(part) for part in parts if part not in sites}))
+
+
 def named_values(parse_one: Callable[[Any], _Value], example: str) -> Callable[[Any], tuple[tuple[str, _Value], ...]]:
     """`NAME=VALUE`, a list of those or of pairs, or a mapping."""
 
@@ -106,7 +136,7 @@ def named_values(parse_one: Callable[[Any], _Value], example: str) -> Callable[[
 def parse_trials(given: str | Iterable[int]) -> tuple[int, ...]:
     """`1,3,8-10` as trial numbers, which start at 1."""
     if not isinstance(given, str):
-        return tuple(sorted(set(map(int, given))))
+        given = ",".join(map(str, _listed(given)))
     trials: set[int] = set()
     for part in re.split(r"[,;\s]+", re.sub(r"\s*[-–]\s*", "-", given)):
         if not part:

@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from inion.agent.answer import respond
-from inion.analysis.analyze import analyze
 from inion.errors import InionError
 from inion.formats.registry import write
 from inion.output import unused
 from inion.recording.model import Marker
 from inion.report.sections import findings, grade_line, retention
 from inion.routing.rehearsal import rehearse
+from inion.run import analyze
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay
 from inion.streaming.stream import Stream

@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from inion.figures.plot import Area, Axis, EventName, Line, Panel, Plot, Rules
-from inion.figures.signal import mark_trials
-from inion.figures.style import BLUE, GREEN, VERMILION, as_label, time_scale
+from inion.analysis.clean_signal import CleanSignal
+from inion.figures.signal import set_time_axis
+from inion.figures.style import BLUE, GREEN, VERMILION, as_label, new_figure
 from inion.measures.windows import WindowRow
-from inion.quality.profiles import PROFILES
 from inion.recording.model import Floats
-from inion.results.model import Result
 
 # More labels than this would run into each other.
 _MOST_MARKERS = 40
@@ -29,58 +29,50 @@ def _grouped(values: Floats) -> Floats:
     return np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
 
 
-def over_time(
-    panel: Panel, result: Result, windows: Sequence[WindowRow], name: str, label: str
-) -> tuple[Floats, Floats]:
-    """Draw one figure of each window at its centre, with the line broken between trials."""
-    unit_s = time_scale(result.recording.duration_s)[0]
-    trials = np.nan_to_num(column(windows, "trial"))
-    trial_s = result.recording.duration_s / (result.recording.trial_count or 1)
-    order = np.unique(trials, return_inverse=True)[1]
-    times = (order * trial_s + column(windows, "start_sec") + result.settings.window_s / 2) / unit_s
-    values = column(windows, name)
-    if len(windows) > _MOST_WINDOWS:
+class Trend:
+    """Two panels over one recording's windows, with its markers."""
+
+    def __init__(self, signal: CleanSignal, windows: Sequence[WindowRow], window_s: float, title: str) -> None:
+        figure, (self.upper, self.lower) = new_figure(4.8, 2, sharex=True, height_ratios=(3, 2))
+        self.figure: Figure = figure
+        self._windows = windows
+        per_unit = set_time_axis(self.lower, signal, "Centre of the window")
+        trial_starts = {segment.trial: segment.start for segment in signal.segments if segment.trial}
+        starts = np.array([trial_starts.get(each.trial or 0, 0) + each.start_sec * signal.rate_hz for each in windows])
+        self._times = (starts + window_s * signal.rate_hz / 2) / per_unit
+        segment_starts = [segment.start for segment in signal.segments]
+        self._breaks = np.flatnonzero(np.diff(np.searchsorted(segment_starts, starts + 0.5))) + 1
+        is_grouped = len(windows) > _MOST_WINDOWS
+        self.upper.set_title(f"{title}: median and quartiles of groups of windows" if is_grouped else title)
+        markers = [marker for marker in signal.markers if 0 <= marker.onset_s <= signal.duration_s]
+        for marker in markers if len(markers) <= _MOST_MARKERS else ():
+            time = marker.onset_s * signal.rate_hz / per_unit
+            self.upper.axvline(time, color=GREEN, linewidth=0.6)
+            self.lower.axvline(time, color=GREEN, linewidth=0.6)
+            look = {"rotation": 90, "va": "top", "fontsize": 8, "color": GREEN, "clip_on": True, "in_layout": False}
+            self.lower.text(time, 0.98, as_label(marker.text)[:20], transform=self.lower.get_xaxis_transform(), **look)
+
+    def plot(self, axes: Axes, name: str, label: str) -> None:
+        """Draw one figure of each window at its centre, with the line broken between segments."""
+        axes.set_ylabel(label)
+        values = column(self._windows, name)
+        if len(values) <= _MOST_WINDOWS:
+            times, values = (np.insert(each, self._breaks, np.nan) for each in (self._times, values))
+            axes.plot(times, values, "o-", color="#444444", linewidth=0.9, markersize=1.5)
+            return
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # A group with no valid window is a blank.
             low, median, high = np.nanpercentile(_grouped(values), [25, 50, 75], axis=1)
-        centres = np.nanmean(_grouped(times), axis=1)
-        panel.marks.append(Area(centres, low, high, BLUE, opacity=0.25))
-        panel.marks.append(Line(centres, median, "#222222", 1.2, marker="o", marker_size=1.5))
-    else:
-        breaks = np.flatnonzero(np.diff(trials)) + 1
-        x, y = np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan)
-        panel.marks.append(Line(x, y, "#444444", 0.9, marker="o", marker_size=1.5))
-    panel.y_label = label
-    return times, values
+        centres = np.nanmean(_grouped(self._times), axis=1)
+        axes.fill_between(centres, low, high, color=BLUE, alpha=0.25)
+        axes.plot(centres, median, "o-", color="#222222", markersize=1.5)
 
-
-def mark_thirds(
-    panel: Panel, points: tuple[Floats, Floats], classes: Sequence[str | None], names: Sequence[str]
-) -> None:
-    if len(classes) > _MOST_WINDOWS:
-        panel.title += f": median and quartiles of every {_grouped(points[0]).shape[1]} windows"
-        return
-    size = 5 if len(classes) < 300 else 2
-    for name, (colour, marker) in zip(names, _THIRDS, strict=True):
-        chosen = np.array([each == name for each in classes], bool)
-        x, y = points[0][chosen], points[1][chosen]
-        panel.marks.append(Line(x, y, colour, width=0, marker=marker, marker_size=size, label=name.replace("_", " ")))
-
-
-def two_panels(result: Result, title: str) -> tuple[Plot, Panel, Panel]:
-    recording = result.recording
-    unit_s, unit = time_scale(recording.duration_s)
-    time = Axis(0, recording.duration_s / unit_s)
-    upper, lower = Panel(time, title=title), Panel(time)
-    lower.x_label = f"Centre of the window ({unit}){', trials end to end' if recording.trial_count else ''}"
-    gaps_are_closed = PROFILES[result.settings.profile].joins_signal and recording.gaps
-    if count := recording.trial_count:
-        excluded = set(result.settings.exclude_trials)
-        numbers = [number for number in range(1, count + len(excluded) + 1) if number not in excluded]
-        mark_trials(upper, numbers, recording.duration_s / count / unit_s)
-    elif len(recording.markers) <= _MOST_MARKERS and not gaps_are_closed:
-        markers = [marker for marker in recording.markers if 0 <= marker.onset_s <= recording.duration_s]
-        for panel in (upper, lower):
-            panel.marks.append(Rules(GREEN, 0.6, x=[marker.onset_s / unit_s for marker in markers]))
-        lower.marks += [EventName(marker.onset_s / unit_s, as_label(marker.text)[:20], GREEN) for marker in markers]
-    return Plot([[upper], [lower]], [2.15, 1.45]), upper, lower
+    def mark_thirds(self, name: str, classes: Sequence[str | None], class_names: Sequence[str]) -> None:
+        """Give each window in the upper panel the mark of its class."""
+        if len(classes) > _MOST_WINDOWS or not any(classes):
+            return
+        values, size = column(self._windows, name), 5 if len(classes) < 300 else 2
+        for class_name, (colour, marker) in zip(class_names, _THIRDS, strict=True):
+            chosen = np.array([each == class_name for each in classes])
+            label = class_name.replace("_", " ")
+            self.upper.plot(self._times[chosen], values[chosen], marker, color=colour, markersize=size, label=label)

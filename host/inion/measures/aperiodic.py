@@ -17,7 +17,8 @@ FIT_HZ = (2.0, 40.0)
 # Wider than the alpha band, as the dominant rhythm of children and of the old can lie under 8 Hz.
 IAF_HZ = (6.0, 14.0)
 FIT_METHODS = (
-    f"The mean spectrum from {FIT_HZ[0]:g} to {FIT_HZ[1]:g} Hz was fitted as a 1/f line with Gaussian peaks, after "
+    f"The mean spectrum from {FIT_HZ[0]:g} to {FIT_HZ[1]:g} Hz, or as much of that as the filters pass, was fitted as "
+    "a 1/f line with Gaussian peaks, after "
     f"Donoghue et al. (2020). The individual alpha frequency is the centre of the highest peak from {IAF_HZ[0]:g} to "
     f"{IAF_HZ[1]:g} Hz, if that stands above the line by more than chance."
 )
@@ -29,7 +30,6 @@ _PEAK_DEVIATIONS = 2
 _CHANCE_Z = 3.3
 _LEAST_PEAK_RATIO = 1.5
 _LEAST_BINS = 15
-_STEPS = 60
 # A filter's skirts would bend the line this far inside its pass band.
 _FILTER_MARGIN = 1.5
 
@@ -42,11 +42,11 @@ class SpectrumFit(NamedTuple):
 
 
 def fit_spectrum(
-    freqs_hz: Floats, psd: Floats, independent_segments: float, filter_hz: Band | None = None
+    freqs_hz: Floats, psd: Floats, independent_segments: float, pass_band_hz: Band = (0, np.inf)
 ) -> SpectrumFit:
-    low_hz, high_hz = FIT_HZ
-    if filter_hz:
-        low_hz, high_hz = max(low_hz, filter_hz[0] * _FILTER_MARGIN), min(high_hz, filter_hz[1] / _FILTER_MARGIN)
+    """The fit is made only where the filters that the signal has been through pass it."""
+    low_hz = max(FIT_HZ[0], pass_band_hz[0] * _FILTER_MARGIN)
+    high_hz = min(FIT_HZ[1], pass_band_hz[1] / _FILTER_MARGIN)
     used = within(freqs_hz, low_hz, high_hz)
     if used.sum() < _LEAST_BINS or not (psd[used] > 0).all():
         return SpectrumFit()
@@ -112,25 +112,24 @@ def _guessed_peaks(freqs_hz: Floats, flat: Floats) -> Floats:
 
 
 def _refined(freqs_hz: Floats, flat: Floats, peaks: Floats) -> Floats:
-    """Levenberg-Marquardt within bounds, written out because importing SciPy's takes longer than a whole analysis."""
+    """All the peaks fitted together, each near where it was guessed."""
+    from scipy.optimize import least_squares
+
     if not len(peaks):
         return peaks
     reach_hz, ones = 3 * peaks[:, 2], np.ones(len(peaks))
     lowest = np.column_stack([np.maximum(peaks[:, 0] - reach_hz, freqs_hz[0]), 0 * ones, _WIDTH_HZ[0] * ones])
     highest = np.column_stack([np.minimum(peaks[:, 0] + reach_hz, freqs_hz[-1]), np.inf * ones, _WIDTH_HZ[1] * ones])
-    damping, residual = 0.1, flat - _gaussians(freqs_hz, peaks).sum(axis=0)
-    for _ in range(_STEPS):
-        centres_hz, heights, widths_hz = peaks.T[:, :, None]
+
+    def residual(values: Floats) -> Floats:
+        return _gaussians(freqs_hz, values.reshape(-1, 3)).sum(axis=0) - flat
+
+    def slopes(values: Floats) -> Floats:
+        centres_hz, heights, widths_hz = values.reshape(-1, 3).T[:, :, None]
         z = (freqs_hz - centres_hz) / widths_hz
         shape = np.exp(-0.5 * z**2)
-        slopes = np.stack([heights * shape * z / widths_hz, shape, heights * shape * z**2 / widths_hz], axis=1)
-        slopes = slopes.reshape(peaks.size, -1)
-        curvature = slopes @ slopes.T
-        step = np.linalg.solve(curvature + damping * np.diag(np.diag(curvature) + 1e-9), slopes @ residual)
-        tried = np.clip(peaks + step.reshape(-1, 3), lowest, highest)
-        tried_residual = flat - _gaussians(freqs_hz, tried).sum(axis=0)
-        if tried_residual @ tried_residual < residual @ residual:
-            peaks, residual, damping = tried, tried_residual, damping / 3
-        else:
-            damping *= 4
-    return peaks
+        by_value = np.stack([heights * shape * z / widths_hz, shape, heights * shape * z**2 / widths_hz], axis=1)
+        return by_value.reshape(len(values), -1).T
+
+    bounds = lowest.ravel(), highest.ravel()
+    return least_squares(residual, peaks.ravel(), slopes, bounds).x.reshape(-1, 3)  # pyright: ignore[reportArgumentType]

@@ -39,8 +39,10 @@ def band_power(freqs_hz: Floats, psd: Floats, low_hz: float, high_hz: float) -> 
 
 
 def gamma_quantile(shape: float | Floats, z: float) -> float | Floats:
-    """How far above its mean an average of `shape` periodogram values lies, z deviations up (Wilson-Hilferty)."""
-    return (1 - 1 / (9 * shape) + z / (3 * shape**0.5)) ** 3
+    """How far above its mean an average of `shape` periodogram values lies, as rarely as a normal one lies z up."""
+    from scipy.special import gammainccinv, ndtr
+
+    return gammainccinv(shape, ndtr(-z)) / shape
 
 
 def alpha_peak(freqs_hz: Floats, psd: Floats, independent_segments: float, alpha_hz: Band = _ALPHA_HZ) -> Floats:

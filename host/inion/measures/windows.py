@@ -1,4 +1,4 @@
-"""A screened recording cut into windows, with the alpha features of those that are valid."""
+"""A clean signal cut into windows, with the alpha features of those that are valid."""
 
 import math
 from collections.abc import Iterator
@@ -7,24 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.analysis.options import WindowOptions
-from inion.errors import InionError
-from inion.measures.alpha import EPSILON, LEAST_WINDOWS, AlphaFeatures, window_features
-from inion.measures.aperiodic import fit_spectrum, outside_band_notices
-from inion.measures.bands import alpha_peak, number
-from inion.measures.uncertainty import Spread, independent_windows, spread
+from inion.measures.alpha import EPSILON, LEAST_WINDOWS, AlphaFeatures, peaks_are_usual, window_features
+from inion.measures.bands import number
+from inion.measures.uncertainty import Spread
 from inion.notice import Notice
-from inion.quality.grade import GradeReason, by_count
-from inion.quality.notices import why_nothing_is_valid
-from inion.quality.screening import Screened
+from inion.quality.grade import GradeReason, NothingToMeasure, by_count
+from inion.quality.grid import places
 from inion.quality.seconds import Mask, Starts
 from inion.recording.model import Floats
 from inion.results.model import Headline, MeasureRow, QualityResult, ResultModel
 
 FEW_WINDOWS = 12
-# Fewer peaks than this say more about chance than about the recording.
-_LEAST_PEAK_SHARE = 0.25
-_BATCH = 256
 
 
 class WindowRow(ResultModel):
@@ -50,14 +45,26 @@ class Posterior(ResultModel):
     mean_alpha_peak_hz: float | None
     mean_asymmetry_right_minus_left: float | None
     spread: Spread | None
+    # The median over valid windows at each site.
+    log_alpha_power_by_channel: dict[str, float] = {}
+    # How the windows were measured, for Methods.
+    methods: str = ""
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the windows differ by no more than the noise of the estimate."""
+        return self.spread is not None and not self.spread.exceeds_noise
 
     def measures(self, condition: str = "") -> list[MeasureRow]:
-        values = {
-            "log_alpha_power": math.log10(self.median_alpha_power + EPSILON),
-            "alpha_peak_hz": self.median_alpha_peak_hz,
-            "alpha_asymmetry": self.mean_asymmetry_right_minus_left,
-        }
-        return [MeasureRow(name, value, condition=condition) for name, value in values.items() if value is not None]
+        by_channel = self.log_alpha_power_by_channel or {"": math.log10(self.median_alpha_power + EPSILON)}
+        values = [("log_alpha_power", value, channel) for channel, value in by_channel.items()]
+        values += [("alpha_peak_hz", self.median_alpha_peak_hz, "")]
+        values += [("alpha_asymmetry", self.mean_asymmetry_right_minus_left, "")]
+        return [
+            MeasureRow(measure, value, channel, condition, self.valid_window_count)
+            for measure, value, channel in values
+            if value is not None
+        ]
 
 
 class WindowedResult(QualityResult):
@@ -73,7 +80,7 @@ class WindowedResult(QualityResult):
 
 @dataclass(frozen=True, eq=False)
 class AlphaWindows:
-    screened: Screened
+    signal: CleanSignal
     starts: Starts
     length: int
     valid: Mask
@@ -86,7 +93,7 @@ class AlphaWindows:
     def usual_peak_hz(self) -> Floats:
         """The peaks that may enter a score or a comparison: none, if only a few windows have one."""
         peak_hz = self.features.peak_hz
-        return peak_hz if _peaks_are_usual(peak_hz) else np.full(len(peak_hz), np.nan)
+        return peak_hz if peaks_are_usual(peak_hz) else np.full(len(peak_hz), np.nan)
 
     def rows(self, **columns: Floats | list[Any]) -> Iterator[dict[str, Any]]:
         """One row a window, from columns that have a value for each valid one."""
@@ -102,9 +109,10 @@ class AlphaWindows:
         ]
         figures = (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
         nulls = dict.fromkeys(columns)
+        window_places = places(self.starts, self.signal.segments, self.signal.rate_hz)
         return (
             {"trial": trial, "start_sec": start_s, "valid": valid, **(next(figures) if valid else nulls)}
-            for (trial, start_s), valid in zip(self.screened.place(self.starts), self.valid.tolist(), strict=True)
+            for (trial, start_s), valid in zip(window_places, self.valid.tolist(), strict=True)
         )
 
     @property
@@ -114,118 +122,90 @@ class AlphaWindows:
 
     def steadiness_notices(self, classes: str) -> list[Notice]:
         """For a workflow that sorts the windows into `classes`."""
-        if self.summary.spread is None or self.summary.spread.exceeds_noise:
+        if not self.summary.is_steady:
             return []
         finding = (
-            "Alpha power is steady: its spread between windows is no more than estimation noise, so the "
-            f"{classes} labels only rank noise."
+            "Alpha power is steady: its spread between windows is no more than estimation noise, so no window is "
+            f"labelled {classes}."
         )
-        return [Notice("steady_alpha", finding)]
+        return [Notice("steady_alpha", finding, in_doubt=False)]
 
 
-def _peaks_are_usual(peak_hz: Floats) -> bool:
-    return int(np.count_nonzero(~np.isnan(peak_hz))) >= max(LEAST_WINDOWS, _LEAST_PEAK_SHARE * len(peak_hz))
-
-
-def valid_windows(screened: Screened, starts: Starts, length: int) -> Mask:
+def valid_windows(signal: CleanSignal, starts: Starts, length: int) -> Mask:
     """Which windows hold enough kept samples."""
-    dropped = np.flatnonzero(~screened.kept)
-    kept_counts = length - (np.searchsorted(dropped, starts + length) - np.searchsorted(dropped, starts))
-    return kept_counts >= screened.profile.least_kept_share * length
-
-
-def cut_windows(screened: Screened, options: WindowOptions) -> AlphaWindows:
-    rate_hz, trials = screened.recording.rate_hz, screened.judged.trials
-    length, step = round(options.window_s * rate_hz), round(options.step_s * rate_hz)
-    starts = np.concatenate([np.arange(first, last - length + 1, step) for _, first, last in trials])
-    valid = valid_windows(screened, starts, length)
-    sites, alpha_hz = screened.used_sites, screened.options.bands_hz["alpha"]
-    left_out = [name for name in screened.sites if name not in sites]
     if not len(starts):
-        raise InionError(
-            f"{trials[0][2] / rate_hz:g} s is shorter than one {options.window_s:g} s window. "
-            "Choose a shorter --window-s.",
-            "too_short",
-        )
-    if not sites:
-        raise InionError(f"Every posterior channel is bad. {why_nothing_is_valid(screened)}", "no_signal")
-    if (count := int(valid.sum())) < LEAST_WINDOWS:
-        raise InionError(
-            f"Fewer than {LEAST_WINDOWS} valid windows ({count} of {len(starts)}). {why_nothing_is_valid(screened)}",
-            "no_signal",
-        )
+        return np.zeros(0, bool)
+    dropped = starts[0] + np.flatnonzero(~signal.kept[starts[0] : starts[-1] + length])
+    kept_counts = length - (np.searchsorted(dropped, starts + length) - np.searchsorted(dropped, starts))
+    return kept_counts >= signal.estimators.least_kept_share * length
 
-    used = starts[valid]
-    features, freqs_hz, mean_psd = _features_in_batches(screened, sites, used, length)
-    notices = _count_notices(count, len(starts))
-    found_spread = None
-    if screened.profile.tests_against_chance:
-        segments = independent_windows(used, length)
-        if outside := outside_band_notices(fit_spectrum(freqs_hz, mean_psd, segments).iaf_hz, alpha_hz):
-            features.peak_hz[:] = np.nan
-            notices += outside
-        elif np.isnan(alpha_peak(freqs_hz, mean_psd, segments, alpha_hz)):
-            features.peak_hz[:] = np.nan
-            finding = "No alpha peak stands above the 1/f background, so no peak frequency is given."
-            notices.append(Notice("no_alpha_peak", finding))
-        elif not _peaks_are_usual(features.peak_hz):
-            finding = (
-                f"Alpha is weak: it has a peak in only {np.count_nonzero(~np.isnan(features.peak_hz))} of {count} "
-                "windows, so no peak frequency is given for the recording."
-            )
-            notices.append(Notice("weak_alpha_peak", finding))
-        if left_out:
-            mirrors = "Asymmetry is not given" if np.isnan(features.asymmetry[0]) else "Asymmetry leaves out its mirror"
-            if own := [name for name in left_out if name in screened.left_out]:
-                finding = f"Posterior alpha leaves out {', '.join(own)} as bad. {mirrors}."
-                notices.append(Notice("sites_left_out", finding, tuple(own)))
-        found_spread = spread(
-            screened.signal_uv, screened.rows(sites), rate_hz, used, length, features.log_power, alpha_hz
+
+def require_alpha(signal: CleanSignal, options: WindowOptions) -> None:
+    if not signal.passes(*options.bands_hz["alpha"]):
+        raise NothingToMeasure(f"The alpha band has been filtered away: {signal.pass_band_in_words()}.")
+
+
+def cut_windows(signal: CleanSignal, options: WindowOptions) -> AlphaWindows:
+    require_alpha(signal, options)
+    rate_hz, alpha_hz, estimators = signal.rate_hz, options.bands_hz["alpha"], signal.estimators
+    length = round(options.window_s * rate_hz)
+    starts = signal.window_starts(length, round(options.step_s * rate_hz))
+    if not len(starts):
+        longest_s = max(segment.stop - segment.start for segment in signal.segments) / rate_hz
+        raise NothingToMeasure(
+            f"{longest_s:g} s is shorter than one {options.window_s:g} s window. Choose a shorter --window-s."
         )
-    peaks_hz = features.peak_hz[~np.isnan(features.peak_hz)]
-    if not _peaks_are_usual(features.peak_hz):
-        peaks_hz = peaks_hz[:0]
+    valid = valid_windows(signal, starts, length)
+    used = starts[valid]
+    if len(used) < LEAST_WINDOWS:
+        raise NothingToMeasure(f"There are fewer than {LEAST_WINDOWS} valid windows ({len(used)} of {len(starts)}).")
+
+    features = window_features(
+        signal.data_uv, signal.channels, rate_hz, used, length, estimators, alpha_hz, signal.pass_band_hz
+    )
+    review = estimators.review_windows(signal, used, length, features, alpha_hz)
+    peaks_hz = review.peak_hz[~np.isnan(review.peak_hz)] if peaks_are_usual(review.peak_hz) else np.zeros(0)
+    by_site = np.log10(np.median(features.site_power_uv2, axis=1) + EPSILON)
     summary = Posterior(
-        channels=sites,
-        left_out=left_out,
+        channels=list(signal.channels),
+        left_out=signal.sites_left_out,
         window_count=len(starts),
-        valid_window_count=count,
-        excluded_window_count=len(starts) - count,
+        valid_window_count=len(used),
+        excluded_window_count=len(starts) - len(used),
         median_alpha_power=float(np.median(features.power_uv2)),
         median_alpha_peak_hz=float(np.median(peaks_hz)) if len(peaks_hz) else None,
         mean_alpha_peak_hz=float(peaks_hz.mean()) if len(peaks_hz) else None,
         mean_asymmetry_right_minus_left=number(features.asymmetry.mean()),
-        spread=found_spread,
+        spread=review.spread,
+        log_alpha_power_by_channel=dict(zip(signal.channels, by_site.tolist(), strict=True)),
+        methods=_methods(signal, options),
     )
-    return AlphaWindows(screened, starts, length, valid, features, summary, notices)
+    notices = _summary_notices(summary) + review.notices
+    return AlphaWindows(signal, starts, length, valid, features._replace(peak_hz=review.peak_hz), summary, notices)
 
 
-def _features_in_batches(
-    screened: Screened, sites: list[str], starts: Starts, length: int
-) -> tuple[AlphaFeatures, Floats, Floats]:
-    """The features of each window, and the frequencies and values of the windows' mean spectrum."""
-    parts, total, freqs_hz = [], np.float64(0), np.zeros(0)
-    for at in range(0, len(starts), _BATCH):
-        part, freqs_hz, spectra = window_features(
-            screened.signal_uv,
-            screened.recording.signal,
-            sites,
-            starts[at : at + _BATCH],
-            length,
-            screened.profile,
-            screened.options.bands_hz["alpha"],
-        )
-        parts.append(part)
-        total = total + spectra.sum(axis=0)
-    return AlphaFeatures(*map(np.concatenate, zip(*parts, strict=True))), freqs_hz, np.asarray(total) / len(starts)
+def _methods(signal: CleanSignal, options: WindowOptions) -> str:
+    least_share = signal.estimators.least_kept_share
+    share = "all" if least_share == 1 else f"at least {least_share:.0%} of"
+    alpha = "{:g}-{:g} Hz".format(*options.bands_hz["alpha"])
+    return (
+        f"Windows of {options.window_s:g} s, {options.step_s:g} s apart, were valid when {share} their samples were "
+        f"kept. Alpha power is the {alpha} integral of one Hann periodogram, averaged over the sites; "
+        f"asymmetry is (R − L) / (R + L). {signal.estimators.peak_rule}"
+    )
 
 
-def _count_notices(valid_count: int, count: int) -> list[Notice]:
+def _summary_notices(summary: Posterior) -> list[Notice]:
     notices = []
-    if valid_count < count:
-        finding = f"{count - valid_count:,} of {count:,} windows were excluded by the quality checks."
-        notices.append(Notice("windows_excluded", finding))
-    if valid_count < FEW_WINDOWS:
-        finding = f"Only {valid_count} windows are valid, so medians and thirds are unstable. Record for longer."
+    if excluded := summary.excluded_window_count:
+        finding = f"{excluded:,} of {summary.window_count:,} windows were excluded by the quality checks."
+        notices.append(Notice("windows_excluded", finding, in_doubt=False))
+    if (count := summary.valid_window_count) < FEW_WINDOWS:
+        finding = f"Only {count} windows are valid, so medians and thirds are unstable. Record for longer."
         notices.append(Notice("few_windows", finding))
+    if summary.left_out:
+        has_asymmetry = summary.mean_asymmetry_right_minus_left is not None
+        asymmetry = "Asymmetry leaves out its mirror" if has_asymmetry else "Asymmetry is not given"
+        finding = f"Posterior alpha leaves out {', '.join(summary.left_out)} as bad. {asymmetry}."
+        notices.append(Notice("sites_left_out", finding, tuple(summary.left_out), in_doubt=False))
     return notices

@@ -7,9 +7,10 @@ from inion.notice import Notice
 from inion.plural import counted, listed
 from inion.quality.checks import BIT, CHECKS, MUSCLE, Check, failed_checks
 from inion.quality.gate import Bits
+from inion.quality.grid import places
 from inion.quality.own_signal import TONE_BAND_HZ
-from inion.quality.screening import Screened
 from inion.quality.seconds import MUSCLE_BAND_HZ
+from inion.quality.verdict import Verdict
 from inion.results.model import Excess, Rejection
 
 # A line is narrow when three bins hold this share of the band. Muscle puts about an eighth there.
@@ -25,21 +26,22 @@ def diagnosed(failed: Bits) -> Bits:
     return failed & (~failed + np.uint32(1))
 
 
-def main_cause(failed: Bits) -> Check | None:
-    """Of channels × seconds, the check that cost the most seconds. A tie goes to the first in the table."""
-    first = diagnosed(failed)
-    seconds = {check: np.count_nonzero((first == BIT[check.name]).any(axis=0)) for check in CHECKS}
+def main_cause(*failed: Bits) -> Check | None:
+    """Of arrays of channels × seconds, the check that cost the most seconds. A tie goes to the first in the table."""
+    firsts = np.concatenate([np.bitwise_or.reduce(diagnosed(each), axis=0) for each in failed])
+    seconds = {check: np.count_nonzero(firsts & BIT[check.name]) for check in CHECKS}
     worst = max(seconds, key=lambda check: seconds[check])
     return worst if seconds[worst] else None
 
 
-def rejections(screened: Screened) -> list[Rejection]:
-    names, edges = screened.recording.channels, screened.second_edges
-    indices = np.flatnonzero(screened.rejected)
-    votes = screened.votes[:, indices].T.tolist()
+def rejections(verdict: Verdict) -> list[Rejection]:
+    recording, grid = verdict.findings.recording, verdict.findings.grid
+    names, indices = recording.channels, np.flatnonzero(verdict.rejected)
+    votes = verdict.votes[:, indices].T.tolist()
     reasons = {bits: [check.name for check in failed_checks(bits)] for row in votes for bits in row}
-    lengths_s = (np.minimum(np.diff(edges), screened.segment_samples)[indices] / screened.recording.rate_hz).tolist()
-    columns = indices.tolist(), screened.place(edges[indices]), lengths_s, votes, _excesses(screened, indices)
+    starts = places(grid.firsts[indices], verdict.findings.segments, recording.rate_hz)
+    lengths_s = ((grid.ends - grid.firsts)[indices] / recording.rate_hz).tolist()
+    columns = indices.tolist(), starts, lengths_s, votes, _excesses(verdict, indices)
     return [
         Rejection(
             segment_index=index,
@@ -54,9 +56,9 @@ def rejections(screened: Screened) -> list[Rejection]:
     ]
 
 
-def _excesses(screened: Screened, indices: np.ndarray) -> list[Excess | None]:
+def _excesses(verdict: Verdict, indices: np.ndarray) -> list[Excess | None]:
     """For each of these seconds, the measure that is furthest over its limit among those that name its faults."""
-    readings, first = screened.judged.readings, diagnosed(screened.votes[:, indices])
+    readings, first = verdict.findings.readings, diagnosed(verdict.votes[:, indices])
     if not readings:
         return [None] * len(indices)
     with np.errstate(invalid="ignore"):
@@ -68,7 +70,7 @@ def _excesses(screened: Screened, indices: np.ndarray) -> list[Excess | None]:
         excess = None
         if ratio > 1:
             excess = Excess(
-                channel=screened.recording.channels[row],
+                channel=verdict.findings.recording.channels[row],
                 measure=reading.subject,
                 value=round(float(reading.values[row, index]), 2),
                 limit=round(float(reading.limits[row, index]), 2),
@@ -78,19 +80,20 @@ def _excesses(screened: Screened, indices: np.ndarray) -> list[Excess | None]:
     return found
 
 
-def narrow_line_notices(screened: Screened) -> list[Notice]:
+def narrow_line_notices(verdict: Verdict) -> list[Notice]:
     """Muscle is broad. A steady narrow line that failed as muscle may be the very response that a study is after."""
-    rows, length = screened.rows(screened.sites), screened.segment_samples
-    as_muscle = diagnosed(screened.failed[rows]) == BIT[MUSCLE.name]
+    findings, sites = verdict.findings, verdict.selection.sites
+    rows, length = findings.rows(sites), round(findings.recording.rate_hz)
+    as_muscle = diagnosed(verdict.failed[rows]) == BIT[MUSCLE.name]
     seconds = np.flatnonzero(as_muscle.any(axis=0))
     if len(seconds) < _STEADY_SECONDS:
         return []
     seconds = seconds[:: -(-len(seconds) // _MOST_SAMPLED_SECONDS)]
     low_hz, high_hz = MUSCLE_BAND_HZ[0], min(TONE_BAND_HZ[1], length // 2 - 1)
     psd = segment_psd(
-        screened.judged.data_uv,
-        screened.recording.rate_hz,
-        screened.judged.starts[seconds],
+        findings.recording.data_uv,
+        findings.recording.rate_hz,
+        findings.grid.starts[seconds],
         length,
         detrend="linear",
         bins=slice(low_hz - 1, high_hz + 2),
@@ -105,7 +108,7 @@ def narrow_line_notices(screened: Screened) -> list[Notice]:
             steady[hz] = hit.any(axis=1)
     if not steady:
         return []
-    channels = [name for name, hit in zip(screened.sites, np.any(list(steady.values()), axis=0), strict=True) if hit]
+    channels = [name for name, hit in zip(sites, np.any(list(steady.values()), axis=0), strict=True) if hit]
     finding = (
         f"A steady narrow line at {listed([str(hz) for hz in steady])} Hz on {counted(len(channels), 'channel')} was "
         "rejected as muscle. It may be the response to a stimulus."

@@ -69,7 +69,8 @@ class Check:
     is_fault: bool = False
 
     def notice(self, finding: str, channels: Sequence[str] = (), code: str | None = None) -> Notice:
-        return Notice(code or self.name, finding, tuple(channels), self.cause, self.remedy)
+        """What a check rejects is counted by the grade, so its notice is no further doubt."""
+        return Notice(code or self.name, finding, tuple(channels), self.cause, self.remedy, in_doubt=False)
 
 
 CHECKS: list[Check] = []

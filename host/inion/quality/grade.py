@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from inion.notice import Notice
 from inion.plural import counted, listed
 
 Grade = Literal["good", "usable", "unusable"]
@@ -23,6 +24,12 @@ CLEAN_S = (4, 10)
 class GradeReason(NamedTuple):
     grade: Grade
     reason: str
+    # Whether more signal of the same kind would have mended it.
+    is_shortage: bool = False
+
+
+class NothingToMeasure(Exception):
+    """The signal is too poor or too short for its workflow. That is a result, graded unusable, and no error."""
 
 
 def graded(value: float, limits: tuple[float, float]) -> Grade:
@@ -30,7 +37,7 @@ def graded(value: float, limits: tuple[float, float]) -> Grade:
 
 
 def worst(reasons: Iterable[GradeReason]) -> GradeReason:
-    """Among equals, the first."""
+    """The reason with the lowest grade. Of several, it is the one that was given first."""
     return max(reasons, key=lambda each: GRADES.index(each.grade))
 
 
@@ -46,7 +53,8 @@ def by_kept_share(kept_s: float, total_s: float, cause: str | None, what: str) -
     percent = kept_percent(share)
     if grade == "good":
         return GradeReason(grade, f"{percent} of {what} is clean.")
-    return GradeReason(grade, f"Only {percent} of {what} is clean{f', mostly because of {cause}' if cause else ''}.")
+    because = f", mostly because of {cause}" if cause else ""
+    return GradeReason(grade, f"Only {percent} of {what} is clean{because}.", is_shortage=True)
 
 
 def by_bad_sites(bad: list[str], site_count: int) -> GradeReason:
@@ -59,11 +67,18 @@ def by_bad_sites(bad: list[str], site_count: int) -> GradeReason:
 
 
 def by_length(kept_s: float) -> GradeReason:
-    return GradeReason(graded(kept_s, CLEAN_S), f"It is too short: there are only {kept_s:.3g} s of clean signal.")
+    reason = f"It is too short: there are only {kept_s:.3g} s of clean signal."
+    return GradeReason(graded(kept_s, CLEAN_S), reason, is_shortage=True)
 
 
 def by_count(count: int, total: int, what: str, limits: tuple[float, float]) -> GradeReason:
     """For a workflow's own units: `what` is "windows" or "trials of rest"."""
-    if count == total:
-        return GradeReason(graded(count, limits), f"There are too few {what}: only {count:,}.")
-    return GradeReason(graded(count, limits), f"Only {count:,} of {total:,} {what} can be used.")
+    reason = f"There are too few {what}: only {count:,}."
+    if count < total:
+        reason = f"Only {count:,} of {total:,} {what} can be used."
+    return GradeReason(graded(count, limits), reason, is_shortage=True)
+
+
+def by_doubts(notices: Iterable[Notice]) -> list[GradeReason]:
+    """A result is good only if a careful researcher would use it without reading further."""
+    return [GradeReason("usable", notice.finding) for notice in notices if notice.in_doubt]

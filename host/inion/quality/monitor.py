@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from inion.analysis.options import WindowOptions
 from inion.measures.alpha import LEAST_WINDOWS, alpha_states, window_features
 from inion.measures.bands import number
+from inion.measures.estimators import Estimators
 from inion.quality import gate
 from inion.quality.causes import main_cause
 from inion.quality.checks import Check, failed_checks
@@ -147,9 +148,11 @@ class Monitor:
 
     def _alpha(self, sites: tuple[str, ...]) -> AlphaNow:
         length = self._data_uv.shape[1]
-        features, _, _ = window_features(self._data_uv, self._setup.signal, sites, np.zeros(1, np.int64), length)
-        power_uv2, log_power, peak_hz, asymmetry = (float(values[0]) for values in features)
-        now = AlphaNow(power_uv2, log_power, number(peak_hz), number(asymmetry))
+        data_uv = self._data_uv[[self.channels.index(name) for name in sites]]
+        rate_hz = self._setup.signal.rate_hz
+        features = window_features(data_uv, sites, rate_hz, np.zeros(1, np.int64), length, Estimators())
+        power_uv2, log_power = float(features.power_uv2[0]), float(features.log_power[0])
+        now = AlphaNow(power_uv2, log_power, number(features.peak_hz[0]), number(features.asymmetry[0]))
         # Power over other sites is another quantity, with a history of its own.
         log_powers = self._log_powers.setdefault(sites, deque(maxlen=HISTORY))
         log_powers.append(log_power)

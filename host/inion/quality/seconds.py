@@ -38,8 +38,6 @@ class GateSetup:
     signal: Signal
     # None checks both 50 and 60 Hz.
     mains_hz: int | None = None
-    # The (start, stop) samples of each span that the researcher or the file marked as bad.
-    marked: tuple[tuple[int, int], ...] = ()
     # The frequencies of a flicker, whose response is no fault.
     stimulus_hz: tuple[float, ...] = ()
     # Checks that do not matter to the workflow, by name.

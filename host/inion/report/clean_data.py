@@ -1,33 +1,26 @@
 """clean_eeg_data.npz: the band-passed signal, in place, with NaN wherever it was rejected."""
 
 import zipfile
-from collections.abc import Iterator, Mapping
-from functools import partial
-from itertools import groupby
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
-from inion.quality.screening import Screened
+from inion.analysis.analyze import Analysis
+from inion.analysis.clean_signal import CleanSignal
+from inion.analysis.cleaning import BandPass, clean
+from inion.dsp import butter_bandpass, sosfiltfilt
+from inion.quality.verdict import SHOWN_BAND_HZ, Verdict
 from inion.report.document import file_prefix
 
 FORMAT_VERSION = 1
-# Four channels of an hour.
-_MOST_VALUES = 1 << 22
 _PIECE_SAMPLES = 1 << 18
 _SETTLING_PERIODS = 30
 
 
-def _filter_in_words(screened: Screened) -> str:
-    over = "the whole signal" if screened.profile.filters_first else "each clean span alone"
-    return (
-        "Butterworth band-pass, {:g}-{:g} Hz, order 4, forward and backward, over ".format(*screened.pass_band_hz)
-        + over
-    )
-
-
-def write_clean_data(path: Path, recordings: Mapping[str, Screened]) -> None:
+def write_clean_data(path: Path, analysis: Analysis) -> None:
     with zipfile.ZipFile(path, "w") as archive:
 
         def member(name: str) -> zipfile.ZipInfo:
@@ -40,59 +33,46 @@ def write_clean_data(path: Path, recordings: Mapping[str, Screened]) -> None:
                 npy.write_array(file, np.asarray(value))
 
         save("format_version", FORMAT_VERSION)
-        for name, each in recordings.items():
-            prefix = file_prefix(name)
-            save(f"{prefix}channels", each.recording.channels)
-            save(f"{prefix}rate_hz", each.recording.rate_hz)
-            save(f"{prefix}kept", each.kept)
-            save(f"{prefix}filter", _filter_in_words(each))
-            save(f"{prefix}filter_hz", each.pass_band_hz)
-            save(f"{prefix}reference", np.array(each.reference, str))
-            if each.recording.trial_sample_count:
-                save(f"{prefix}trials", [number for number, _, _ in each.judged.trials])
-            # Written a few channels at a time, where np.savez would need a second copy of the recording.
+        for verdict, signal in zip(analysis.verdicts, analysis.signals, strict=True):
+            prefix, recording = file_prefix(signal.name), verdict.findings.recording
+            steps = [*signal.steps, *([] if signal.filter_hz else [BandPass(SHOWN_BAND_HZ).sentence])]
+            save(f"{prefix}channels", recording.channels)
+            save(f"{prefix}rate_hz", signal.rate_hz)
+            save(f"{prefix}kept", signal.kept)
+            save(f"{prefix}filter", " ".join(steps) or "Band-passed as a whole before the checks.")
+            save(f"{prefix}filter_hz", signal.filter_hz or SHOWN_BAND_HZ)
+            save(f"{prefix}reference", np.array(verdict.reference, str))
+            if signal.segments[0].trial:
+                save(f"{prefix}trials", [segment.trial for segment in signal.segments])
+            # Written a piece at a time, where np.savez would need a second copy of the recording.
             with archive.open(member(f"{prefix}data_uv"), "w", force_zip64=True) as file:
-                npy.write_array_header_1_0(
-                    file, {"descr": "<f4", "fortran_order": False, "shape": each.judged.data_uv.shape}
-                )
-                for rows in _groups(each):
-                    pieces = _clean_pieces(each, rows)
-                    # The file has one channel after another, so only a single channel can be written as it comes.
-                    for piece in pieces if len(rows) == 1 else [np.hstack(list(pieces))]:
-                        file.write(piece.data.cast("B"))
+                header = {"descr": "<f4", "fortran_order": False, "shape": recording.data_uv.shape}
+                npy.write_array_header_1_0(file, header)
+                others = _other_channels(verdict, signal)
+                for name in recording.channels:
+                    for piece in _pieces(signal if name in signal.channels else others, name):
+                        file.write(piece.astype("<f4").data)
 
 
-def _spans_of(screened: Screened, row: int) -> list[tuple[int, int]]:
-    return [] if screened.recording.channels[row] in screened.left_out else screened.clean_spans_of([row])
+def _other_channels(verdict: Verdict, signal: CleanSignal) -> CleanSignal:
+    """The good channels that are not sites. They have no vote, so they may have faults where the signal was kept."""
+    findings = verdict.findings
+    names = tuple(name for name in findings.recording.channels if name not in (*verdict.sites, *verdict.left_out))
+    faults = verdict.failed[findings.rows(names)].any(axis=0) & (findings.filter_hz is None)
+    return clean(replace(verdict, sites=names, kept=findings.kept_without(verdict.kept, faults)), signal.estimators)
 
 
-def _groups(screened: Screened) -> Iterator[list[int]]:
-    """Neighbouring channels that have the same clean spans. The filter is fastest on several at once."""
-    most = max(1, _MOST_VALUES // len(screened.kept))
-    every_row = range(len(screened.recording.channels))
-    for _, alike in groupby(every_row, partial(_spans_of, screened)):
-        rows = list(alike)
-        yield from (rows[at : at + most] for at in range(0, len(rows), most))
-
-
-def _clean_pieces(screened: Screened, rows: list[int]) -> Iterator[np.ndarray]:
-    """These channels from start to end, in pieces."""
-    length, done = len(screened.kept), 0
-    # A long span is filtered in pieces, which overlap by more than the filter remembers.
-    overlap = round(_SETTLING_PERIODS * screened.recording.rate_hz / screened.pass_band_hz[0])
-    neighbours = slice(rows[0], rows[-1] + 1)  # A list of rows would copy them.
-    scratch_uv = np.empty((len(rows), min(_PIECE_SAMPLES + 2 * overlap, length)))
-    for first, last in _spans_of(screened, rows[0]):
-        yield from _missing(len(rows), first - done)
+def _pieces(signal: CleanSignal, name: str) -> Iterator[np.ndarray]:
+    """One channel from start to end. A long span is filtered in pieces, which overlap until the filter settles."""
+    sections = butter_bandpass(4, *SHOWN_BAND_HZ, signal.rate_hz)
+    overlap, done = round(_SETTLING_PERIODS * signal.rate_hz / SHOWN_BAND_HZ[0]), 0
+    for first, last in signal.clean_spans if name in signal.channels else ():
+        row_uv = signal.data_uv[signal.channels.index(name)]
+        yield np.full(first - done, np.nan, "<f4")
         for start in range(first, last, _PIECE_SAMPLES):
             stop = min(start + _PIECE_SAMPLES, last)
             begin, end = max(start - overlap, first), min(stop + overlap, last)
-            piece_uv = screened.filtered_uv(neighbours, begin, end, out=scratch_uv[:, : end - begin])
-            yield piece_uv[:, start - begin : stop - begin].astype("<f4", order="C")
+            piece_uv = row_uv[begin:end] if signal.filter_hz else sosfiltfilt(sections, row_uv[begin:end])
+            yield piece_uv[start - begin : stop - begin]
         done = last
-    yield from _missing(len(rows), length - done)
-
-
-def _missing(row_count: int, length: int) -> Iterator[np.ndarray]:
-    for start in range(0, length, _PIECE_SAMPLES):
-        yield np.full((row_count, min(_PIECE_SAMPLES, length - start)), np.nan, "<f4")
+    yield np.full(len(signal.kept) - done, np.nan, "<f4")

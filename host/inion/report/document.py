@@ -5,7 +5,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -28,6 +28,8 @@ class Bullets:
 class Picture:
     path: str
     caption: str
+    # A page that is not to hold the EEG leaves such a picture out.
+    shows_signal: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,24 @@ class Banner:
 
 @dataclass(frozen=True)
 class SignalViewer:
-    """The pan-and-zoom view of a recording, which only the page has. `name` is what links to it start with."""
+    """The pan-and-zoom view of a recording, which only the page has. `name` is what links to it start with.
+
+    `content` is what the checks found. `samples` is the EEG, which lies beside the page unless it is embedded.
+    """
 
     name: str
     content: Mapping[str, Any]
+    samples: Mapping[str, Any]
 
 
-Element = Heading | Paragraph | Bullets | Table | Picture | Banner | SignalViewer
+Element = Heading | Paragraph | Bullets | Table | Picture | Banner | SignalViewer | Link
+SIGNAL_FILE = "signal.js"
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore inside a word is not emphasis; a colon or dot is escaped only where it would make a link.
 _MARKUP = re.compile(r"[<>&\\`*\[\]|~#$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
-# A longer table shows this many rows, and the rest when it is opened or printed.
-_ROWS_IN_VIEW = 40
+# A table of over twice this many rows shows these, and the rest when it is opened.
+_ROWS_IN_VIEW = 15
 _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
 
@@ -107,6 +114,8 @@ def _html(element: Element, pictures: Mapping[str, bytes]) -> str:
             return f"<p>{_tags('strong', [lead]) + ' ' if lead else ''}{html.escape(text)}</p>"
         case Banner(tone, lead, text):
             return f'<p class="banner {html.escape(tone)}">{_tags("strong", [lead])} {html.escape(text)}</p>'
+        case Link():
+            return _tags("nav", [element])
         case Bullets(items) if items:
             return f"<ul>{_tags('li', items)}</ul>"
         case Table(header, rows) if len(rows) > 2 * _ROWS_IN_VIEW:
@@ -123,12 +132,23 @@ def _html(element: Element, pictures: Mapping[str, bytes]) -> str:
     return ""
 
 
-def _viewer_pieces(viewer: SignalViewer) -> Iterator[str]:
-    """Its data can be megabytes, so it is never made one string."""
+def _json_pieces(content: Mapping[str, Any]) -> Iterator[str]:
+    """It can be megabytes, so it is never made one string. With no < in it, no text of a user's can end an element."""
+    for piece in json.JSONEncoder(separators=(",", ":"), allow_nan=False).iterencode(content):
+        yield piece.replace("<", "\\u003c")
+
+
+def _viewer_pieces(viewer: SignalViewer, embeds_signal: bool) -> Iterator[str]:
     yield f'<div class="viewer" id="{viewer.name}">{_page_file("viewer.html")}<script type="application/json">'
-    for piece in json.JSONEncoder(separators=(",", ":"), allow_nan=False).iterencode(viewer.content):
-        yield piece.replace("<", "\\u003c")  # With no < in it, no text of a user's can end the element.
+    yield from _json_pieces({**viewer.content, "samples": viewer.samples if embeds_signal else None})
     yield "</script></div>\n"
+
+
+def signal_script(viewers: Iterable[SignalViewer]) -> Iterator[str]:
+    """The samples as a script, which is the one kind of file that a page opened from the disk may load."""
+    yield "globalThis.inionSamples = "
+    yield from _json_pieces({viewer.name: viewer.samples for viewer in viewers})
+    yield ";\n"
 
 
 def _page_file(name: str) -> str:
@@ -139,21 +159,28 @@ def to_html(elements: Sequence[Element], pictures: Mapping[str, bytes]) -> str:
     return "".join(html_pieces(elements, pictures))
 
 
-def html_pieces(elements: Sequence[Element], pictures: Mapping[str, bytes]) -> Iterator[str]:
-    """One page that needs no other file. It may load nothing, and run nothing but the viewer's own script."""
+def html_pieces(
+    elements: Sequence[Element], pictures: Mapping[str, bytes], embeds_signal: bool = False
+) -> Iterator[str]:
+    """One page, which may run nothing but the viewer's own script, and load nothing but the viewer's samples."""
     title = next(element.text for element in elements if isinstance(element, Heading))
     policy, scripts = "default-src 'none'; img-src data:; style-src 'unsafe-inline'", []
     if any(isinstance(element, SignalViewer) for element in elements):
-        script = '"use strict";\n' + "".join(map(_page_file, ("samples.js", "edits.js", "viewer.js")))
+        script = '"use strict";\n' + "".join(map(_page_file, ("samples.js", "edits.js", "painter.js", "viewer.js")))
         policy += f"; script-src 'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
         scripts = [f"<script>{script}</script>\n"]
+        if not embeds_signal:
+            policy += " 'self' file:"
+            scripts.insert(0, f'<script src="{SIGNAL_FILE}"></script>\n')
     yield '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
     yield f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
     yield f"{_tags('title', [title])}\n<style>\n{_page_file('style.css')}</style>\n"
     for element in elements:
         if isinstance(element, SignalViewer):
-            yield from _viewer_pieces(element)
+            yield from _viewer_pieces(element, embeds_signal)
+        elif isinstance(element, Picture) and element.shows_signal and not embeds_signal:
+            continue
         elif text := _html(element, pictures):
             yield text + "\n"
     yield from scripts

@@ -3,42 +3,33 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from inion import __version__
+from inion.analysis.analyze import Analysis, analyze
+from inion.analysis.plan import Plan, PlannedInput
+from inion.analysis.plan_file import PLAN_FILE, plan_text
+from inion.analysis.selection import AnalysisInput
 from inion.errors import InionError
-from inion.output import refuse_existing, scratch_in
-from inion.quality.screening import Screened
+from inion.formats.registry import side_files
+from inion.output import claim_folder, refuse_existing, scratch_in
 from inion.report.clean_data import write_clean_data
-from inion.report.document import html_pieces, to_markdown
-from inion.report.sections import Illustrations, notebook
-from inion.results.model import Result
+from inion.report.document import SIGNAL_FILE, html_pieces, signal_script, to_markdown
+from inion.report.sections import Illustrations, report_elements
+from inion.results.model import Result, ResultModel
 from inion.results.tables import write_rows
-from inion.workflows.workflow import find_workflow
 
-FIGURE_FORMATS = ("png", "svg")
+TRACE_VERSION = 1
 RESULTS, TRACE, CLEAN_DATA = "results.json", "agent_trace.json", "clean_eeg_data.npz"
 # results.json goes first and comes last, so a folder that has it is complete.
 _ALWAYS = (RESULTS, "llm_interpretation.md", TRACE, CLEAN_DATA, "report.html", "report.md")
 # What a result may have besides. Only such names are ever replaced or removed, whatever a damaged trace lists.
-_FURTHER = r"figures/\w+\.(?:png|svg)|\w+\.csv"
-# Of more recordings than this, a report draws only the quality of each.
-_MOST_SHOWN_IN_FULL = 2
-
-
-@dataclass(frozen=True)
-class ReportOptions:
-    figures: bool = True
-    # Whether the report holds the EEG itself: the viewer, and the figure of the traces.
-    signal: bool = True
-    figure_format: str = "png"
-
-    def __post_init__(self) -> None:
-        if self.figure_format not in FIGURE_FORMATS:
-            raise InionError(f"Figures are {' or '.join(FIGURE_FORMATS)}, not {self.figure_format!r}.")
+_FURTHER = rf"figures/\w+\.(?:png|svg)|\w+\.csv|{re.escape(PLAN_FILE)}|{re.escape(SIGNAL_FILE)}"
 
 
 def sha256_of(path: Path) -> str:
@@ -47,7 +38,7 @@ def sha256_of(path: Path) -> str:
 
 
 def result_files(out: Path) -> list[Path]:
-    """The files of any result in this folder. The first release's trace lists no figures, but its report does."""
+    """The files of any result in this folder. A stored trace may list no figures, but its report does."""
     names: list[str] = list(_ALWAYS)
     with suppress(OSError, ValueError):
         names += re.findall(rf"(?m)^!\[.*\]\(({_FURTHER})\)$", (out / "report.md").read_text("utf-8"))
@@ -56,90 +47,111 @@ def result_files(out: Path) -> list[Path]:
     return [out / name for name in dict.fromkeys(names) if (out / name).is_file()]
 
 
-def _illustrate(
-    result: Result, screened: Mapping[str, Screened], options: ReportOptions, files: dict[str, bytes]
-) -> Illustrations:
-    from inion.figures.signal import signal_charts
-    from inion.report.drawing import draw
-    from inion.report.viewer import signal_viewers
-
-    of_result = draw(find_workflow(result.workflow).figures(result, screened), files, options.figure_format)
-    of_signal = {}
-    for name, each in screened.items():
-        charts = [chart for chart in signal_charts(each) if options.signal or chart.name != "traces"]
-        if len(screened) > _MOST_SHOWN_IN_FULL:
-            charts = [chart for chart in charts if chart.name == "quality_map"]
-        of_signal[name] = draw(charts, files, options.figure_format, name)
-    return Illustrations(
-        of_result,
-        of_signal,
-        signal_viewers(screened, result.parts(), sum(map(len, files.values()))) if options.signal else {},
-    )
-
-
-def write_result(
+def analyze_into(
     out: Path,
-    result: Result,
-    screened: Mapping[str, Screened],
-    trace: dict[str, Any],
-    options: ReportOptions,
+    plan: Plan,
     overwrite: bool,
-    progress: Callable[[str], None],
-) -> None:
-    try:
-        with scratch_in(out) as scratch:
-            scratch.mkdir()
-            # Nothing of an earlier result is touched until all of this one is on the disk.
-            names = _write_files(scratch, result, screened, trace, options, progress)
-            for name in names:
-                refuse_existing(out / name, overwrite)
-            _set_aside(result_files(out), scratch)
-            for name in names:
-                (out / name).parent.mkdir(exist_ok=True)
-                (scratch / Path(name).name).replace(out / name)
-    except OSError as error:
-        raise InionError(f"{out} could not be written: {error.strerror or error}.", "cannot_write") from error
+    progress: Callable[[str], None] = lambda stage: None,
+    inputs: Sequence[AnalysisInput] | None = None,
+    study_page: str | None = None,
+) -> Analysis:
+    """`study_page` is the address of the front page of a study that this result is a part of."""
+    started_at, start_s = datetime.now(UTC), time.monotonic()
+    with claim_folder(out):
+        for path in result_files(out):
+            refuse_existing(path, overwrite)
+        progress("Reading and analysing")
+        analysis = analyze(plan, inputs)
+        trace = {
+            "trace_version": TRACE_VERSION,
+            "inion_version": __version__,
+            "started_at": started_at.isoformat(timespec="seconds"),
+            "analysis_s": round(time.monotonic() - start_s, 3),
+            "workflow": plan.workflow_name,
+            "settings": analysis.result.settings.model_dump(),
+            "inputs": [_traced_input(planned, plan) for planned in plan.inputs],
+        }
+        try:
+            with scratch_in(out) as scratch:
+                scratch.mkdir()
+                # Nothing of an earlier result is touched until all of this one is on the disk.
+                names = _write_data(scratch, out, analysis, progress) + _write_report(
+                    scratch, analysis, study_page, progress
+                )
+                listed = [name for name in names if name not in _ALWAYS]
+                _write_text(scratch / TRACE, [json.dumps(trace | {"files": listed}, indent=2), "\n"])
+                _write_text(scratch / RESULTS, [json_text(analysis.result)])
+                _move_in(scratch, out, [*names, TRACE, RESULTS], overwrite)
+        except OSError as error:
+            raise InionError(f"{out} could not be written: {error.strerror or error}.", "cannot_write") from error
+    return analysis
 
 
-def _write_files(
-    folder: Path,
-    result: Result,
-    screened: Mapping[str, Screened],
-    trace: dict[str, Any],
-    options: ReportOptions,
-    progress: Callable[[str], None],
-) -> list[str]:
-    """Write a result's files side by side, and return the names that they will have.
+def json_text(model: ResultModel) -> str:
+    """Indented, but for lists of numbers, which would otherwise be mostly spaces."""
+    return re.sub(r"\n +(?=[-\d])", "", model.model_dump_json(indent=1)) + "\n"
 
-    They are made one after another, and the largest first, as a long recording leaves little memory beside it.
-    """
+
+def _traced(path: Path) -> dict[str, Any]:
+    return {"path": str(path.resolve()), "size_bytes": path.stat().st_size, "sha256": sha256_of(path)}
+
+
+def _traced_input(planned: PlannedInput, plan: Plan) -> dict[str, Any] | None:
+    if not isinstance(planned.source, Path):
+        return None
+    edits, events = plan.edits_file(planned.source), planned.reading.get("events")
+    beside = [*side_files(planned.source), *([Path(events)] if events else [])]
+    return _traced(planned.source) | {"side_files": list(map(_traced, beside)), "edits": edits and _traced(edits)}
+
+
+def _write_data(folder: Path, out: Path, analysis: Analysis, progress: Callable[[str], None]) -> list[str]:
     progress("Writing the data")
-    write_clean_data(folder / CLEAN_DATA, screened)
-    _write_text(folder / RESULTS, [result.model_dump_json(indent=1), "\n"])
-    tables = _write_tables(folder, result)
+    plan, names = analysis.plan, _write_tables(folder, analysis.result)
+    if plan.report.clean_signal or not plan.is_cell:
+        write_clean_data(folder / CLEAN_DATA, analysis)
+        names.append(CLEAN_DATA)
+    if not plan.is_cell:
+        _write_text(folder / PLAN_FILE, [plan_text(plan, out)])
+        names.append(PLAN_FILE)
+    return names
 
-    pictures: dict[str, bytes] = {}
-    illustrations = Illustrations()
+
+def _write_report(
+    folder: Path, analysis: Analysis, study_page: str | None, progress: Callable[[str], None]
+) -> list[str]:
+    """Write the report's files side by side, and return the names that they will have."""
+    options, illustrations = analysis.plan.report, Illustrations()
     if options.figures:
-        progress("Drawing figures")
-        illustrations = _illustrate(result, screened, options, pictures)
-    for name, content in pictures.items():
-        (folder / Path(name).name).write_bytes(content)
+        from inion.report.illustrations import illustrate
 
+        progress("Drawing figures")
+        illustrations = illustrate(analysis)
     progress("Writing the report")
-    elements = notebook(result, illustrations)
+    for name, content in illustrations.files.items():
+        (folder / Path(name).name).write_bytes(content)
+    elements = report_elements(analysis.result, illustrations, options.embed_signal, study_page)
     texts = {
         "report.md": [to_markdown(elements)],
-        "report.html": html_pieces(elements, pictures),
-        TRACE: [json.dumps(trace | {"files": [*tables, *pictures]}, indent=2), "\n"],
+        "report.html": html_pieces(elements, illustrations.files, options.embed_signal),
     }
+    if illustrations.viewers and not options.embed_signal:
+        texts[SIGNAL_FILE] = signal_script(illustrations.viewers.values())
     for name, pieces in texts.items():
         _write_text(folder / name, pieces)
-    return [CLEAN_DATA, *tables, *pictures, *texts, RESULTS]
+    return [*illustrations.files, *texts]
+
+
+def _move_in(scratch: Path, out: Path, names: Sequence[str], overwrite: bool) -> None:
+    for name in names:
+        refuse_existing(out / name, overwrite)
+    _set_aside(result_files(out), scratch)
+    for name in names:
+        (out / name).parent.mkdir(exist_ok=True)
+        (scratch / Path(name).name).replace(out / name)
 
 
 def _write_text(path: Path, pieces: Iterable[str]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         file.writelines(pieces)
 
 

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from inion.quality.checks import title_of
-from inion.results.description import shown
+from inion.results.description import RejectedEpoch, shown
 from inion.results.model import RecordingPart, Rejection
 
 _MOST_NAMES = 8
@@ -43,6 +43,10 @@ def _measured(run: list[Rejection]) -> str:
         return ""
     worst = max(excesses, key=lambda excess: excess.value / excess.limit)
     return f"{worst.channel}: {worst.measure} {shown(worst.value)} {worst.unit}, limit {shown(worst.limit)}"
+
+
+def epoch_measured(epoch: RejectedEpoch) -> str:
+    return f"{epoch.site}: a swing of {shown(epoch.swing_uv)} µV" if epoch.site else ""
 
 
 def rejected_runs(part: RecordingPart) -> list[RejectedRun]:

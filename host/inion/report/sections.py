@@ -1,16 +1,18 @@
-"""What a report says, in order: grade, quality, measurements, interpretation, limits, the recording, methods."""
+"""What a report says, in order: the finding and the grade, quality, measurements, limits, the recording, methods."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from inion.analysis.analyze import Analysis
 from inion.notice import Notice
 from inion.plural import counted, listed
 from inion.quality.checks import CHECKS, title_of
-from inion.report.document import Banner, Bullets, Element, Heading, Picture, SignalViewer
+from inion.report.document import SIGNAL_FILE, Banner, Bullets, Element, Heading, Picture, SignalViewer
 from inion.report.methods import edits_in_words, limits, methods
-from inion.report.rejections import rejected_runs
-from inion.results.description import Description, Link, Paragraph, Table, shown
-from inion.results.model import RecordingInfo, RecordingPart, Result
+from inion.report.rejections import epoch_measured, rejected_runs
+from inion.results.description import Chart, Description, Link, Paragraph, RejectedEpoch, Table, measure_label, shown
+from inion.results.model import RecordingInfo, RecordingPart, Result, UnmeasuredResult
 from inion.results.totals import named
 from inion.workflows.workflow import find_workflow
 
@@ -22,13 +24,56 @@ _MOST_IN_ORDER = 16
 class Illustrations:
     """A report's pictures and viewers. Those of the signal are by the recording's name."""
 
+    files: Mapping[str, bytes] = field(default_factory=dict)
     of_result: Sequence[Picture] = ()
     of_signal: Mapping[str, Sequence[Picture]] = field(default_factory=dict)
     viewers: Mapping[str, SignalViewer] = field(default_factory=dict)
 
 
 def describe(result: Result) -> Description:
-    return find_workflow(result.workflow).describe(result)
+    if isinstance(result, UnmeasuredResult):
+        return Description(findings=[f"Nothing could be measured. {result.why_not_measured}"])
+    description = find_workflow(result.workflow).describe(result)
+    if not (differences := result.site_differences()):
+        return description
+    rows = [(measure_label(row.measure), row.condition, f"{row.value:+.3f}") for row in differences]
+    main = next(
+        (row for row in differences if row.measure == find_workflow(result.workflow).main_measure), differences[0]
+    )
+    where = f" in {main.condition}" if main.condition else ""
+    return replace(
+        description,
+        findings=[
+            *description.findings,
+            f"At {main.channel}, {measure_label(main.measure)}{where} differs by {main.value:+.3f}.",
+        ],
+        measurements=[*description.measurements, Table((f"Difference {main.channel}", "Condition", "Value"), rows)],
+    )
+
+
+def result_charts(analysis: Analysis) -> list[Chart]:
+    if isinstance(analysis.result, UnmeasuredResult):
+        return []
+    return list(analysis.plan.workflow.figures(analysis.result, [each for each in analysis.signals if each.channels]))
+
+
+def summary_lines(result: Result) -> list[str]:
+    """A result as the terminal gives it."""
+    return [
+        grade_line(result),
+        *(identities(result) if len(result.parts()) > 1 else ()),
+        " ".join(findings(result)),
+        " ".join(retention(result)),
+        *left_unused(result),
+        *(f"Assumed: {sentence}" for sentence in result.recording.assumed),
+        *(f"Note: {note}" for note in result.recording.notes),
+        *(f"Warning: {notice}" for notice in result.notices),
+    ]
+
+
+def left_unused(result: Result) -> list[str]:
+    """What was given and not used. That which puts the result in doubt is among the notices instead."""
+    return [str(each) for each in result.unused if not each.in_doubt]
 
 
 def grade_line(result: Result) -> str:
@@ -99,8 +144,11 @@ def _events(recording: RecordingInfo) -> list[Element]:
         for gap in recording.gaps
     ]
     markers = [(f"{marker.onset_s:.3f}", f"{marker.duration_s:g}", marker.text) for marker in recording.markers]
+    counts = [(text, f"{count:,}") for text, count in Counter(marker.text for marker in recording.markers).items()]
     return [
+        Table(("Break at (s)",), [(f"{sample / recording.rate_hz:.2f}",) for sample in recording.breaks]),
         Table(("Gap from sample", "At (s)", "Samples missing"), gaps),
+        Table(("Marker", "Times"), counts if len(counts) < len(markers) else []),
         Table(("Marker at (s)", "Lasting (s)", "Text"), markers),
     ]
 
@@ -118,7 +166,10 @@ def _advised_once(notices: Sequence[Notice]) -> list[str]:
     return lines
 
 
-def _quality_tables(part: RecordingPart, viewer: SignalViewer | None) -> list[Element]:
+def _quality_tables(part: RecordingPart, epochs: Sequence[RejectedEpoch], viewer: SignalViewer | None) -> list[Element]:
+    def place(text: str, time_s: float) -> str | Link:
+        return Link(text, f"#{viewer.name}@{time_s:.10g}") if viewer else text
+
     quality = part.quality
     ordered = quality.channels
     if len(ordered) > _MOST_IN_ORDER:
@@ -133,78 +184,70 @@ def _quality_tables(part: RecordingPart, viewer: SignalViewer | None) -> list[El
         )
         for channel in ordered
     ]
-    runs = [
-        (
-            Link(run.place, f"#{viewer.name}@{run.from_s}") if viewer else run.place,
-            f"{run.duration_s:g}",
-            run.why,
-            run.measured,
-        )
-        for run in rejected_runs(part)
+    runs = [(place(run.place, run.from_s), f"{run.duration_s:g}", run.why, run.measured) for run in rejected_runs(part)]
+    trials = [
+        (place(f"{each.onset_s:.2f}", each.onset_s), each.condition, each.why, epoch_measured(each)) for each in epochs
     ]
     return [
         Table(("Channel", "Verdict", "Share of seconds failed", "Main issue", "Correlation with neighbours"), channels),
         Table(("Rejected from (s)", "Seconds", "Why", "Measured"), runs),
+        Table(("Rejected epoch at (s)", "Condition", "Why", "Measured"), trials),
     ]
 
 
-def _opening(result: Result, description: Description, has_signal: bool) -> list[Element]:
+def _opening(result: Result, description: Description, lead: Sequence[Picture]) -> list[Element]:
     files = [part.recording.file for part in result.parts().values() if part.recording.file]
-    title = find_workflow(result.workflow).title
+    title, grade = find_workflow(result.workflow).title, result.quality.grade
     elements: list[Element] = [
         Heading(f"{title}: {files[0]}" if len(files) == 1 else title, 1),
-        Banner(str(result.quality.grade), f"Grade: {result.quality.grade}.", result.quality.grade_reason or ""),
+        Banner(str(grade), f"Grade: {grade}.", result.quality.grade_reason or ""),
     ]
     if result.recording.synthetic:
         elements.append(Paragraph("This signal was generated, not recorded from a person.", "Synthetic data."))
+    is_unreliable = grade == "unusable" and not isinstance(result, UnmeasuredResult)
+    finding = Paragraph(" ".join(description.findings), "Do not rely on this." if is_unreliable else "Finding.")
+    return [*elements, finding, *lead]
+
+
+def _about_all(result: Result, description: Description, shown_with: Illustrations, embeds_signal: bool) -> Bullets:
     about = identities(result)
     if description.conditions:
         about.append(f"Conditions: {listed(description.conditions)}.")
-    if has_signal:
-        about.append("This report holds the EEG itself, which can identify a person. --no-signal leaves it out.")
-    return [*elements, Bullets(about)]
+    about += [*(f"Assumed: {sentence}" for sentence in result.recording.assumed), *left_unused(result)]
+    if shown_with.viewers and embeds_signal:
+        about.append("This page holds the EEG itself, which can identify a person.")
+    elif shown_with.viewers:
+        about.append(
+            f"This page holds no samples. Its viewer takes them from {SIGNAL_FILE}, which can identify a person."
+        )
+    return Bullets(about)
 
 
-def notebook(result: Result, shown_with: Illustrations) -> list[Element]:
+def report_elements(
+    result: Result, shown_with: Illustrations, embeds_signal: bool, study_page: str | None
+) -> list[Element]:
     description, parts, viewers = describe(result), result.parts(), shown_with.viewers
-    tables = {name: _quality_tables(part, viewers.get(name)) for name, part in parts.items()}
-    elements = [
-        *_opening(result, description, bool(viewers)),
+    # With no figure of its own, a result opens with that of its quality.
+    lead = shown_with.of_result[:1] or next(iter(shown_with.of_signal.values()), ())[:1]
+    elements: list[Element] = [Link("◀ The whole study", study_page)] if study_page else []
+    elements += [
+        *_opening(result, description, lead),
+        _about_all(result, description, shown_with, embeds_signal),
         Heading("Quality"),
-        Paragraph(" ".join(retention(result)), f"Status: {result.status}."),
-        # Every caveat stands before the figures and the conclusions that it undermines.
+        Paragraph(" ".join(retention(result))),
         Bullets(_advised_once(result.notices)),
     ]
-    if any(
-        part.quality.limits_from == "recording" and part.quality.channels[0].limits.keys() - {"low_variance"}
-        for part in parts.values()
-    ):
-        elements.append(
-            Paragraph(
-                "The hardware is unknown, so the limits are relative to the recording itself. Noise that lasts "
-                "through most of it on most channels is not rejected."
-            )
-        )
-    elements += [
-        Heading("Measurements"),
-        *shown_with.of_result,
-        *(description.measurements or [table for its in tables.values() for table in its]),
-        Heading("Interpretation"),
-        *(
-            [Paragraph("This recording is graded unusable.", "Do not rely on what follows.")]
-            * (result.quality.grade == "unusable")
-        ),
-        Paragraph(" ".join(description.findings)),
-        Heading("Limits"),
-        Bullets(limits(result, description)),
-    ]
+    if description.measurements:
+        elements += [Heading("Measurements"), *shown_with.of_result[1:], *description.measurements]
+    elements += [Heading("Limits"), Bullets(limits(result, description))]
     for name, part in parts.items():
+        epochs = [epoch for epoch in description.rejected_epochs if epoch.recording == name]
         elements += [
             Heading(name if name.startswith("Recording") else " ".join(filter(None, ["The", name, "recording"]))),
             *_about(part.recording),
             *([viewers[name]] if name in viewers else []),
-            *(tables[name] if description.measurements else ()),
-            *shown_with.of_signal.get(name, ()),
+            *_quality_tables(part, epochs, viewers.get(name)),
+            *(picture for picture in shown_with.of_signal.get(name, ()) if picture not in lead),
             *_events(part.recording),
         ]
     return [*elements, Heading("Methods"), Paragraph(methods(result, description))]

@@ -1,4 +1,4 @@
-"""What the page's viewer is given: as much of the signal as the page has room for, and all that the gate found.
+"""What the page's viewer is given: as much of the signal as there is room for, and all that the gate found.
 
 The signal is cut into chunks of two seconds. In a chunk each channel is rounded to a quarter of a microvolt and stored
 as differences, zigzag-coded so that small ones are small numbers. The four bytes of those numbers are stored apart, as
@@ -7,100 +7,141 @@ then their neighbours, then the rest, each kind spread evenly over the recording
 """
 
 import base64
+import hashlib
+import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from inion.analysis.edits import EDITS_VERSION, edits_path
+from inion.analysis.analyze import Analysis
+from inion.analysis.edits import EDITS, EDITS_VERSION, edits_path
+from inion.analysis.options import Options
 from inion.figures.envelope import envelope_uv, row_spacing_uv
-from inion.quality.screening import Screened
+from inion.quality.checks import GAP, NON_FINITE
+from inion.quality.verdict import SHOWN_BAND_HZ, Verdict
 from inion.recording.model import Floats
 from inion.report.document import SignalViewer, file_prefix
-from inion.report.rejections import rejected_runs
+from inion.report.rejections import epoch_measured, rejected_runs
+from inion.report.sections import describe
+from inion.results.description import RejectedEpoch
 from inion.results.model import RecordingPart
 
 _CHUNK_S = 2
 _STEP_UV = 0.25
 _MISSING = -(2**30)
-# The bytes that figures and signal may take: for ten minutes or less, and at most. With its text a page then stays
-# under 3 and 15 MB.
-_ROOM = (2_600_000, 9_000_000)
+# The bytes that the samples may take: for ten minutes or less, and at most. A study has a report for each person, and
+# gives each less room.
+_ROOM = (2_000_000, 9_000_000)
+_SHARE_IN_A_STUDY = 0.5
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-def viewer_name(recording: str) -> str:
-    return f"{file_prefix(recording)}signal"
+def signal_viewers(analysis: Analysis) -> dict[str, SignalViewer]:
+    total_s, parts = sum(signal.duration_s for signal in analysis.signals), analysis.result.parts()
+    room = float(np.clip(_ROOM[0] * total_s / 600, *_ROOM)) * (_SHARE_IN_A_STUDY if analysis.plan.is_cell else 1)
+    all_epochs, viewers = describe(analysis.result).rejected_epochs, {}
+    for verdict, signal in zip(analysis.verdicts, analysis.signals, strict=True):
+        epochs = [epoch for epoch in all_epochs if epoch.recording == signal.name]
+        samples = _samples(verdict, epochs, room * signal.duration_s / total_s)
+        content = _content(verdict, parts[signal.name], epochs) | {"samplesId": samples["id"]}
+        content["editing"] = _editing(verdict, analysis.plan.options) if analysis.plan.profile.takes_edits else None
+        viewers[signal.name] = SignalViewer(f"{file_prefix(signal.name)}signal", content, samples)
+    return viewers
 
 
-def signal_viewers(
-    recordings: Mapping[str, Screened], parts: Mapping[str, RecordingPart], figure_bytes: int
-) -> dict[str, SignalViewer]:
-    total_s = sum(each.recording.duration_s for each in recordings.values())
-    room = float(np.clip(_ROOM[0] * total_s / 600, *_ROOM)) - 4 * figure_bytes / 3
-    room = max(room, _ROOM[0] / 4)
+def _content(verdict: Verdict, part: RecordingPart, epochs: Sequence[RejectedEpoch]) -> dict[str, Any]:
+    findings, recording = verdict.findings, verdict.findings.recording
+    rate_hz, sections = recording.rate_hz, findings.shown_sections
+    # `keep` is the span that would overrule a rejection. Nothing can where there are no samples.
+    seconds = [
+        {
+            "start": run.from_s,
+            "end": run.from_s + run.duration_s,
+            "rows": findings.rows(run.channels),
+            "why": "; ".join(filter(None, [run.why, run.measured])),
+            "keep": None
+            if run.check in (GAP.name, NON_FINITE.name, "bad_channel")
+            else [run.from_s, run.from_s + run.duration_s],
+        }
+        for run in rejected_runs(part)
+    ]
+    whole_epochs = [
+        {
+            "start": round(epoch.start_s, 2),
+            "end": round(epoch.end_s, 2),
+            "rows": findings.rows([epoch.site] if epoch.site else []),
+            "why": "; ".join(
+                filter(None, [f"the epoch of {epoch.condition[:40]}: {epoch.why}", epoch_measured(epoch)])
+            ),
+            "keep": [epoch.onset_s - 0.02, epoch.onset_s + 0.02],
+        }
+        for epoch in epochs
+        if epoch.can_be_kept
+    ]
     return {
-        name: SignalViewer(viewer_name(name), _content(each, parts[name], room * each.recording.duration_s / total_s))
-        for name, each in recordings.items()
-    }
-
-
-def _content(screened: Screened, part: RecordingPart, room: float) -> dict[str, Any]:
-    recording, rate_hz = screened.recording, screened.recording.rate_hz
-    names, times_hold = recording.channels, not screened.profile.joins_signal or not recording.gaps
-    edges, extremes_uv = envelope_uv(screened)
-    spacing_uv = row_spacing_uv(screened)
-    overview = np.nan_to_num(np.clip(np.rint(extremes_uv / (spacing_uv / 64)), -127, 127), nan=-128).astype(np.int8)
-    gaps = [[gap.start_sample / rate_hz, (gap.start_sample + gap.sample_count) / rate_hz] for gap in recording.gaps]
-    markers = sorted((marker.onset_s, marker.duration_s, marker.text[:40]) for marker in recording.markers)
-    return {
-        "channels": names,
+        "channels": recording.channels,
         "rateHz": rate_hz,
-        "length": len(screened.kept),
-        "chunkSamples": _CHUNK_S * screened.segment_samples,
-        "stepUv": _STEP_UV,
-        "chunks": _chunks(screened, room - 4 * overview.size / 3),
-        "overview": base64.b64encode(overview.tobytes()).decode(),
-        "overviewSamples": int(edges[1] if len(edges) > 1 else 1),
-        "overviewStepUv": spacing_uv / 64,
-        "spacingUv": spacing_uv,
-        "sections": [] if screened.profile.filters_first else screened.filter_sections.tolist(),
-        "passBandHz": screened.pass_band_hz,
-        "markers": markers if times_hold else [],
-        "gaps": gaps if times_hold else [],
-        "rejections": [
-            [
-                run.from_s,
-                run.from_s + run.duration_s,
-                screened.rows(run.channels),
-                "; ".join(filter(None, [run.why, run.measured])),
-            ]
-            for run in rejected_runs(part)
+        "length": len(verdict.kept),
+        "spacingUv": row_spacing_uv(findings),
+        "sections": [] if sections is None else sections.tolist(),
+        "passBandHz": findings.filter_hz or SHOWN_BAND_HZ,
+        "markers": sorted((marker.onset_s, marker.duration_s, marker.text[:40]) for marker in recording.markers),
+        "gaps": [
+            [gap.start_sample / rate_hz, (gap.start_sample + gap.sample_count) / rate_hz] for gap in recording.gaps
         ],
-        "foundBad": [
-            name for name, bad in zip(names, screened.judged.bad, strict=True) if bad or name in recording.bad_channels
-        ],
-        "canEdit": screened.profile.leaves_out_bad_channels and not screened.options.exclude_trials,
-        "edits": part.recording.edits.model_dump(),
-        "editsName": edits_path(Path(screened.identity.file or "recording")).name,
-        "editsVersion": EDITS_VERSION,
+        "breaks": [segment.start / rate_hz for segment in findings.segments[1:]],
+        "rejections": sorted([*seconds, *whole_epochs], key=lambda rejection: rejection["start"]),
+        "bad": [*verdict.bad, *verdict.left_out],
     }
 
 
-def _chunks(screened: Screened, room: float) -> dict[int, str]:
-    size = _CHUNK_S * screened.segment_samples
-    rejected = ~np.logical_and.reduceat(screened.kept, np.arange(0, len(screened.kept), size))
+def _editing(verdict: Verdict, flags: Options) -> dict[str, Any] | None:
+    """The viewer saves the recording's own file of edits, with the reader's changes, and no flag of this run."""
+    selection = verdict.selection
+    if flags.exclude_trials:
+        return None
+    by_flag = {name.casefold() for name in (*flags.bad, *flags.kept_channels)}
+    return {
+        "name": edits_path(Path(selection.identity.file or "recording")).name,
+        "version": EDITS_VERSION,
+        "saved": {name: value for name, value in selection.saved_edits.stated().items() if name in EDITS},
+        "offset": selection.options.crop[0] if selection.options.crop else 0,
+        # A flag overrules the file, so no control is offered for what one has settled.
+        "settledChannels": [name for name in selection.recording.channels if name.casefold() in by_flag],
+        "rejectedByFlag": flags.reject,
+        "keptByFlag": flags.kept_spans,
+    }
+
+
+def _samples(verdict: Verdict, epochs: Sequence[RejectedEpoch], room: float) -> dict[str, Any]:
+    recording = verdict.findings.recording
+    edges, extremes_uv = envelope_uv(verdict.findings)
+    step_uv, size = row_spacing_uv(verdict.findings) / 32, _CHUNK_S * round(recording.rate_hz)
+    overview = np.nan_to_num(np.clip(np.rint(extremes_uv / step_uv), -127, 127), nan=-128).astype(np.int8)
+    rejected = ~np.logical_and.reduceat(verdict.kept, np.arange(0, len(verdict.kept), size))
+    for epoch in epochs:
+        rejected[max(int(epoch.start_s / _CHUNK_S), 0) : int(epoch.end_s / _CHUNK_S) + 1] = True
     beside = np.convolve(rejected, [1, 1, 1])[1:-1] > 0
     spread = np.arange(len(rejected)) * _GOLDEN_RATIO % 1
-    chunks = {}
+    chunks, room = {}, room - 4 * overview.size / 3
     for index in np.lexsort((spread, ~beside, ~rejected)).tolist():
-        text = encode_chunk(screened.judged.data_uv[:, index * size : (index + 1) * size])
+        text = encode_chunk(recording.data_uv[:, index * size : (index + 1) * size])
         if (room := room - len(text) - 10) < 0:
             break
         chunks[index] = text
-    return dict(sorted(chunks.items()))
+    samples = {
+        "chunkSamples": size,
+        "stepUv": _STEP_UV,
+        "chunks": dict(sorted(chunks.items())),
+        "overview": base64.b64encode(overview.tobytes()).decode(),
+        "overviewSamples": int(edges[1] if len(edges) > 1 else 1),
+        "overviewStepUv": step_uv,
+    }
+    # By this a page knows that the file beside it is its own, and not another report's.
+    return samples | {"id": hashlib.sha256(json.dumps(samples).encode()).hexdigest()[:16]}
 
 
 def encode_chunk(data_uv: Floats) -> str:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from inion.analysis.options import Options, ProfileName
 from inion.errors import InionError
 from inion.notice import Notice
 from inion.output import claim_file, replacing
 from inion.plural import counted
 from inion.quality.grade import Grade
-from inion.quality.profiles import LimitSource, ProfileName
 from inion.recording.signal import Hardware
 from inion.results.tables import Rows, write_rows
+from inion.unused import Unused
 
 if TYPE_CHECKING:
     import mne
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SCHEMA_VERSION = 1
+LimitSource = Literal["hardware", "recording", "published"]
 PassOrWarning = Literal["pass", "warning"]
 Headline = dict[str, str | int | float | None]
 
@@ -42,6 +45,7 @@ class MarkerInfo(ResultModel):
     onset_s: float
     duration_s: float
     text: str
+    columns: dict[str, str] = Field(default={}, exclude_if=lambda columns: not columns)
 
 
 class AppliedEdits(ResultModel):
@@ -52,10 +56,16 @@ class AppliedEdits(ResultModel):
     keep: list[str] = []
     # In seconds from the start of the file. Every other time in a result counts from the start of the crop.
     reject: list[tuple[float, float]] = []
+    keep_spans: list[tuple[float, float]] = []
     crop: tuple[float, float] | None = None
     reference: list[str] = []
     band: list[tuple[str, tuple[float, float]]] = []
     filter: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        kept = {"keep": options.kept_channels, "keep_spans": options.kept_spans}
+        return cls.model_validate(vars(options) | kept)
 
 
 class RecordingInfo(ResultModel):
@@ -72,6 +82,10 @@ class RecordingInfo(ResultModel):
     markers: list[MarkerInfo]
     trial_count: int | None
     notes: list[str]
+    # The first sample after each cut, pause or join.
+    breaks: list[int] = []
+    # What the file did not state, in sentences that say what was taken for it.
+    assumed: list[str] = []
     file: str | None = None
     participant: str | None = None
     task: str | None = None
@@ -91,6 +105,7 @@ class Settings(ResultModel):
     step_s: float = 1.0
     mains_hz: int | None
     exclude_trials: list[int]
+    site_contrast: list[str] = []
 
 
 class Excess(ResultModel):
@@ -124,9 +139,11 @@ class ChannelQuality(ResultModel):
 
 
 class QualitySummary(ResultModel):
-    # Null only in a result that the first release stored.
+    # Null only in a stored result that was never graded.
     grade: Grade | None = None
     grade_reason: str | None = None
+    # Whether nothing but a shortage of clean signal makes it unusable, which the person's other runs can make up for.
+    only_short: bool = False
     status: PassOrWarning
     # The share of the checked time that was kept. At one rate, clean_sample_count / checked_sample_count.
     retention_rate: float
@@ -150,6 +167,9 @@ class RecordingQuality(QualitySummary):
     low_neighbor_corr_channels: list[str]
     channels: list[ChannelQuality]
     rejections: list[Rejection]
+    # The checks, and then each cleaning step, in sentences for Methods.
+    methods: str = ""
+    cleaning: list[str] = []
 
 
 class RecordingPart(ResultModel):
@@ -192,6 +212,10 @@ class Result(ResultModel):
     warnings: list[str]
     # Both kinds, as data: those about the signal, and then the workflow's.
     notices: list[Notice] = []
+    # All that was given and not used.
+    unused: list[Unused] = []
+    # What the profile's method is known to get wrong.
+    caveats: list[str] = []
     settings: Settings
     recording: RecordingInfo
     quality: QualitySummary
@@ -200,7 +224,7 @@ class Result(ResultModel):
     def __repr__(self) -> str:
         recording, quality = self.recording, self.quality
         about = f"{counted(len(recording.channels), 'channel')}, {recording.duration_s:g} s"
-        verdict = f"{quality.grade or quality.status}, {quality.retention_rate:.0%} kept"
+        verdict = f"{quality.grade or 'not graded'}, {quality.retention_rate:.0%} kept"
         return f"<Inion {self.workflow} result: {about}, {verdict}, {counted(len(self.notices), 'notice')}>"
 
     __str__ = __repr__
@@ -208,12 +232,27 @@ class Result(ResultModel):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
+    @classmethod
+    def with_parts(cls, fields: Mapping[str, Any], parts: Mapping[str, RecordingPart]) -> dict[str, Any]:
+        """A workflow's own fields, with each of several recordings put where this kind of result keeps it."""
+        return {**fields, "recordings": parts if len(parts) > 1 else {}}
+
     def tables(self) -> dict[str, Rows]:
         """The result's tables by name, the main one first. Each is a list of rows."""
         return {}
 
     def measures(self) -> list[MeasureRow]:
         return []
+
+    def site_differences(self) -> list[MeasureRow]:
+        """With --site-contrast, the first site less the second in each measure that was taken at both."""
+        pair = [name.casefold() for name in self.settings.site_contrast]
+        rows = {(row.measure, row.condition, row.channel.casefold()): row for row in self.measures()}
+        return [
+            first._replace(value=first.value - second.value, channel=f"{first.channel}-{second.channel}")
+            for (measure, condition, channel), first in rows.items()
+            if channel in pair[:1] and (second := rows.get((measure, condition, pair[1])))
+        ]
 
     def _table(self, name: str | None) -> Rows:
         parts = self.parts().items()
@@ -225,7 +264,7 @@ class Result(ResultModel):
                 for part_name, part in parts
                 for channel in part.quality.channels
             ],
-            "measures": [row._asdict() for row in self.measures()],
+            "measures": [row._asdict() for row in (*self.measures(), *self.site_differences())],
         }
         if name not in (None, *tables):
             raise InionError(f"This result has the tables {', '.join(tables)}, and none called {name!r}.")
@@ -325,6 +364,16 @@ class PooledResult(Result):
 
     quality: RecordingQuality | QualitySummary  # pyright: ignore[reportIncompatibleVariableOverride]
     recordings: dict[str, RecordingPart] = {}
+    # Where --within split the conditions, the level of each factor behind each name.
+    factors: dict[str, dict[str, str]] = {}
 
     def parts(self) -> dict[str, RecordingPart]:
         return self.recordings or super().parts()
+
+
+class UnmeasuredResult(PooledResult):
+    """The result of a recording that is too poor for its workflow. Each of the workflow's own fields is null."""
+
+    model_config = ConfigDict(extra="allow")
+
+    why_not_measured: str

@@ -1,7 +1,7 @@
 """Tables as lists of rows, and as CSV files that a spreadsheet opens safely."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,11 @@ def with_interval_columns(row: dict[str, Any]) -> dict[str, Any]:
     """A table has one number a cell, so `interval_95` becomes two columns."""
     low, high = row["interval_95"] or (None, None)
     return {name: value for name, value in row.items() if name != "interval_95"} | {"low_95": low, "high_95": high}
+
+
+def with_event_columns(row: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    """A trial's row, followed by the columns of its event. One whose name is taken gets `event_` before it."""
+    return row | {f"event_{name}" if name in row else name: value for name, value in columns.items()}
 
 
 def write_rows(path: Path, rows: Rows, columns: Iterable[str] = ()) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from inion.errors import InionError
 from inion.notice import Notice
-from inion.quality.grade import GradeReason, worst
 from inion.results.model import AppliedEdits, QualitySummary, RecordingInfo, RecordingPart
 
 
@@ -31,9 +30,10 @@ def naming(name: str) -> Iterator[None]:
 def total_recording(parts: Mapping[str, RecordingPart]) -> RecordingInfo:
     """Its rate and hardware are the first recording's."""
     each = [part.recording for part in parts.values()]
-    gaps, markers, offset, offset_s = [], [], 0, 0.0
+    gaps, breaks, markers, offset, offset_s = [], [], [], 0, 0.0
     for recording in each:
         gaps += [gap.model_copy(update={"start_sample": gap.start_sample + offset}) for gap in recording.gaps]
+        breaks += [sample + offset for sample in recording.breaks]
         markers += [marker.model_copy(update={"onset_s": marker.onset_s + offset_s}) for marker in recording.markers]
         offset += recording.sample_count + sum(gap.sample_count for gap in recording.gaps)
         offset_s += recording.duration_s
@@ -47,7 +47,9 @@ def total_recording(parts: Mapping[str, RecordingPart]) -> RecordingInfo:
         "channels": list(dict.fromkeys(name for recording in each for name in recording.channels)),
         "synthetic": any(recording.synthetic for recording in each),
         "gaps": gaps,
-        "flagged_samples": {flag: sum(its.flagged_samples[flag] for its in each) for flag in each[0].flagged_samples},
+        "breaks": breaks,
+        "assumed": list(dict.fromkeys(sentence for recording in each for sentence in recording.assumed)),
+        "flagged_samples": {flag: sum(part.flagged_samples[flag] for part in each) for flag in each[0].flagged_samples},
         "markers": markers,
         "trial_count": sum(recording.trial_count or 0 for recording in each) or None,
         "notes": [named(name, note) for name, part in parts.items() for note in part.recording.notes],
@@ -67,13 +69,7 @@ def total_quality(parts: Mapping[str, RecordingPart]) -> QualitySummary:
     weights = [rates_hz[0] / rate_hz for rate_hz in rates_hz]
     clean = sum(weight * quality.clean_sample_count for weight, quality in zip(weights, each, strict=True))
     checked = sum(weight * quality.checked_sample_count for weight, quality in zip(weights, each, strict=True))
-    grade = worst(
-        GradeReason(part.quality.grade or "good", named(name, part.quality.grade_reason or ""))
-        for name, part in sorted(parts.items(), key=lambda pair: pair[1].quality.retention_rate)
-    )
     return QualitySummary(
-        grade=grade.grade,
-        grade_reason=grade.reason,
         status="warning" if notices else "pass",
         retention_rate=clean / max(checked, 1),
         clean_sample_count=sum(quality.clean_sample_count for quality in each),

@@ -7,12 +7,12 @@ from typing import Any
 
 from inion import __version__
 from inion.analysis.analyze import analyze_into
-from inion.analysis.identity import Identity
 from inion.errors import InionError
 from inion.formats.registry import side_files
 from inion.output import replacing
 from inion.report.folder import ReportOptions, result_files
 from inion.report.request import AnalysisRequest
+from inion.results.identity import Identity
 from inion.results.model import Headline, MeasureRow
 from inion.workflows import register_workflow
 

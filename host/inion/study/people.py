@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from inion.analysis.identity import Identity
 from inion.errors import InionError
 from inion.recording.spreadsheet import from_text
 from inion.report.request import identity_of
+from inion.results.identity import Identity
 
 _HEADINGS = {
     "file": ("file", "files", "filename", "recording"),

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from inion.errors import InionError
-from inion.results.model import SCHEMA_VERSION, Result
+from inion.results.model import SCHEMA_VERSION, Result, UnmeasuredResult
 from inion.workflows import PACKAGES
 from inion.workflows.workflow import find_workflow
 
@@ -20,7 +20,8 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
         content = json.loads(path.read_bytes())
         if content["schema_version"] > SCHEMA_VERSION or content["workflow"] not in PACKAGES:
             raise InionError(f"{path} is from a newer Inion, with a schema or a workflow that this one lacks. Upgrade.")
-        return find_workflow(content["workflow"]).result.model_validate(_with_notices(content))
+        kind = UnmeasuredResult if "why_not_measured" in content else find_workflow(content["workflow"]).result
+        return kind.model_validate(_with_notices(content))
     except OSError as error:
         raise InionError(f"{path}: {error.strerror}. Name a folder that `inion analyze` wrote.") from error
     except (ValidationError, ValueError, KeyError, TypeError, RecursionError) as error:
@@ -28,7 +29,7 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
 
 
 def _with_notices(content: dict[str, Any]) -> dict[str, Any]:
-    """The first release stored its warnings as sentences alone. Each becomes a notice with the code `warning`."""
+    """A stored result may have its warnings as sentences alone. Each then becomes a notice with the code `warning`."""
     if "notices" in content:
         return content
     of_signal, own = (

@@ -1,95 +1,77 @@
 """What a workflow must provide, and how one is found by its name."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.analysis.options import Options
 from inion.errors import InionError
 from inion.notice import Notice
-from inion.quality.grade import GradeReason, worst
-from inion.quality.screening import Screened
-from inion.recording.model import Recording
+from inion.recording.model import Marker
 from inion.recording.posterior import posterior_sites
 from inion.results.description import Chart, Description
-from inion.results.model import RecordingPart, Result
-from inion.results.totals import total_quality, total_recording
+from inion.results.identity import Identity
+from inion.results.measured import Measured
+from inion.results.model import Result
 from inion.workflows import PACKAGES
 
-ItsOptions = TypeVar("ItsOptions", bound=Options)
-ItsResult = TypeVar("ItsResult", bound=Result)
+OwnOptions = TypeVar("OwnOptions", bound=Options)
+OwnResult = TypeVar("OwnResult", bound=Result)
 
 
-class Workflow(ABC, Generic[ItsOptions, ItsResult]):
+class Workflow(ABC, Generic[OwnOptions, OwnResult]):
     # The same as its package's.
     name: str
     title: str
     summary: str
     # Its fields are the workflow's flags and keywords.
-    options: type[ItsOptions]
-    result: type[ItsResult]
+    options: type[OwnOptions]
+    result: type[OwnResult]
     # The names of the recordings that it takes, in order. A single recording has no name.
-    inputs: tuple[str, ...] = ("",)
+    roles: tuple[str, ...] = ("",)
     # Whether it takes any number of one person's recordings instead, and pools them. Its result is a PooledResult.
     pools: bool = False
+    # Whether it estimates anything from the signal, and so needs good sites, their true names and the unit.
+    estimates: bool = True
     # The measure that a study's front page leads with.
     main_measure: str = ""
     # Quality checks that do not matter to it, by name.
     ignored_checks: tuple[str, ...] = ()
 
+    def arrange(self, identities: Sequence[Identity], options: OwnOptions) -> Sequence[int]:
+        """The order in which the recordings that were given take the roles."""
+        return range(len(identities))
+
     def sites(self, channels: Sequence[str]) -> tuple[str, ...]:
         """The channels to estimate from, unless the user names others."""
         return tuple(channels)
 
-    def stimulus_hz(self, recording: Recording, options: ItsOptions) -> tuple[float, ...]:
-        """The frequencies of a flicker, which the quality gate must not read as muscle or mains."""
+    def stimulus_hz(self, markers: Sequence[Marker], options: OwnOptions) -> tuple[float, ...]:
+        """The frequencies of a flicker, which the quality checks must not read as muscle or mains."""
         return ()
 
-    @abstractmethod
-    def compute(self, recordings: Mapping[str, Screened], options: ItsOptions) -> ItsResult:
-        """It ends with `self.finish`."""
+    def find_bad_sites(self, signals: Iterable[CleanSignal], options: OwnOptions) -> Notice | None:
+        """A notice that names further channels to leave out of everything, the reference included."""
+        return None
 
     @abstractmethod
-    def describe(self, result: ItsResult) -> Description: ...
+    def measure(self, signals: Sequence[CleanSignal], options: OwnOptions) -> Measured:
+        """The signals all have the same channels. It raises NothingToMeasure if they are too poor."""
 
-    def figures(self, result: ItsResult, recordings: Mapping[str, Screened]) -> Iterable[Chart]:
-        """The charts of the result. Import their module in here, as a run without figures never needs it."""
+    @abstractmethod
+    def describe(self, result: OwnResult) -> Description: ...
+
+    def figures(self, result: OwnResult, signals: Sequence[CleanSignal]) -> Iterable[Chart]:
+        """The charts of the result, with the one that shows its finding first.
+
+        Import their module in here, as a run without figures never needs matplotlib.
+        """
         return ()
 
-    def finish(
-        self,
-        parts: Mapping[str, RecordingPart],
-        options: ItsOptions,
-        notices: Sequence[Notice],
-        grades: Sequence[GradeReason] = (),
-        **fields: Any,
-    ) -> ItsResult:
-        """The result, from the workflow's own notices and fields. Any of `grades` can lower the signal's grade."""
-        if len(parts) == 1:
-            (part,) = parts.values()
-            recording, quality = part.recording, part.quality
-        else:
-            recording, quality = total_recording(parts), total_quality(parts)
-        grade = worst([GradeReason(quality.grade or "good", quality.grade_reason or ""), *grades])
-        quality = quality.model_copy(update={"grade": grade.grade, "grade_reason": grade.reason})
-        shared = {
-            "workflow": self.name,
-            "status": "warning" if notices or quality.notices else "pass",
-            "warnings": list(map(str, notices)),
-            "notices": [*quality.notices, *notices],
-            # As results.json will give them back.
-            "settings": json.loads(json.dumps(asdict(options))),
-            "recording": recording,
-            "quality": quality,
-            "recordings": parts if len(parts) > 1 else {},
-        }
-        return self.result.model_validate(shared | fields)
 
-
-class PosteriorWorkflow(Workflow[ItsOptions, ItsResult]):
+class PosteriorWorkflow(Workflow[OwnOptions, OwnResult]):
     """A workflow on the sites over the back of the head, so that a blink at Fp1 costs it nothing."""
 
     main_measure = "log_alpha_power"

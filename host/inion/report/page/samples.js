@@ -1,12 +1,22 @@
-// The samples that the page holds, in compressed chunks. report/viewer.py describes the encoding.
+// The samples that the viewer was given, in compressed chunks. report/viewer.py describes the encoding.
 const MISSING = -(2 ** 30);
 
 const fromBase64 = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 
 class Samples {
-  constructor(data) {
-    this.data = data;
+  constructor({ channels, rateHz }, samples) {
+    this.data = { channels, rateHz, ...samples };
     this.decoded = new Map();
+  }
+
+  // The lowest and highest value in each column of the whole recording, by turns.
+  outline() {
+    const { channels, rateHz, overview, overviewSamples, overviewStepUv } = this.data;
+    const levels = new Int8Array(fromBase64(overview).buffer);
+    const count = levels.length / channels.length;
+    const toUv = (level) => (level === -128 ? NaN : level * overviewStepUv);
+    const rows = channels.map((_, at) => Float64Array.from(levels.subarray(at * count, (at + 1) * count), toUv));
+    return { rows, absent: [], first: 0, step: overviewSamples / rateHz / 2 };
   }
 
   // One array of microvolts for each channel, or null for a chunk that the page does not hold.

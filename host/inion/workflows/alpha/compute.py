@@ -3,8 +3,10 @@ from itertools import groupby
 
 import numpy as np
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.dsp import butter_bandpass, sosfiltfilt
 from inion.measures.alpha import ALPHA_STATES, alpha_states
+from inion.measures.bands import Band
 from inion.measures.windows import AlphaWindows
 from inion.recording.model import Floats
 from inion.workflows.alpha.result import AlphaDynamics, AlphaWindowRow, StateRun
@@ -15,30 +17,26 @@ _PIECE_SAMPLES = 1 << 18
 _OVERLAP_SAMPLES = 1 << 14
 
 
-def _envelope_pieces(windows: AlphaWindows) -> Iterator[tuple[int, Floats]]:
+def _envelope_pieces(signal: CleanSignal, alpha_hz: Band) -> Iterator[tuple[int, Floats]]:
     """The Hilbert envelope of the posterior mean, band-passed to alpha: each piece's first sample, and its values."""
-    screened = windows.screened
-    rows = screened.rows(windows.summary.channels)
-    sos = butter_bandpass(4, *screened.options.bands_hz["alpha"], screened.recording.rate_hz)
-    spans = screened.clean_spans
-    if screened.profile.filters_first:
-        spans = [(start, stop) for _, start, stop in screened.judged.trials]
+    from scipy.signal import hilbert
+
+    sections = butter_bandpass(4, *alpha_hz, signal.rate_hz)
     step = _PIECE_SAMPLES - 2 * _OVERLAP_SAMPLES
-    for first, last in spans:
+    for first, last in signal.estimators.envelope_spans(signal):
         for start in range(first, last, step):
             begin, end = max(start - _OVERLAP_SAMPLES, first), min(start + step + _OVERLAP_SAMPLES, last)
-            alpha_uv = sosfiltfilt(sos, sum(screened.signal_uv[row, begin:end] for row in rows) / len(rows))
-            size = 1 << (end - begin - 1).bit_length()
-            quadrature_uv = np.fft.irfft(-1j * np.fft.rfft(alpha_uv, size), size)[: end - begin]
-            yield start, np.hypot(alpha_uv, quadrature_uv)[start - begin :][:step]
+            alpha_uv = sosfiltfilt(sections, signal.data_uv[:, begin:end].mean(axis=0))
+            analytic_uv = np.asarray(hilbert(alpha_uv, 1 << (end - begin - 1).bit_length()))
+            yield start, np.abs(analytic_uv[start - begin : end - begin][:step])
 
 
-def _envelope_uv(windows: AlphaWindows) -> Floats:
+def _envelope_uv(windows: AlphaWindows, alpha_hz: Band) -> Floats:
     """Each valid window's mean envelope, from the running sum at the window's two ends."""
     starts = windows.starts[windows.valid]
     ends = np.union1d(starts, starts + windows.length)
     sums, total = np.zeros(len(ends)), 0.0
-    for start, envelope_uv in _envelope_pieces(windows):
+    for start, envelope_uv in _envelope_pieces(windows.signal, alpha_hz):
         running = np.cumsum(np.append(total, envelope_uv))
         low, high = np.searchsorted(ends, [start, start + len(running)])
         sums[low:high] = running[ends[low:high] - start]
@@ -47,15 +45,16 @@ def _envelope_uv(windows: AlphaWindows) -> Floats:
     return (after - before) / windows.length
 
 
-def alpha_dynamics(windows: AlphaWindows) -> tuple[AlphaDynamics, list[AlphaWindowRow]]:
+def alpha_dynamics(windows: AlphaWindows, alpha_hz: Band) -> tuple[AlphaDynamics, list[AlphaWindowRow]]:
     log_power = windows.features.log_power
-    states, suppression, (weak_max, strong_min) = alpha_states(log_power, log_power)
+    thirds, suppression, (weak_max, strong_min) = alpha_states(log_power, log_power)
+    states = [None] * len(thirds) if windows.summary.is_steady else thirds
     columns = windows.rows(
-        alpha_state=states, alpha_suppression_from_baseline=suppression, envelope_uv=_envelope_uv(windows)
+        alpha_state=states, alpha_suppression_from_baseline=suppression, envelope_uv=_envelope_uv(windows, alpha_hz)
     )
     rows = [AlphaWindowRow(**row) for row in columns]
     valid = [row for row in rows if row.valid]
-    window_s = windows.length / windows.screened.recording.rate_hz
+    window_s = windows.length / windows.signal.rate_hz
     runs = []
     for (trial, state), group in groupby(rows, key=lambda row: (row.trial, row.alpha_state)):
         if state is not None:
@@ -65,7 +64,7 @@ def alpha_dynamics(windows: AlphaWindows) -> tuple[AlphaDynamics, list[AlphaWind
                 StateRun(alpha_state=state, trial=trial, start_sec=start_s, end_sec=end_s, window_count=len(run))
             )
     dynamics = AlphaDynamics(
-        state_counts={state: states.count(state) for state in ALPHA_STATES},
+        state_counts={state: sum(each == state for each in states) for state in ALPHA_STATES},
         weak_alpha_max_log_power=weak_max,
         strong_alpha_min_log_power=strong_min,
         max_alpha_suppression_from_baseline=float(suppression.max()),

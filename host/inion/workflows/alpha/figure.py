@@ -1,12 +1,15 @@
-from inion.figures.plot import Plot
-from inion.figures.trends import mark_thirds, over_time, two_panels
+from matplotlib.figure import Figure
+
+from inion.analysis.clean_signal import CleanSignal
+from inion.figures.style import add_legend
+from inion.figures.trends import Trend
 from inion.workflows.alpha.result import AlphaResult
 
 
-def alpha_figure(result: AlphaResult) -> Plot:
-    plot, upper, lower = two_panels(result, "Posterior alpha")
-    points = over_time(upper, result, result.windows, "posterior_log_alpha_power", "log10 alpha (µV²)")
+def alpha_figure(result: AlphaResult, signal: CleanSignal) -> Figure:
+    trend = Trend(signal, result.windows, result.settings.window_s, "Posterior alpha")
+    trend.plot(trend.upper, "posterior_log_alpha_power", "log10 alpha (µV²)")
     states = [window.alpha_state for window in result.windows]
-    mark_thirds(upper, points, states, list(result.alpha_dynamics.state_counts))
-    over_time(lower, result, result.windows, "envelope_uv", "Envelope (µV)")
-    return plot
+    trend.mark_thirds("posterior_log_alpha_power", states, list(result.alpha_dynamics.state_counts))
+    trend.plot(trend.lower, "envelope_uv", "Envelope (µV)")
+    return add_legend(trend.figure)

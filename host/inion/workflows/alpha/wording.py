@@ -1,7 +1,6 @@
-from inion.analysis.window_wording import (
+from inion.measures.window_wording import (
     window_answers,
     window_findings,
-    window_methods,
     window_table_rows,
     window_yield,
 )
@@ -28,9 +27,10 @@ def describe(result: AlphaResult) -> Description:
         measurements=[Table(("Over valid windows", ""), rows)],
         limits=["The states are thirds of this recording alone. Alpha is not a measure of attention, fatigue or mood."],
         methods=[
-            window_methods(posterior, result),
+            posterior.methods,
             "States are the tertiles of log alpha power, and suppression is the median less the window.",
         ],
+        sites=posterior.channels,
         yields={"": window_yield(posterior)},
         answers=window_answers(posterior) | {"extremes": extremes},
     )

@@ -1,28 +1,27 @@
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from inion.figures.plot import Axis, Line, Panel, Plot
-from inion.figures.style import BLUE, ORANGE, spectrum_panel
+from inion.analysis.clean_signal import CleanSignal
+from inion.dsp import BANDS_HZ
+from inion.figures.style import BLUE, ORANGE, add_legend, as_spectrum, new_figure
 from inion.figures.trends import column
 from inion.measures.bands import within
 from inion.measures.spectra import mean_spectrum
-from inion.quality.screening import Screened
 from inion.workflows.compare.result import CompareResult
 
 
-def rest_against_task(result: CompareResult, recordings: Mapping[str, Screened]) -> Plot:
-    spectra = spectrum_panel(recordings["Rest"].options.bands_hz["alpha"], "Mean spectrum")
-    names = Axis(-0.45, 1.45, ticks=[(0, "Rest"), (1, "Task")])
-    points = Panel(names, y_label="log10 alpha (µV²)", title="Windows, and median")
-    for at, (name, condition) in enumerate({"Rest": result.rest, "Task": result.task}.items()):
-        screened, colour = recordings[name], (BLUE, ORANGE)[at]
-        freqs_hz, psd, _ = mean_spectrum(screened)
+def rest_against_task(result: CompareResult, signals: Sequence[CleanSignal]) -> Figure:
+    figure, (spectra, points) = new_figure(3.5, columns=2, width_ratios=(3, 2))
+    as_spectrum(spectra, (BANDS_HZ | dict(result.rest.recording.edits.band))["alpha"], "Mean spectrum")
+    points.set(xlim=(-0.45, 1.45), ylabel="log10 alpha (µV²)", title="Windows, and median")
+    points.set_xticks([0, 1], [signal.name for signal in signals])
+    for at, (signal, part, colour) in enumerate(zip(signals, (result.rest, result.task), (BLUE, ORANGE), strict=True)):
+        freqs_hz, psd, _ = mean_spectrum(signal)
         shown = within(freqs_hz, 1, 45)
-        posterior = psd[np.isin(screened.recording.channels, condition.posterior.channels)].mean(axis=0)
-        spectra.marks.append(Line(freqs_hz[shown], posterior[shown], colour, dash="--" if at else "-", label=name))
-        powers = column(condition.windows, "posterior_log_alpha_power")
-        spread = at + np.linspace(-0.25, 0.25, len(powers))
-        points.marks.append(Line(spread, powers, colour, width=0, marker="o", marker_size=3, opacity=0.7))
-        points.marks.append(Line([at - 0.35, at + 0.35], [np.nanmedian(powers)] * 2, width=2))
-    return Plot([[spectra, points]], [2.7], width_ratios=(3, 2))
+        spectra.plot(freqs_hz[shown], psd.mean(axis=0)[shown], "--" if at else "-", color=colour, label=signal.name)
+        powers = column(part.windows, "posterior_log_alpha_power")
+        points.plot(at + np.linspace(-0.25, 0.25, len(powers)), powers, "o", color=colour, markersize=3, alpha=0.7)
+        points.plot([at - 0.35, at + 0.35], [np.nanmedian(powers)] * 2, color="black", linewidth=2)
+    return add_legend(figure)

@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 from inion.measures.windows import Posterior, WindowRow
 from inion.results.model import Headline, MeasureRow, RecordingPart, Result, ResultModel
 from inion.results.tables import Rows
@@ -7,8 +10,8 @@ class MedianDifference(ResultModel):
     rest_median: float
     task_median: float
     task_minus_rest: float
-    # Null when there are too few windows to estimate it.
-    interval_95: tuple[float, float] | None
+    # No interval is given, since drift between two recordings would pass for an effect. A stored result may have one.
+    interval_95: tuple[float, float] | None = None
 
 
 class PowerDifference(MedianDifference):
@@ -31,12 +34,16 @@ class CompareResult(Result):
     rest: ComparedRecording
     task: ComparedRecording
 
+    @classmethod
+    def with_parts(cls, fields: Mapping[str, Any], parts: Mapping[str, RecordingPart]) -> dict[str, Any]:
+        return {**fields, "rest": fields["rest"] | dict(parts["Rest"]), "task": fields["task"] | dict(parts["Task"])}
+
     def parts(self) -> dict[str, RecordingPart]:
         return {"Rest": self.rest, "Task": self.task}
 
     def tables(self) -> dict[str, Rows]:
         pair = {"Rest": self.rest, "Task": self.task}.items()
-        return {"windows": [{"condition": name} | vars(window) for name, its in pair for window in its.windows]}
+        return {"windows": [{"condition": name} | vars(window) for name, part in pair for window in part.windows]}
 
     def measures(self) -> list[MeasureRow]:
         return self.rest.posterior.measures("Rest") + self.task.posterior.measures("Task")

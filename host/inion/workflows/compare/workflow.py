@@ -1,44 +1,71 @@
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from inion.analysis.options import WindowOptions
+from inion.analysis.clean_signal import CleanSignal
+from inion.analysis.options import WindowOptions, option
+from inion.errors import InionError
 from inion.measures.windows import cut_windows
-from inion.quality.notices import describe_part
-from inion.quality.screening import Screened
+from inion.quality.grade import NothingToMeasure
 from inion.results.description import Chart, Description
-from inion.results.totals import named, named_notices, naming
+from inion.results.identity import Identity
+from inion.results.measured import Measured
+from inion.results.totals import named, named_notices
 from inion.workflows.compare.compute import contrast
-from inion.workflows.compare.result import ComparedRecording, CompareResult
+from inion.workflows.compare.result import CompareResult
 from inion.workflows.compare.wording import describe
 from inion.workflows.workflow import PosteriorWorkflow
 
+# Words in a recording's name that say which of the two it is. The first that is in one name alone decides.
+_ROLE_WORDS = (("rest|resting|baseline|control|pre", "Rest"), ("task", "Task"))
 
-class CompareWorkflow(PosteriorWorkflow[WindowOptions, CompareResult]):
+
+@dataclass(frozen=True)
+class CompareOptions(WindowOptions):
+    baseline: str | None = option(None, "Which of the two recordings is Rest, by its task or file name.", str, "NAME")
+
+
+class CompareWorkflow(PosteriorWorkflow[CompareOptions, CompareResult]):
     name = "compare"
     title = "Rest against Task"
     summary = "One person's Rest/Task pair."
-    options = WindowOptions
+    options = CompareOptions
     result = CompareResult
-    inputs = ("Rest", "Task")
+    roles = ("Rest", "Task")
 
-    def compute(self, recordings: Mapping[str, Screened], options: WindowOptions) -> CompareResult:
-        windows, parts = {}, {}
-        for name, screened in recordings.items():
-            with naming(name):
-                windows[name] = its = cut_windows(screened, options)
-            fields = dict(describe_part(screened)) | {"posterior": its.summary, "windows": its.rows()}
-            parts[name] = ComparedRecording.model_validate(fields)
-        found, notices = contrast(windows["Rest"], windows["Task"], options)
-        notices += [notice for name, its in windows.items() for notice in named_notices(name, its.notices)]
-        grades = [its.grade._replace(reason=named(name, its.grade.reason)) for name, its in windows.items()]
-        return self.finish(parts, options, notices, grades, contrast=found, rest=parts["Rest"], task=parts["Task"])
+    def arrange(self, identities: Sequence[Identity], options: CompareOptions) -> Sequence[int]:
+        """A shell's wildcard gives files in the order of the alphabet, so their names count for more."""
+        names = [identity.whole_file_condition or "" for identity in identities]
+        for words, role in [(re.escape(options.baseline), "Rest")] if options.baseline else _ROLE_WORDS:
+            first, second = (bool(re.search(rf"(?i)(?<![a-z])(?:{words})(?![a-z])", name)) for name in names)
+            if first != second:
+                return (0, 1) if first == (role == "Rest") else (1, 0)
+        tasks = {identity.task for identity in identities if not identity.task_is_stated} - {None}
+        if options.baseline or len(tasks) > 1:
+            raise InionError(f"Say which of {names[0]!r} and {names[1]!r} is Rest, as in --baseline {names[0]}.")
+        return (0, 1)
+
+    def measure(self, signals: Sequence[CleanSignal], options: CompareOptions) -> Measured:
+        pair = []
+        for signal in signals:
+            try:
+                pair.append(cut_windows(signal, options))
+            except NothingToMeasure as error:
+                raise NothingToMeasure(named(signal.name, str(error))) from error
+        rest, task = ({"posterior": windows.summary, "windows": windows.rows()} for windows in pair)
+        return Measured(
+            {"contrast": contrast(*pair), "rest": rest, "task": task},
+            [notice for windows in pair for notice in named_notices(windows.signal.name, windows.notices)],
+            [windows.grade._replace(reason=named(windows.signal.name, windows.grade.reason)) for windows in pair],
+        )
 
     def describe(self, result: CompareResult) -> Description:
         return describe(result)
 
-    def figures(self, result: CompareResult, recordings: Mapping[str, Screened]) -> Iterable[Chart]:
+    def figures(self, result: CompareResult, signals: Sequence[CleanSignal]) -> Iterable[Chart]:
         from inion.workflows.compare.figure import rest_against_task
 
-        yield Chart("compare", "Rest against Task.", lambda: rest_against_task(result, recordings))
+        yield Chart("compare", "Rest against Task.", lambda: rest_against_task(result, signals))
 
 
 WORKFLOW = CompareWorkflow()

@@ -1,6 +1,9 @@
-from inion.analysis.conditions import Contrast
+from inion.results.contrast import Contrast
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
 from inion.results.tables import Rows, with_interval_columns
+
+# A value for each band, which is null for one that was filtered away.
+BandValues = dict[str, float | None]
 
 
 class ConditionSummary(ResultModel):
@@ -13,14 +16,14 @@ class ConditionSummary(ResultModel):
     # Those with a valid window.
     valid_block_count: int
     # The mean over blocks and sites, and the same for each site.
-    measures: dict[str, float] | None
-    by_channel: dict[str, dict[str, float]] | None
-    band_power_uv2: dict[str, float] | None
+    measures: BandValues | None = None
+    by_channel: dict[str, BandValues] | None = None
+    band_power_uv2: BandValues | None = None
     # The mean over valid windows and sites, and what is fitted to it.
-    psd_uv2_per_hz: list[float] | None
-    iaf_hz: float | None
-    aperiodic_exponent: float | None
-    aperiodic_offset: float | None
+    psd_uv2_per_hz: list[float] | None = None
+    iaf_hz: float | None = None
+    aperiodic_exponent: float | None = None
+    aperiodic_offset: float | None = None
 
 
 class BlockRow(ResultModel):
@@ -32,7 +35,7 @@ class BlockRow(ResultModel):
     window_count: int
     valid_window_count: int
     # The median over valid windows, averaged over the sites.
-    measures: dict[str, float] | None
+    measures: BandValues | None
 
 
 class BlockWindowRow(ResultModel):
@@ -40,7 +43,7 @@ class BlockWindowRow(ResultModel):
     block: int
     start_sec: float
     valid: bool
-    measures: dict[str, float] | None
+    measures: BandValues | None
 
 
 class ConditionsResult(PooledResult):

@@ -1,12 +1,12 @@
-from inion.analysis.conditions import Contrast, direction, interval_in_words
 from inion.measures.aperiodic import FIT_METHODS
 from inion.plural import counted, listed
+from inion.results.contrast import Contrast, direction, interval_in_words
 from inion.results.description import Description, Table, shown
 from inion.workflows.conditions.result import ConditionsResult
 
 
 def describe(result: ConditionsResult) -> Description:
-    alpha = [_finding(contrast) for contrast in result.contrasts if contrast.measure == "log_alpha_power"]
+    alpha = [_finding(contrast, result) for contrast in result.contrasts if contrast.measure == "log_alpha_power"]
     powers = [
         f"In {each.name}, alpha power is {shown(each.band_power_uv2['alpha'])} µV²."
         for each in result.conditions
@@ -18,6 +18,7 @@ def describe(result: ConditionsResult) -> Description:
         for each in result.conditions
     )
     settings = result.settings
+    sites = "at the first site less the second" if settings.site_contrast else "averaged over the sites"
     return Description(
         findings=alpha or powers,
         measurements=[_counts_table(result), _powers_table(result), _contrasts_table(result)],
@@ -31,19 +32,25 @@ def describe(result: ConditionsResult) -> Description:
             f"Each block was cut into windows of {settings.window_s:g} s, {settings.step_s:g} s apart, that lie wholly "
             "inside it. A window was valid when all its samples were kept.",
             "Band powers are integrals of one Hann periodogram. A block's value is the median of log10 power over its "
-            f"valid windows, averaged over {', '.join(result.sites)}, and a condition's is the mean of its blocks.",
-            "Intervals treat the block as the unit. They average over models of the blocks as noise, a wandering level "
-            "and a trend, each weighed by its restricted likelihood.",
+            f"valid windows, {sites}, and a condition's is the mean of its blocks.",
             FIT_METHODS,
         ],
+        tests=[
+            "Intervals treat the block as the unit. They average over models of the blocks as noise, a wandering level "
+            "and a trend, each weighed by its restricted likelihood."
+        ],
+        sites=result.sites,
         conditions=[each.name for each in result.conditions],
         yields={"": f"{valid:,} of {count:,} windows are valid ({valid / count:.1%})"},
         answers={"contrast": " ".join(alpha), "alpha": " ".join(powers), "blocks": f"{counts}."},
     )
 
 
-def _finding(contrast: Contrast) -> str:
-    text = f"Alpha power in {contrast.condition} is {10**contrast.difference:.2f} times that in {contrast.baseline}"
+def _finding(contrast: Contrast, result: ConditionsResult) -> str:
+    what = (
+        "The ratio of alpha power at {} to {}".format(*result.sites) if result.settings.site_contrast else "Alpha power"
+    )
+    text = f"{what} in {contrast.condition} is {10**contrast.difference:.2f} times that in {contrast.baseline}"
     if contrast.interval_95 is None:
         return f"{text}, with too few blocks for an interval."
     low, high = (10**end for end in contrast.interval_95)

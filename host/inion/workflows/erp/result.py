@@ -1,6 +1,7 @@
-from inion.analysis.conditions import Contrast
+from inion.results.contrast import Contrast
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
 from inion.results.tables import Rows, with_interval_columns
+from inion.results.trials import KnownTiming, Trial, trial_rows
 
 # For each channel, a value at each of `times_s`.
 Waveforms = dict[str, list[float]]
@@ -48,42 +49,24 @@ class AmplitudeContrast(Contrast):
     channel: str
 
 
-class KnownTiming(ResultModel):
-    """Null is not measured."""
-
-    # What was added to each software marker's time, and the standard deviation that is left.
-    delay_s: float | None
-    jitter_s: float | None
-    # Whether every marker came from the trigger input, on its own sample.
-    from_trigger: bool
-
-
 class Evoked(ResultModel):
     times_s: list[float]
     # The baseline condition is the first.
     conditions: dict[str, EvokedAverage]
     differences: list[EvokedDifference]
     amplitudes: list[WindowAmplitude]
+    # The seconds that each measure of amplitude is the mean of.
+    windows_s: dict[str, tuple[float, float]] = {}
     sites: list[str]
     filter_hz: tuple[float, float]
     most_peak_to_peak_uv: float
     marker_timing: KnownTiming
 
 
-class EvokedTrial(ResultModel):
-    onset_s: float
-    condition: str
-    valid: bool
-    # "edge", "marked_bad", a check's name or "peak_to_peak"; null for a valid trial.
-    reason: str | None
-    # The recording's name, which is empty where there is only one.
-    recording: str
-
-
 class ErpResult(PooledResult):
     erp: Evoked
     contrasts: list[AmplitudeContrast]
-    trials: list[EvokedTrial]
+    trials: list[Trial]
 
     def headline(self) -> Headline:
         counts = {f"trial_count[{name}]": each.trial_count for name, each in self.erp.conditions.items()}
@@ -100,7 +83,7 @@ class ErpResult(PooledResult):
         ]
         return {
             "averages": averages,
-            "trials": [trial.model_dump() for trial in self.trials],
+            "trials": trial_rows(self.trials, self.erp.sites),
             "amplitudes": [with_interval_columns(each.model_dump()) for each in self.erp.amplitudes],
             "contrasts": [with_interval_columns(each.model_dump()) for each in self.contrasts],
         }

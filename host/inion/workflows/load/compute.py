@@ -31,7 +31,7 @@ def visual_load(windows: AlphaWindows) -> tuple[Load, Iterator[dict[str, Any]]]:
     score = np.sum([WEIGHTS[name] * z for name, (z, _) in scaled.items()], axis=0)
     low_max, medium_max = np.quantile(score, [1 / 3, 2 / 3]).tolist()
     classes = np.searchsorted([low_max, medium_max], score) if np.ptp(score) else np.ones(len(score), int)
-    labels = [LABELS[at] for at in classes.tolist()]
+    labels = [None if windows.summary.is_steady else LABELS[at] for at in classes.tolist()]
     ranks = score.argsort(kind="stable").argsort()
     load = Load(
         class_counts={label: labels.count(label) for label in LABELS},

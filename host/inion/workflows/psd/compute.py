@@ -1,13 +1,13 @@
 import numpy as np
 
+from inion.analysis.clean_signal import CleanSignal
+from inion.analysis.options import Options
 from inion.dsp import BANDS_HZ
-from inion.errors import InionError
-from inion.measures.aperiodic import fit_spectrum, outside_band_notices
-from inion.measures.bands import alpha_peak, band_power, number, within
-from inion.measures.spectra import SEGMENT_S, mean_spectrum
+from inion.measures.aperiodic import fit_spectrum
+from inion.measures.bands import band_power, number
+from inion.measures.spectra import SEGMENT_S, filtered_away_notices, mean_spectrum
 from inion.notice import Notice
-from inion.quality.notices import why_nothing_is_valid
-from inion.quality.screening import Screened
+from inion.quality.grade import NothingToMeasure
 from inion.recording.model import Floats
 from inion.workflows.psd.result import ChannelSpectrum, PowerSpectra
 
@@ -16,41 +16,39 @@ _FEW_SEGMENTS = 12
 _OVERLAP_WORTH = 0.95
 
 
-def power_spectra(screened: Screened) -> tuple[PowerSpectra, list[Notice]]:
-    freqs_hz, psd, count = mean_spectrum(screened)
+def power_spectra(signal: CleanSignal, options: Options) -> tuple[PowerSpectra, list[Notice]]:
+    freqs_hz, psd, count = mean_spectrum(signal)
     if not count:
-        raise InionError(
-            f"No {SEGMENT_S} s of clean signal for a spectrum. {why_nothing_is_valid(screened)}", "no_signal"
-        )
-
-    bands_hz = screened.options.bands_hz
+        raise NothingToMeasure(f"There are no {SEGMENT_S} s of clean signal for a spectrum.")
+    bands_hz, estimators = options.bands_hz, signal.estimators
+    alpha_hz, independent_count = bands_hz["alpha"], _OVERLAP_WORTH * count
 
     def describe(name: str, row: Floats) -> ChannelSpectrum:
-        used = bool(np.isfinite(row).all())
-        powers = {band: float(band_power(freqs_hz, row, *edges)) for band, edges in bands_hz.items()}
-        total = sum(float(band_power(freqs_hz, row, *edges)) for edges in BANDS_HZ.values())
-        if screened.profile.tests_against_chance:
-            peak_hz = alpha_peak(freqs_hz, row, _OVERLAP_WORTH * count, bands_hz["alpha"])
-        else:
-            alpha = within(freqs_hz, *bands_hz["alpha"])
-            peak_hz = freqs_hz[alpha][row[alpha].argmax()]
+        powers = {
+            band: float(band_power(freqs_hz, row, *edges)) if signal.passes(*edges) else None
+            for band, edges in bands_hz.items()
+        }
+        total = sum(float(band_power(freqs_hz, row, *edges)) for edges in BANDS_HZ.values() if signal.passes(*edges))
+        peak_hz = estimators.spectrum_peak_hz(freqs_hz, row, independent_count, signal.pass_band_hz, alpha_hz)
         return ChannelSpectrum(
             name=name,
-            psd_uv2_per_hz=row.tolist() if used else None,
-            band_power_uv2=powers if used else None,
-            relative_band_power={band: power / total for band, power in powers.items()} if total > 0 else None,
-            total_power_uv2=number(total),
+            psd_uv2_per_hz=row.tolist(),
+            band_power_uv2=powers,
+            relative_band_power={band: power and power / total for band, power in powers.items()} if total else None,
+            total_power_uv2=total,
             alpha_peak_hz=number(peak_hz),
         )
 
-    mean_psd = psd[np.isfinite(psd).all(axis=1)].mean(axis=0)
+    mean_psd = np.asarray(psd.mean(axis=0))
     mean = describe("mean", mean_psd)
-    fit = fit_spectrum(freqs_hz, mean_psd, _OVERLAP_WORTH * count, screened.options.filter)
-    outside = outside_band_notices(fit.iaf_hz, bands_hz["alpha"]) if screened.profile.tests_against_chance else []
+    fit = fit_spectrum(freqs_hz, mean_psd, independent_count, signal.pass_band_hz)
+    outside = estimators.outside_band_notices(fit.iaf_hz, alpha_hz)
+    channels = {name: describe(name, row) for name, row in zip(signal.channels, psd, strict=True)}
     spectra = PowerSpectra(
         segment_s=SEGMENT_S,
         segment_count=count,
-        detrend=screened.profile.detrend,
+        detrend=estimators.detrend,
+        source=estimators.spectrum_source,
         freqs_hz=freqs_hz.tolist(),
         bands_hz=bands_hz,
         band_power_uv2=mean.band_power_uv2 or {},
@@ -59,15 +57,12 @@ def power_spectra(screened: Screened) -> tuple[PowerSpectra, list[Notice]]:
         iaf_hz=fit.iaf_hz,
         aperiodic_exponent=fit.exponent,
         aperiodic_offset=fit.offset,
-        channels=[
-            describe(name, row)
-            for name, row in zip(screened.recording.channels, psd, strict=True)
-            if name in screened.sites
-        ],
+        channels=[channels.get(name) or ChannelSpectrum(name=name) for name in signal.sites_asked],
     )
-    notices = outside
+    notices = outside + filtered_away_notices([signal], bands_hz)
     if count < _FEW_SEGMENTS:
         notices.append(Notice("few_segments", f"Only {count} clean segments went into the spectrum, so it is noisy."))
     if mean.alpha_peak_hz is None and fit.iaf_hz is None:
-        notices.append(Notice("no_alpha_peak", "No alpha peak stands above the 1/f background of the mean spectrum."))
+        finding = "No alpha peak stands above the 1/f background of the mean spectrum."
+        notices.append(Notice("no_alpha_peak", finding, in_doubt=False))
     return spectra, notices

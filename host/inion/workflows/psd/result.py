@@ -7,21 +7,24 @@ from inion.results.tables import Rows
 class ChannelSpectrum(ResultModel):
     name: str
     # All null for a channel that was left out.
-    psd_uv2_per_hz: list[float] | None
-    band_power_uv2: dict[str, float] | None
-    relative_band_power: dict[str, float] | None
-    total_power_uv2: float | None
-    alpha_peak_hz: float | None
+    psd_uv2_per_hz: list[float] | None = None
+    # A band that was filtered away is null, and is not in the total.
+    band_power_uv2: dict[str, float | None] | None = None
+    relative_band_power: dict[str, float | None] | None = None
+    total_power_uv2: float | None = None
+    alpha_peak_hz: float | None = None
 
 
 class PowerSpectra(ResultModel):
     segment_s: float
     segment_count: int
     detrend: str
+    # Which samples the segments were taken from, for Methods.
+    source: str = "the clean signal"
     freqs_hz: list[float]
     bands_hz: dict[str, tuple[float, float]]
     # Of the mean spectrum over the channels that were used.
-    band_power_uv2: dict[str, float]
+    band_power_uv2: dict[str, float | None]
     total_power_uv2: float
     alpha_peak_hz: float | None
     channels: list[ChannelSpectrum]
@@ -53,9 +56,10 @@ class PsdResult(QualityResult):
 
     def measures(self) -> list[MeasureRow]:
         powers = [
-            MeasureRow(f"log_{band}_power", math.log10(power), channel.name)
+            MeasureRow(f"log_{band}_power", math.log10(power), channel.name, weight=self.psd.segment_count)
             for channel in self.psd.channels
             for band, power in (channel.band_power_uv2 or {}).items()
-            if power > 0
+            if power
         ]
-        return powers + [MeasureRow(name, value) for name, value in self.psd.fitted().items() if value is not None]
+        fitted = {name: value for name, value in self.psd.fitted().items() if value is not None}
+        return powers + [MeasureRow(name, value, weight=self.psd.segment_count) for name, value in fitted.items()]

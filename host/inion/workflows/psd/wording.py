@@ -1,14 +1,21 @@
-from inion.analysis.window_wording import peak_clause
+from inion.dsp import BANDS_HZ
 from inion.measures.aperiodic import FIT_METHODS
-from inion.quality.profiles import PROFILES
+from inion.measures.window_wording import peak_clause
 from inion.results.description import Description, Paragraph, Table, shown
 from inion.workflows.psd.result import PowerSpectra, PsdResult
 
 
 def describe(result: PsdResult) -> Description:
     psd = result.psd
-    band = max(psd.band_power_uv2, key=lambda name: psd.band_power_uv2[name])
-    share = psd.band_power_uv2[band] / (psd.total_power_uv2 or 1)
+    measured = {name: power for name, power in psd.band_power_uv2.items() if power is not None}
+    total = "Every band has been filtered away."
+    if measured:
+        band = max(measured, key=lambda name: measured[name])
+        edges_hz = [hz for name in measured.keys() & BANDS_HZ for hz in BANDS_HZ[name]] or psd.bands_hz[band]
+        total = (
+            f"Of {shown(psd.total_power_uv2)} µV² from {min(edges_hz):g} to {max(edges_hz):g} Hz, {band} has the "
+            f"largest share, {measured[band] / (psd.total_power_uv2 or measured[band] or 1):.0%}."
+        )
     peak = "No alpha peak stands out." if psd.alpha_peak_hz is None else f"Alpha peaks at {psd.alpha_peak_hz:g} Hz."
     if psd.iaf_hz is not None:
         peak = f"The individual alpha frequency is {psd.iaf_hz:.2f} Hz."
@@ -17,15 +24,9 @@ def describe(result: PsdResult) -> Description:
         background = [
             f"The 1/f background has exponent {psd.aperiodic_exponent:.2f} and offset {psd.aperiodic_offset:.2f}."
         ]
-    joined = PROFILES[result.settings.profile].joins_signal
-    source = "the kept seconds joined end to end" if joined else "segments lying wholly in clean signal"
-    powers = ", ".join(f"{name} {shown(power)} µV²" for name, power in psd.band_power_uv2.items())
+    powers = ", ".join(f"{name} {shown(power)} µV²" for name, power in measured.items())
     return Description(
-        findings=[
-            f"Of {shown(psd.total_power_uv2)} µV² from 1 to 45 Hz, {band} has the largest share, {share:.0%}.",
-            peak,
-            *background,
-        ],
+        findings=[total, peak, *background],
         measurements=[Paragraph(f"From {psd.segment_count:,} segments of {psd.segment_s:g} s."), _table(psd)],
         limits=[
             "Absolute power depends on the electrodes, the reference and the person: compare it across sessions with "
@@ -33,7 +34,7 @@ def describe(result: PsdResult) -> Description:
             "Power above 20 Hz at the scalp is often muscle.",
         ],
         methods=[
-            f"Spectra are Welch averages ({psd.segment_s:g} s, Hann, half overlap) of {source}.",
+            f"Spectra are Welch averages ({psd.segment_s:g} s, Hann, half overlap) of {psd.source}.",
             "Band powers are trapezoid integrals that share their edges.",
             FIT_METHODS,
         ],

@@ -1,9 +1,9 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.analysis.options import Options
-from inion.quality.notices import describe_part
-from inion.quality.screening import Screened
 from inion.results.description import Chart, Description
+from inion.results.measured import Measured
 from inion.workflows.psd.compute import power_spectra
 from inion.workflows.psd.result import PsdResult
 from inion.workflows.psd.wording import describe
@@ -18,17 +18,17 @@ class PsdWorkflow(Workflow[Options, PsdResult]):
     result = PsdResult
     main_measure = "log_alpha_power"
 
-    def compute(self, recordings: Mapping[str, Screened], options: Options) -> PsdResult:
-        psd, notices = power_spectra(recordings[""])
-        return self.finish({"": describe_part(recordings[""])}, options, notices, psd=psd)
+    def measure(self, signals: Sequence[CleanSignal], options: Options) -> Measured:
+        psd, notices = power_spectra(signals[0], options)
+        return Measured({"psd": psd}, notices)
 
     def describe(self, result: PsdResult) -> Description:
         return describe(result)
 
-    def figures(self, result: PsdResult, recordings: Mapping[str, Screened]) -> Iterable[Chart]:
+    def figures(self, result: PsdResult, signals: Sequence[CleanSignal]) -> Iterable[Chart]:
         from inion.figures.signal import spectra_chart
 
-        yield spectra_chart(recordings[""])
+        yield spectra_chart(signals[0], result.psd.bands_hz["alpha"])
 
 
 WORKFLOW = PsdWorkflow()

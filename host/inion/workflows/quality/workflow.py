@@ -1,9 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Sequence
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.analysis.options import Options
-from inion.quality.notices import describe_part
-from inion.quality.screening import Screened
 from inion.results.description import Description
+from inion.results.measured import Measured
 from inion.results.model import QualityResult
 from inion.workflows.workflow import Workflow
 
@@ -14,9 +14,10 @@ class QualityWorkflow(Workflow[Options, QualityResult]):
     summary = "Which seconds and channels are usable, and why."
     options = Options
     result = QualityResult
+    estimates = False
 
-    def compute(self, recordings: Mapping[str, Screened], options: Options) -> QualityResult:
-        return self.finish({"": describe_part(recordings[""])}, options, [])
+    def measure(self, signals: Sequence[CleanSignal], options: Options) -> Measured:
+        return Measured({})
 
     def describe(self, result: QualityResult) -> Description:
         clean_s = result.quality.clean_sample_count / result.recording.rate_hz

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inion.analysis.conditions import ConditionSpan
+from inion.analysis.clean_signal import CleanSignal
+from inion.analysis.conditions import EventSpan
 from inion.measures.flicker import CLEAR_Z, flicker_scores
-from inion.quality.screening import Screened
 from inion.recording.model import Floats
 from inion.workflows.ssvep.result import FlickerSummary, FlickerTrial, HarmonicSnr, StimulusResponse
 
@@ -17,8 +17,9 @@ LEAST_CLEAN_S = 1.0
 SNR_HARMONICS = (1, 2, 3)
 # The noise is the mean from this near to this far on both sides, in bins of one over the trial's length.
 BESIDE_BINS = (2, 8)
-# A response is clear when this share of the trials show it by themselves.
-CLEAR_SHARE = 0.4
+# A response is clear when the first share of the valid trials show it by themselves, and the second is detected
+# rightly. That is the usual least accuracy at which a brain-computer interface is of use.
+CLEAR_SHARE, CLEAR_ACCURACY = 0.4, 0.7
 _STEP_HZ = 0.05
 _SHOWN_EVERY = 2
 _LONGEST_PIECE_S = 10.0
@@ -40,13 +41,16 @@ def common_freqs_hz(stimuli: Mapping[str, float], lowest_rate_hz: float) -> Floa
 
 
 def measure_trial(
-    name: str, screened: Screened, span: ConditionSpan, stimuli: Mapping[str, float], freqs_hz: Floats
+    signal: CleanSignal, span: EventSpan, stimuli: Mapping[str, float], freqs_hz: Floats
 ) -> MeasuredTrial:
-    rate_hz = screened.recording.rate_hz
-    inside = slice(max(span.start, 0), max(span.stop, 0))
-    kept, data_uv = screened.kept[inside], screened.signal_uv[screened.rows(screened.used_sites), inside]
+    rate_hz, marker = signal.rate_hz, span.event.marker
+    # A trial ends at a break, since the flicker's phase is lost there.
+    end = min((segment.stop for segment in signal.segments if segment.stop > span.start), default=0)
+    inside = slice(max(span.start, 0), max(min(span.stop, end), 0))
+    kept, data_uv = signal.kept[inside], signal.data_uv[:, inside]
     clean_count, length_s = int(kept.sum()), min((span.stop - span.start) / rate_hz, _LONGEST_PIECE_S)
     valid = clean_count >= max(min(int(LEAST_CLEAN_S * rate_hz), span.stop - span.start), rate_hz / 4)
+    valid = valid and "bad" not in marker.columns
     detected = clear = scores = power = None
     if valid:
         data_uv = np.where(kept, data_uv, 0)
@@ -54,18 +58,21 @@ def measure_trial(
             zip(stimuli, flicker_scores(data_uv, kept, rate_hz, list(stimuli.values())).tolist(), strict=True)
         )
         best = max(scores, key=scores.__getitem__)
-        clear = scores[best] > CLEAR_Z
-        detected = best if clear or len(stimuli) > 1 else None
+        stands_out = scores[best] > CLEAR_Z
+        detected = best if stands_out or len(stimuli) > 1 else None
+        is_wrong = span.event.condition in stimuli and best != span.event.condition
+        clear = stands_out and not is_wrong
         power = _power(data_uv, kept, rate_hz, freqs_hz)
     row = FlickerTrial(
-        onset_s=span.onset_s,
-        condition=span.condition,
+        onset_s=marker.onset_s,
+        condition=span.event.condition,
         valid=valid,
         detected=detected,
         clear=clear,
         scores=scores,
         clean_s=clean_count / rate_hz,
-        recording=name,
+        recording=signal.name,
+        columns=dict(marker.columns),
     )
     return MeasuredTrial(row, power, length_s)
 
@@ -98,12 +105,9 @@ def _snr_db(trials: Sequence[MeasuredTrial]) -> tuple[Floats, Floats] | None:
 
 def _at_least(count: int, total: int, chance: float) -> float:
     """The binomial chance of `count` or more."""
-    logs = (
-        math.lgamma(total + 1) - math.lgamma(k + 1) - math.lgamma(total - k + 1)
-        + k * math.log(chance) + (total - k) * math.log1p(-chance)
-        for k in range(count, total + 1)
-    )  # fmt: skip
-    return float(f"{min(1.0, sum(map(math.exp, logs))):.6g}")
+    from scipy.special import bdtrc
+
+    return float(f"{bdtrc(count - 1, total, chance):.6g}")
 
 
 def _response(
@@ -121,6 +125,9 @@ def _response(
                     snr_db=float(here[0][at]) if here else None,
                     snr_elsewhere_db=float(elsewhere[0][at]) if elsewhere else None,
                     snr_db_by_channel=dict(zip(sites, here[1][:, at].tolist(), strict=True)) if here else None,
+                    snr_elsewhere_db_by_channel=dict(zip(sites, elsewhere[1][:, at].tolist(), strict=True))
+                    if elsewhere
+                    else None,
                 )
             )
     return StimulusResponse(
@@ -142,10 +149,11 @@ def summarise(
     correct = sum(row.detected == row.condition for row in flicker)
     chance = 1 / len(stimuli) if len(stimuli) > 1 else _FALSE_ALARM
     p_value = _at_least(correct, len(own_scores), chance)
-    clear_count = sum(score > CLEAR_Z for score in own_scores)
+    clear_count = sum(bool(row.clear) for row in flicker)
     # Too few trials cannot beat chance by their choices, but can by their own evidence.
     responds = p_value < _SIGNIFICANCE or _at_least(clear_count, len(own_scores), _SIGNIFICANCE) < _FALSE_ALARM
     clear_share = clear_count / len(own_scores)
+    is_clear = clear_share >= CLEAR_SHARE and correct >= CLEAR_ACCURACY * len(own_scores)
     conditions = dict.fromkeys([*stimuli, *(trial.row.condition for trial in trials)])
     spectra = {name: _snr_db([trial for trial in trials if trial.row.condition == name]) for name in conditions}
     return FlickerSummary(
@@ -158,7 +166,7 @@ def summarise(
         chance=chance,
         p_value=p_value,
         clear_share=clear_share,
-        response="none" if not responds else "clear" if clear_share >= CLEAR_SHARE else "weak",
+        response="none" if not responds else "clear" if is_clear else "weak",
         responds=responds,
         freqs_hz=np.round(freqs_hz[::_SHOWN_EVERY], 2).tolist(),
         snr_spectra_db={name: snr[0][::_SHOWN_EVERY].tolist() for name, snr in spectra.items() if snr},

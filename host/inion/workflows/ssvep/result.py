@@ -1,7 +1,7 @@
 from typing import Literal
 
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
-from inion.results.tables import Rows
+from inion.results.tables import Rows, with_event_columns
 
 
 class FlickerTrial(ResultModel):
@@ -10,13 +10,15 @@ class FlickerTrial(ResultModel):
     valid: bool
     # The stimulus with the most evidence. Null for an invalid trial, or where a lone stimulus is not clear.
     detected: str | None
-    # Whether that evidence is beyond chance. In a trial with no flicker it should not be.
+    # Whether that evidence is beyond chance, and not for the wrong stimulus. With no flicker it should not be.
     clear: bool | None
     # The evidence for each stimulus, as a z score.
     scores: dict[str, float] | None
     clean_s: float
     # The recording's name, which is empty where there is only one.
     recording: str
+    # Its further columns in the table of events.
+    columns: dict[str, str] = {}
 
 
 class HarmonicSnr(ResultModel):
@@ -26,6 +28,7 @@ class HarmonicSnr(ResultModel):
     snr_db: float | None
     snr_elsewhere_db: float | None
     snr_db_by_channel: dict[str, float] | None
+    snr_elsewhere_db_by_channel: dict[str, float] | None = None
 
 
 class StimulusResponse(ResultModel):
@@ -67,11 +70,15 @@ class SsvepResult(PooledResult):
 
     def tables(self) -> dict[str, Rows]:
         trials = [
-            trial.model_dump(exclude={"scores"}) | {f"score[{name}]": z for name, z in (trial.scores or {}).items()}
+            with_event_columns(
+                trial.model_dump(exclude={"scores", "columns"})
+                | {f"score[{name}]": z for name, z in (trial.scores or {}).items()},
+                trial.columns,
+            )
             for trial in self.trials
         ]
         snr = [
-            {"stimulus": stimulus.name} | each.model_dump(exclude={"snr_db_by_channel"})
+            {"stimulus": stimulus.name} | each.model_dump(exclude={"snr_db_by_channel", "snr_elsewhere_db_by_channel"})
             for stimulus in self.ssvep.stimuli
             for each in stimulus.harmonics
         ]
@@ -82,8 +89,13 @@ class SsvepResult(PooledResult):
         for stimulus in self.ssvep.stimuli:
             # Ratios at different frequencies are not comparable, so each is set against itself without the flicker.
             snr = stimulus.harmonics[0]
-            for condition, snr_db in (("other trials", snr.snr_elsewhere_db), ("its own trials", snr.snr_db)):
-                if snr_db is not None:
-                    name = f"snr_db_at_{stimulus.frequency_hz:g}_hz"
-                    rows.append(MeasureRow(name, snr_db, condition=condition, weight=stimulus.valid_trial_count or 1))
+            name, weight = f"snr_db_at_{stimulus.frequency_hz:g}_hz", stimulus.valid_trial_count or 1
+            for condition, by_channel in (
+                ("other trials", snr.snr_elsewhere_db_by_channel),
+                ("its own trials", snr.snr_db_by_channel),
+            ):
+                rows += [
+                    MeasureRow(name, snr_db, channel, condition, weight)
+                    for channel, snr_db in (by_channel or {}).items()
+                ]
         return rows

@@ -37,7 +37,7 @@ def describe(result: SsvepResult) -> Description:
         ],
         methods=[
             "Sinusoids at the stimuli's frequencies and harmonics were taken out of each second before it was checked.",
-            f"A trial was judged on its kept samples at {', '.join(ssvep.sites)}, if there were {LEAST_CLEAN_S:g} s of "
+            f"A trial was judged on its kept samples, if there were {LEAST_CLEAN_S:g} s of "
             f"them. They were whitened by a multichannel autoregression over {1000 * MEMORY_S:g} ms. The evidence for "
             f"a stimulus is the sum of the squared canonical correlations with each of {HARMONICS} harmonics, as a z "
             "score; a harmonic at the mains or at another stimulus is not used. Nothing was trained, and an invalid "
@@ -46,6 +46,7 @@ def describe(result: SsvepResult) -> Description:
             "on both sides.",
         ],
         conditions=list(dict.fromkeys(trial.condition for trial in result.trials)),
+        sites=ssvep.sites,
         yields={"": f"{ssvep.valid_trial_count:,} of {ssvep.trial_count:,} flicker trials are valid"},
         answers={"response": response, "accuracy": accuracy, "snr": snr},
     )

@@ -2,26 +2,26 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from inion.analysis.clean_signal import CleanSignal
 from inion.analysis.conditions import (
+    EventSpan,
+    Labeller,
     MarkerOptions,
-    condition_names,
-    event_markers,
+    design_markers,
+    event_spans,
     marker_key,
-    marker_spans,
     no_markers_error,
-    require_default_profile,
 )
 from inion.analysis.option_values import named_values, number_between
 from inion.analysis.options import option
 from inion.errors import InionError
 from inion.notice import Notice
 from inion.plural import listed
-from inion.quality.grade import by_count
-from inion.quality.notices import describe_part, why_nothing_is_valid
-from inion.quality.screening import Screened
-from inion.recording.model import Recording
+from inion.quality.grade import NothingToMeasure, by_count
+from inion.recording.model import Marker
 from inion.recording.posterior import occipital_sites
 from inion.results.description import Chart, Description
+from inion.results.measured import Measured
 from inion.workflows.ssvep import compute
 from inion.workflows.ssvep.result import FlickerSummary, SsvepResult
 from inion.workflows.ssvep.wording import describe
@@ -41,6 +41,9 @@ class SsvepOptions(MarkerOptions):
         repeatable=True,
     )
 
+    def named_conditions(self) -> list[str]:
+        return [*super().named_conditions(), *(name for name, _ in self.stimulus)]
+
 
 class SsvepWorkflow(Workflow[SsvepOptions, SsvepResult]):
     name = "ssvep"
@@ -53,46 +56,39 @@ class SsvepWorkflow(Workflow[SsvepOptions, SsvepResult]):
     def sites(self, channels: Sequence[str]) -> tuple[str, ...]:
         return occipital_sites(channels) or tuple(channels)
 
-    def stimulus_hz(self, recording: Recording, options: SsvepOptions) -> tuple[float, ...]:
-        return tuple(_stimuli(_conditions([recording], options).values(), options).values())
+    def stimulus_hz(self, markers: Sequence[Marker], options: SsvepOptions) -> tuple[float, ...]:
+        events = Labeller(options).events(design_markers(markers, "trial", options))
+        return tuple(_stimuli([event.condition for event in events], options).values())
 
-    def compute(self, recordings: Mapping[str, Screened], options: SsvepOptions) -> SsvepResult:
-        require_default_profile(options)
-        by_key = _conditions([each.recording for each in recordings.values()], options)
-        spans = {
-            name: marker_spans(each.recording, by_key, options.span, event_markers(each.recording))
-            for name, each in recordings.items()
-        }
-        met = {span.condition for its in spans.values() for span in its}
-        if not met:
-            raise no_markers_error(recordings.values())
-        stimuli = _stimuli(by_key.values(), options)
-        lowest_rate_hz = min(each.recording.rate_hz for each in recordings.values())
-        _check_stimuli(stimuli, met, lowest_rate_hz)
+    def measure(self, signals: Sequence[CleanSignal], options: SsvepOptions) -> Measured:
+        labeller = Labeller(options)
+        spans = {signal.name: _trial_spans(signal, labeller, options) for signal in signals}
+        events = [span.event for own in spans.values() for span in own]
+        if not events:
+            raise no_markers_error(marker for signal in signals for marker in signal.markers)
+        stimuli, lowest_rate_hz = _stimuli(labeller.conditions(), options), min(signal.rate_hz for signal in signals)
+        _check_stimuli(stimuli, {event.condition for event in events}, lowest_rate_hz)
 
-        first, freqs_hz = next(iter(recordings.values())), compute.common_freqs_hz(stimuli, lowest_rate_hz)
+        freqs_hz = compute.common_freqs_hz(stimuli, lowest_rate_hz)
         trials = [
-            compute.measure_trial(name, screened, span, stimuli, freqs_hz)
-            for name, screened in recordings.items()
-            for span in spans[name]
+            compute.measure_trial(signal, span, stimuli, freqs_hz) for signal in signals for span in spans[signal.name]
         ]
         if not any(trial.row.valid and trial.row.condition in stimuli for trial in trials):
-            raise InionError(f"No flicker trial has enough clean signal. {why_nothing_is_valid(first)}", "no_signal")
-        summary = compute.summarise(trials, stimuli, first.used_sites, freqs_hz)
+            raise NothingToMeasure("No flicker trial has enough clean signal.")
+        summary = compute.summarise(trials, stimuli, list(signals[0].channels), freqs_hz)
         count = summary.trial_count
-        return self.finish(
-            {name: describe_part(its, [span[2:] for span in spans[name]] or None) for name, its in recordings.items()},
-            options,
+        return Measured(
+            {"ssvep": summary, "trials": [trial.row for trial in trials]},
             _notices(summary),
             [by_count(summary.valid_trial_count, count, "flicker trials", (0.5 * count, 0.8 * count))],
-            ssvep=summary,
-            trials=[trial.row for trial in trials],
+            needed={name: [(span.start, span.stop) for span in own] for name, own in spans.items()},
+            used_markers=[event.marker for event in events],
         )
 
     def describe(self, result: SsvepResult) -> Description:
         return describe(result)
 
-    def figures(self, result: SsvepResult, recordings: Mapping[str, Screened]) -> Iterable[Chart]:
+    def figures(self, result: SsvepResult, signals: Sequence[CleanSignal]) -> Iterable[Chart]:
         from inion.workflows.ssvep.figure import snr_figure, trials_figure
 
         caption = "Signal-to-noise in each condition. Grey bars are its stimulus's frequency and harmonics."
@@ -101,16 +97,16 @@ class SsvepWorkflow(Workflow[SsvepOptions, SsvepResult]):
         yield Chart("trials", caption, lambda: trials_figure(result))
 
 
-def _conditions(recordings: Iterable[Recording], options: SsvepOptions) -> dict[str, str]:
-    """Each marker's condition, by its key. One that is a stimulus is spelt as the user spelt that."""
-    by_key = condition_names([marker for each in recordings for marker in event_markers(each)], options)
-    spellings = {marker_key(name): name for name, _ in options.stimulus}
-    return {key: spellings.get(marker_key(name), name) for key, name in by_key.items()}
+def _trial_spans(signal: CleanSignal, labeller: Labeller, options: SsvepOptions) -> list[EventSpan]:
+    events = labeller.events(design_markers(signal.markers, "trial", options))
+    return event_spans(events, options.span, signal.rate_hz, signal.duration_s)
 
 
-def _stimuli(conditions: Iterable[str], options: SsvepOptions) -> dict[str, float]:
+def _stimuli(conditions: Sequence[str], options: SsvepOptions) -> dict[str, float]:
+    """Each flicker's frequency, under the name of its condition."""
     if options.stimulus:
-        return dict(options.stimulus)
+        spellings = {marker_key(name): name for name in conditions}
+        return {spellings.get(marker_key(name), name): hz for name, hz in options.stimulus}
     found = {name: _frequency(match[1]) for name in conditions if (match := _FREQUENCY_IN_A_NAME.search(name))}
     return dict(sorted(found.items(), key=lambda pair: pair[1]))
 
@@ -134,7 +130,7 @@ def _notices(summary: FlickerSummary) -> list[Notice]:
         notices.append(Notice("empty_condition", finding, remedy="name each stimulus as its marker or its condition"))
     if invalid := summary.trial_count - summary.valid_trial_count:
         finding = f"{invalid} of {summary.trial_count} flicker trials had too little clean signal, and count as wrong."
-        notices.append(Notice("trials_excluded", finding))
+        notices.append(Notice("trials_excluded", finding, in_doubt=False))
     if summary.response != "clear":
         strength = "weak" if summary.responds else "not beyond chance"
         notices.append(

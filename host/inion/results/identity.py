@@ -1,6 +1,9 @@
 """Which recording this is, and whose."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+from inion.recording.names import parse_name
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,14 @@ class Identity:
     task: str | None = None
     # Whether `task` was stated for this analysis, so that it counts whatever markers the file has.
     task_is_stated: bool = False
+    session: str | None = None
+
+    @property
+    def whole_file_condition(self) -> str | None:
+        """What the recording is called when all of it is one condition."""
+        return self.task or (self.file and Path(self.file).stem)
+
+
+def identity_of(path: Path) -> Identity:
+    name = parse_name(path)
+    return Identity(path.name, name.subject and f"sub-{name.subject}", name.task, session=name.session)

@@ -2,15 +2,8 @@
 
 from collections.abc import Sequence
 
-from inion.dsp import BANDS_HZ
 from inion.measures.windows import Posterior, WindowRow
-from inion.quality.profiles import PROFILES
 from inion.results.description import shown
-from inion.results.model import Result
-
-
-def bands_of(result: Result) -> dict[str, tuple[float, float]]:
-    return BANDS_HZ | dict(next(iter(result.parts().values())).recording.edits.band)
 
 
 def window_yield(posterior: Posterior) -> str:
@@ -22,15 +15,11 @@ def window_findings(posterior: Posterior) -> list[str]:
     peak_hz = posterior.median_alpha_peak_hz
     peak = "no alpha peak stands out" if peak_hz is None else f"the median peak is at {peak_hz:.2f} Hz"
     found = [f"Median posterior alpha power is {shown(posterior.median_alpha_power)} µV², and {peak}."]
-    if is_steady(posterior):
+    if posterior.is_steady:
         found.append("The power is steady: nothing here shows that one part of the recording differs from another.")
     elif posterior.spread:
         found.append("The power varies between windows by more than estimation noise.")
     return found
-
-
-def is_steady(posterior: Posterior) -> bool:
-    return posterior.spread is not None and not posterior.spread.exceeds_noise
 
 
 def window_table_rows(posterior: Posterior, windows: Sequence[WindowRow]) -> list[tuple[str, str]]:
@@ -47,24 +36,6 @@ def window_table_rows(posterior: Posterior, windows: Sequence[WindowRow]) -> lis
     if spread := posterior.spread:
         rows.append(("SD of log10 alpha", f"{spread.observed_sd:.3f} (noise alone: {spread.estimation_noise_sd:.3f})"))
     return rows
-
-
-def window_methods(posterior: Posterior, result: Result) -> str:
-    settings = result.settings
-    alpha = "{:g}-{:g} Hz".format(*bands_of(result)["alpha"])
-    profile = PROFILES[settings.profile]
-    share = "all" if profile.least_kept_share == 1 else f"at least {profile.least_kept_share:.0%} of"
-    peak = f"The peak is the highest {alpha} bin."
-    if profile.tests_against_chance:
-        peak = (
-            "A peak is given where the spectrum, smoothed by a Gaussian of 0.6 Hz, stands above a 1/f fit "
-            "(3-30 Hz) by more than chance, in a recording whose mean spectrum has one."
-        )
-    return (
-        f"Windows of {settings.window_s:g} s, {settings.step_s:g} s apart, were valid when {share} their samples were "
-        f"kept. Alpha power is the {alpha} integral of one Hann periodogram, averaged over "
-        f"{', '.join(posterior.channels)}; asymmetry is (R − L) / (R + L). {peak}"
-    )
 
 
 def peak_clause(peak_hz: float | None) -> str:
