@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from inion.run import analyze
     from inion.streaming.stream import stream
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Gap",
     "Gate",

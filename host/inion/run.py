@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from inion.workflows.load.result import LoadResult
     from inion.workflows.psd.result import PsdResult
     from inion.workflows.ssvep.result import SsvepResult
+    from inion.workflows.tfr.result import TfrResult
 
 _Files: TypeAlias = "RecordingSource | Sequence[RecordingSource] | Mapping[str, RecordingSource]"
 
@@ -44,6 +45,8 @@ def analyze(files: _Files, workflow: Literal["conditions"], **options: Any) -> C
 def analyze(files: _Files, workflow: Literal["ssvep"], **options: Any) -> SsvepResult: ...
 @overload
 def analyze(files: _Files, workflow: Literal["erp"], **options: Any) -> ErpResult: ...
+@overload
+def analyze(files: _Files, workflow: Literal["tfr"], **options: Any) -> TfrResult: ...
 @overload
 def analyze(files: _Files, workflow: str, **options: Any) -> Any: ...
 def analyze(

@@ -8,7 +8,8 @@ from tests.signals import headset, steady_uv
 
 import inion
 from inion.formats.registry import write
-from inion.measures.statistics import block_half_widths, difference_half_width, mean_interval
+from inion.measures.drift import block_half_widths
+from inion.measures.statistics import difference_half_width, mean_interval
 from inion.recording.model import Marker
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import mne
 import numpy as np
 import pytest
-from inion.workflows.erp.epochs import band_pass_taps
 from tests.signals import headset, steady_uv
 
 import inion
+from inion.analysis.fir import band_pass_taps
 from inion.recording.model import Marker
 from inion.recording.spans import gaps_in
 

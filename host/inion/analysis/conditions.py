@@ -107,7 +107,7 @@ class FactorOptions(MarkerOptions):
         return tuple(name for name in self.within if factor_key(name) != CONDITION)
 
 
-class Event(NamedTuple):
+class ConditionEvent(NamedTuple):
     """A marker in a condition. `levels` has its level of each factor, and `condition` is those joined by a slash."""
 
     marker: Marker
@@ -118,7 +118,7 @@ class Event(NamedTuple):
 class EventSpan(NamedTuple):
     """One block or trial. Its samples may reach past the recording's ends."""
 
-    event: Event
+    event: ConditionEvent
     start: int
     stop: int
 
@@ -173,7 +173,7 @@ class Labeller:
         self._spellings: dict[str, str] = {}
         self._levels: dict[str, Mapping[str, str]] = {}
 
-    def events(self, markers: Iterable[Marker]) -> list[Event]:
+    def events(self, markers: Iterable[Marker]) -> list[ConditionEvent]:
         """The markers that have a condition, and a level of every column that splits the conditions."""
         found = []
         for marker in markers:
@@ -182,7 +182,7 @@ class Labeller:
                 found.append(self.event(marker, {CONDITION: condition} | {key: str(cells[key]) for key in cells}))
         return found
 
-    def event(self, marker: Marker, levels: Mapping[str, str]) -> Event:
+    def event(self, marker: Marker, levels: Mapping[str, str]) -> ConditionEvent:
         levels = {factor: self._spelt(level) for factor, level in levels.items()}
         name = "/".join(levels.values())
         self._levels.setdefault(name, levels)
@@ -191,7 +191,7 @@ class Labeller:
                 f"The markers make over {MOST_CONDITIONS} conditions, which is the limit. Choose among them with "
                 "--condition NAME=MARKER."
             )
-        return Event(marker, name, levels)
+        return ConditionEvent(marker, name, levels)
 
     def conditions(self) -> list[str]:
         """The baseline, and then the others in the user's order or in the order met."""
@@ -219,7 +219,9 @@ class Labeller:
         return taking[0] if taking else None
 
 
-def event_spans(events: Sequence[Event], span: Range | None, rate_hz: float, duration_s: float) -> list[EventSpan]:
+def event_spans(
+    events: Sequence[ConditionEvent], span: Range | None, rate_hz: float, duration_s: float
+) -> list[EventSpan]:
     """Each event lasts for `span`, or for its own duration, or until the next of these events."""
     spans = []
     next_s = later_s = duration_s

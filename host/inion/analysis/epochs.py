@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from inion.analysis.clean_signal import CleanSignal
-from inion.analysis.conditions import CONDITION, Event, FactorOptions, Labeller, design_markers, no_markers_error
+from inion.analysis.conditions import (
+    CONDITION,
+    ConditionEvent,
+    FactorOptions,
+    Labeller,
+    design_markers,
+    no_markers_error,
+)
 from inion.analysis.option_values import Range, number_between, range_within, ranges
 from inion.analysis.options import option
 from inion.errors import InionError
@@ -18,7 +25,7 @@ from inion.quality.grade import GradeReason, NothingToMeasure, by_count
 from inion.quality.seconds import Mask, Starts
 from inion.recording.events import TRIGGER
 from inion.recording.model import Floats, Marker
-from inion.results.trials import KnownTiming, Trial
+from inion.results.trials import EpochTrial, KnownTiming
 
 # The filter takes out mains and muscle, and each epoch's own swing is judged after it.
 CHECKS_IGNORED_FOR_EPOCHS = tuple(check.name for check in (LINE_NOISE, SUDDEN_STEP, EXTREME_AMPLITUDE, MUSCLE))
@@ -68,8 +75,8 @@ class Epochs:
     data_uv: Floats
     times_s: Floats
     sites: tuple[str, ...]
-    events: Sequence[Event]
-    trials: Sequence[Trial]
+    events: Sequence[ConditionEvent]
+    trials: Sequence[EpochTrial]
     # The baseline is the first.
     conditions: Sequence[str]
     factors: Mapping[str, Mapping[str, str]]
@@ -83,7 +90,7 @@ class Epochs:
     def markers(self) -> list[Marker]:
         return [event.marker for event in self.events]
 
-    def trials_with(self, amplitudes: Mapping[str, Floats]) -> list[Trial]:
+    def trials_with(self, amplitudes: Mapping[str, Floats]) -> list[EpochTrial]:
         """The trials, each with its own row of these arrays of trials × sites."""
         rows = {measure: values.round(4).tolist() for measure, values in amplitudes.items()}
         return [
@@ -104,7 +111,7 @@ class _Cut:
     data_uv: Floats
     times_s: Floats
     labeller: Labeller
-    events: list[Event]
+    events: list[ConditionEvent]
     recordings: list[str]
     reasons: list[str | None]
     kept_by_hand: Mask
@@ -125,7 +132,7 @@ def cut_epochs(signals: Sequence[CleanSignal], options: EpochOptions) -> Epochs:
             site, swing_uv = sites[swings_uv[at].argmax()], round(float(swings_uv[at].max()), 2)
             reason = "peak_to_peak" if swings_uv[at].max() > limit_uv and not cut.kept_by_hand[at] else None
         trials.append(
-            Trial(
+            EpochTrial(
                 onset_s=event.marker.onset_s,
                 condition=event.condition,
                 valid=reason is None,
@@ -242,7 +249,7 @@ def _cut(signals: Sequence[CleanSignal], options: EpochOptions) -> _Cut:
 
 def _events(
     signal: CleanSignal, pooled: Sequence[CleanSignal], labeller: Labeller, options: EpochOptions
-) -> list[Event]:
+) -> list[ConditionEvent]:
     """Where the pooled recordings were each given a condition, that is the first part of their trials' conditions."""
     markers = design_markers(signal.markers, "trial", options)
     if len({each.identity.task for each in pooled if each.identity.task_is_stated}) < 2:

@@ -105,7 +105,9 @@ def command(files: tuple[Path, ...], out: Path | None, explain: bool, overwrite:
             *([f"Interpretation: {out / 'llm_interpretation.md'}"] if explain else []), f"Report: {out / 'report.html'}"
         )
     else:
-        _say(*result.summary_lines(), f"Summary: {out / 'summary.csv'}", f"Front page: {out / 'index.html'}")
+        from inion.study.wording import study_summary
+
+        _say(*study_summary(result), f"Summary: {out / 'summary.csv'}", f"Front page: {out / 'index.html'}")
 
 
 def _plan(files: tuple[Path, ...], options: dict[str, Any]) -> Plan:

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,7 +14,7 @@ from inion.run import analyze
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay
 from inion.streaming.stream import Stream
-from inion.study.run import INDEX, run_study
+from inion.study.job import INDEX
 from inion.study.wording import group_findings
 from inion.virtual.synthetic import synthetic
 
@@ -87,8 +88,8 @@ def _experiment(out: Path) -> None:
     for person in range(1, _PEOPLE + 1):
         recording = synthetic(6 * _BLOCK_S, seed=person, eyes_closed=closed, alpha_hz=9 + person / 2, markers=markers)
         write(recording, out / "study" / f"sub-{person}_task-eyes.npz")
-    study = run_study(out / "study", out / "study-results", workflow="conditions", baseline="eyes open")
-    _say(" ".join(group_findings(study.group)), "   ")
+    group: Any = analyze(out / "study", "conditions", baseline="eyes open", out=out / "study-results")
+    _say(" ".join(group_findings(group)), "   ")
 
 
 def _step(title: str) -> None:

@@ -12,7 +12,7 @@ from inion.figures.style import GREY, add_legend, as_label, line_style, new_figu
 MOST_PANELS = 12
 
 
-class Wave(NamedTuple):
+class DrawnWave(NamedTuple):
     """`number` chooses its colour. `significant` holds (site, start, end), in seconds."""
 
     label: str
@@ -22,7 +22,7 @@ class Wave(NamedTuple):
     significant: Sequence[tuple[str, float, float]] = ()
 
 
-def clearest_sites(waves: Sequence[Wave], sites: Sequence[str]) -> list[str]:
+def clearest_sites(waves: Sequence[DrawnWave], sites: Sequence[str]) -> list[str]:
     """All the sites or, in a large montage, those at which the waves stand out the most from their intervals."""
 
     def clarity(site: str) -> float:
@@ -40,7 +40,9 @@ def sites_in_words(shown: Sequence[str], sites: Sequence[str]) -> str:
     return f"Of {len(sites)} sites, the {len(shown)} with the clearest response are shown; the tables have all."
 
 
-def waves_figure(times_s: Sequence[float], waves: Sequence[Wave], sites: Sequence[str], unit: str) -> Figure | None:
+def waves_figure(
+    times_s: Sequence[float], waves: Sequence[DrawnWave], sites: Sequence[str], unit: str
+) -> Figure | None:
     if not waves:
         return None
     columns = min(len(sites), 2 if len(sites) < 5 else 3)

@@ -50,16 +50,23 @@ def write_clean_data(path: Path, analysis: Analysis) -> None:
                 npy.write_array_header_1_0(file, header)
                 others = _other_channels(verdict, signal)
                 for name in recording.channels:
-                    for piece in _pieces(signal if name in signal.channels else others, name):
+                    for piece in _pieces(others.get(name, signal), name):
                         file.write(piece.astype("<f4").data)
 
 
-def _other_channels(verdict: Verdict, signal: CleanSignal) -> CleanSignal:
+def _other_channels(verdict: Verdict, signal: CleanSignal) -> dict[str, CleanSignal]:
     """The good channels that are not sites. They have no vote, so they may have faults where the signal was kept."""
     findings = verdict.findings
-    names = tuple(name for name in findings.recording.channels if name not in (*verdict.sites, *verdict.left_out))
-    faults = verdict.failed[findings.rows(names)].any(axis=0) & (findings.filter_hz is None)
-    return clean(replace(verdict, sites=names, kept=findings.kept_without(verdict.kept, faults)), signal.estimators)
+    faults = (verdict.failed > 0) & ~verdict.rejected & (findings.filter_hz is None)
+    alike: dict[bytes, list[str]] = {}
+    for name, seconds in zip(findings.recording.channels, faults, strict=True):
+        if name not in (*verdict.sites, *verdict.left_out):
+            alike.setdefault(seconds.tobytes(), []).append(name)
+    others = {}
+    for names in alike.values():
+        kept = findings.kept_without(verdict.kept, faults[findings.rows(names)[0]])
+        others |= dict.fromkeys(names, clean(replace(verdict, sites=tuple(names), kept=kept), signal.estimators))
+    return others
 
 
 def _pieces(signal: CleanSignal, name: str) -> Iterator[np.ndarray]:

@@ -1,8 +1,7 @@
 """A difference between two conditions, and its interval in words."""
 
+from inion.measures.statistics import Interval
 from inion.results.model import ResultModel
-
-Interval = tuple[float, float]
 
 
 class Contrast(ResultModel):

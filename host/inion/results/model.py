@@ -67,6 +67,19 @@ class AppliedEdits(ResultModel):
         kept = {"keep": options.kept_channels, "keep_spans": options.kept_spans}
         return cls.model_validate(vars(options) | kept)
 
+    def beyond(self, common: AppliedEdits) -> AppliedEdits:
+        """These edits, less those that `common` has too. Channels match in any letter case."""
+        left = {}
+        for name, value in vars(self).items():
+            shared = getattr(common, name)
+            if isinstance(value, list):
+                left[name] = [
+                    each for each in value if str(each).casefold() not in {str(other).casefold() for other in shared}
+                ]
+            elif value != shared:
+                left[name] = value
+        return AppliedEdits.model_validate(left)
+
 
 class RecordingInfo(ResultModel):
     sample_count: int
@@ -172,11 +185,26 @@ class RecordingQuality(QualitySummary):
     cleaning: list[str] = []
 
 
+def _signal_headline(recording: RecordingInfo, quality: QualitySummary) -> Headline:
+    return {
+        "duration_s": recording.duration_s,
+        "sample_count": recording.sample_count,
+        "lost_sample_count": sum(gap.sample_count for gap in recording.gaps),
+        "quality_status": quality.status,
+        "retention_rate": quality.retention_rate,
+        "bad_channel_candidates": " ".join(quality.bad_channel_candidates),
+        "synthetic": recording.synthetic,
+    }
+
+
 class RecordingPart(ResultModel):
     """One of the recordings behind a result."""
 
     recording: RecordingInfo
     quality: RecordingQuality
+
+    def headline(self) -> Headline:
+        return _signal_headline(self.recording, self.quality)
 
 
 class MeasureRow(NamedTuple):
@@ -199,10 +227,59 @@ class ResultOrigin(Protocol):
     def to_mne(self, result: Result, recording: int) -> mne.io.RawArray: ...
 
 
-class Result(ResultModel):
+class Tabular(ResultModel):
+    """A result whose tables can be taken into pandas or saved."""
+
+    def all_tables(self) -> dict[str, Rows]:
+        """Every table by name, the main one first."""
+        return {}
+
+    def _table(self, name: str | None) -> Rows:
+        tables = self.all_tables()
+        if name not in (None, *tables):
+            raise InionError(f"This result has the tables {', '.join(tables)}, and none called {name!r}.")
+        return tables[name or next(iter(tables))]
+
+    def to_dataframe(self, table: str | None = None) -> pandas.DataFrame:
+        """One of the result's tables, for pandas.
+
+        Parameters
+        ----------
+        table
+            "windows", "trials", "contrasts", "channels", "measures" or another that the workflow has. By default, its
+            main one.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "alpha").to_dataframe().query("valid")
+        """
+        try:
+            import pandas
+        except ImportError as error:
+            raise InionError("to_dataframe() needs pandas: pip install pandas", "missing_extra") from error
+        return pandas.DataFrame(self._table(table))
+
+    def to_csv(self, path: str | os.PathLike[str], table: str | None = None, *, overwrite: bool = False) -> None:
+        """Write one of the result's tables to `path`. It replaces no file without `overwrite`.
+
+        Examples
+        --------
+        >>> inion.analyze("demo/session.inion", "alpha").to_csv("windows.csv")
+        """
+        with claim_file(Path(path), overwrite), replacing(Path(path)) as scratch:
+            write_rows(scratch, self._table(table))
+
+
+class Result(Tabular):
     """What `inion.analyze` gives: results.json as attributes, with tables, figures and a hand-off to MNE.
 
-    Over several recordings, `recording` and `quality` are totals, with samples and seconds numbered on.
+    Over several recordings, `recording` and `quality` are totals, with samples and seconds numbered on. Each workflow
+    adds fields of its own. A result is made by `inion.analyze`, and not by hand.
+
+    Examples
+    --------
+    >>> result = inion.analyze("demo/session.inion", "alpha")
+    >>> isinstance(result, inion.Result), result.quality.grade
     """
 
     schema_version: int = SCHEMA_VERSION
@@ -244,6 +321,14 @@ class Result(ResultModel):
     def measures(self) -> list[MeasureRow]:
         return []
 
+    def trial_table(self) -> Rows:
+        """A row for each trial, with `recording` and `valid` among its columns."""
+        return []
+
+    def chance_levels(self) -> dict[str, float]:
+        """What guessing would give, for each measure that has such a level."""
+        return {}
+
     def site_differences(self) -> list[MeasureRow]:
         """With --site-contrast, the first site less the second in each measure that was taken at both."""
         pair = [name.casefold() for name in self.settings.site_contrast]
@@ -254,9 +339,9 @@ class Result(ResultModel):
             if channel in pair[:1] and (second := rows.get((measure, condition, pair[1])))
         ]
 
-    def _table(self, name: str | None) -> Rows:
+    def all_tables(self) -> dict[str, Rows]:
         parts = self.parts().items()
-        tables = self.tables() | {
+        return self.tables() | {
             "channels": [
                 ({"recording": part_name} if part_name else {})
                 | channel.model_dump(exclude={"limits"})
@@ -266,38 +351,6 @@ class Result(ResultModel):
             ],
             "measures": [row._asdict() for row in (*self.measures(), *self.site_differences())],
         }
-        if name not in (None, *tables):
-            raise InionError(f"This result has the tables {', '.join(tables)}, and none called {name!r}.")
-        return tables[name or next(iter(tables))]
-
-    def to_dataframe(self, table: str | None = None) -> pandas.DataFrame:
-        """One of the result's tables, for pandas.
-
-        Parameters
-        ----------
-        table
-            "windows", "trials", "contrasts", "channels", "measures" or another that the workflow has. By default, its
-            main one.
-
-        Examples
-        --------
-        >>> inion.analyze("demo/session.inion", "alpha").to_dataframe().query("valid")
-        """
-        try:
-            import pandas
-        except ImportError as error:
-            raise InionError("to_dataframe() needs pandas: pip install pandas", "missing_extra") from error
-        return pandas.DataFrame(self._table(table))
-
-    def to_csv(self, path: str | os.PathLike[str], table: str | None = None, *, overwrite: bool = False) -> None:
-        """Write one of the result's tables to `path`. It replaces no file without `overwrite`.
-
-        Examples
-        --------
-        >>> inion.analyze("demo/session.inion", "alpha").to_csv("windows.csv")
-        """
-        with claim_file(Path(path), overwrite), replacing(Path(path)) as scratch:
-            write_rows(scratch, self._table(table))
 
     def plot(self, name: str | None = None) -> Figure:
         """A matplotlib figure, which a notebook shows and `savefig` saves.
@@ -341,13 +394,7 @@ class Result(ResultModel):
         """The main figures, for a row of a table."""
         return {
             "status": self.status,
-            "duration_s": self.recording.duration_s,
-            "sample_count": self.recording.sample_count,
-            "lost_sample_count": sum(gap.sample_count for gap in self.recording.gaps),
-            "quality_status": self.quality.status,
-            "retention_rate": self.quality.retention_rate,
-            "bad_channel_candidates": " ".join(self.quality.bad_channel_candidates),
-            "synthetic": self.recording.synthetic,
+            **_signal_headline(self.recording, self.quality),
             "grade": self.quality.grade,
             "grade_reason": self.quality.grade_reason,
         }

@@ -11,7 +11,7 @@ from inion.results.tables import Rows, with_event_columns
 _REASONS = {"edge": "past an end of the signal", "break": "across a break", "peak_to_peak": "too large a swing"}
 
 
-class Trial(ResultModel):
+class EpochTrial(ResultModel):
     onset_s: float
     condition: str
     valid: bool
@@ -49,7 +49,7 @@ class KnownTiming(ResultModel):
         return f"The markers were moved by their delay of {1000 * self.delay_s:.1f} ms. Their jitter {jitter}."
 
 
-def trial_rows(trials: Iterable[Trial], sites: Sequence[str]) -> Rows:
+def trial_rows(trials: Iterable[EpochTrial], sites: Sequence[str]) -> Rows:
     """trials.csv. A measure has a column for its mean over the sites and, if there are several, one for each."""
     rows = []
     for trial in trials:
@@ -66,7 +66,7 @@ def reason_in_words(reason: str) -> str:
     return _REASONS.get(reason) or title_of(reason)
 
 
-def reasons_in_words(trials: Iterable[Trial]) -> str:
+def reasons_in_words(trials: Iterable[EpochTrial]) -> str:
     reasons = Counter(trial.reason for trial in trials if trial.reason)
     return ", ".join(f"{count:,} {reason_in_words(reason)}" for reason, count in reasons.most_common())
 
@@ -83,7 +83,7 @@ def rejection_rule(limit_uv: float, settings: Settings) -> list[str]:
     ]
 
 
-def counts_table(trials: Sequence[Trial], conditions: Iterable[str]) -> Table:
+def counts_table(trials: Sequence[EpochTrial], conditions: Iterable[str]) -> Table:
     rows = []
     for name in conditions:
         own = [trial for trial in trials if trial.condition == name]
@@ -92,7 +92,7 @@ def counts_table(trials: Sequence[Trial], conditions: Iterable[str]) -> Table:
     return Table(("Condition", "Trials kept", "Rejected", "Why"), rows)
 
 
-def rejected_epochs(trials: Iterable[Trial], span_s: tuple[float, float]) -> list[RejectedEpoch]:
+def rejected_epochs(trials: Iterable[EpochTrial], span_s: tuple[float, float]) -> list[RejectedEpoch]:
     return [
         RejectedEpoch(
             recording=trial.recording,

@@ -200,18 +200,21 @@ def _plan(folder: Path, root: Path, stated: RecordingName, notes: list[str]) -> 
 def _names(folder: Path, root: Path, notes: list[str]) -> dict[str, RecordingName]:
     """What each file's name and the table of people say of it, by its path in the folder."""
     from inion.study.discovery import find_recordings
-    from inion.study.people import find_table, identities
+    from inion.study.people import describe_recordings, find_tables
 
-    table_name, table = find_table(folder)
+    tables = find_tables(folder)
     try:
-        relatives = [name for name in find_recordings(folder, root) if name != table_name]
+        relatives = [
+            name for name in find_recordings(folder, root) if name not in (tables.files_name, tables.people_name)
+        ]
     except InionError:
         if not (root / _SOURCES_FILE).exists():
             raise
         return {}  # Every run may have been set aside.
-    whose, absent = identities(relatives, table_name, table)
+    recordings, absent = describe_recordings({name: folder / name for name in relatives}, tables)
+    whose = {recording.name: recording.identity for recording in recordings}
     if absent:
-        notes.append(f"{table_name} lists {listed(absent[:_MOST_NAMED])}, which the folder lacks.")
+        notes.append(f"{tables.files_name} lists {listed(absent[:_MOST_NAMED])}, which the folder lacks.")
     subjects = _labels({identity.participant for identity in whose.values()}, "sub-")
     tasks = _labels({identity.task for identity in whose.values()}, "task-")
     return {

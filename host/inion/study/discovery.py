@@ -16,10 +16,10 @@ _SYSTEM = {"$recycle.bin", "system volume information"}
 _SET_ASIDE = {"sourcedata", "derivatives"}
 
 
-def find_recordings(folder: Path, out: Path) -> list[str]:
+def find_recordings(folder: Path, out: Path | None) -> list[str]:
     """Sorted names relative to `folder`, at any depth. A subfolder that cannot be listed is named too, to fail."""
     found: list[Path] = []
-    seen = {out.resolve()}
+    seen = {out.resolve()} if out else set()
     # A BIDS data set keeps its channel, event and participant tables beside the recordings.
     is_bids = (folder / "dataset_description.json").exists()
     walk = os.walk(folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True)

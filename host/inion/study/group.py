@@ -1,44 +1,68 @@
-"""A study's measures across people.
+"""group.json: a study's result across people."""
 
-People are the unit. A person's runs are first averaged into one value for each condition, over the sites that all their
-recordings have in common, so neither a second run nor a bad electrode can move a contrast.
-"""
+from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
+from pydantic import ConfigDict, PrivateAttr, model_validator
 
-from inion.analysis.conditions import Contrast, marker_key
-from inion.measures.statistics import mean_interval
-from inion.plural import listed
-from inion.recording.names import parse_name
-from inion.results.model import MeasureRow, ResultModel
-from inion.results.tables import Rows
-from inion.study.job import StudyRow
+from inion.errors import InionError
+from inion.measures.statistics import Interval
+from inion.plural import counted
+from inion.results.contrast import Contrast
+from inion.results.description import Chart
+from inion.results.model import ResultModel, Tabular
+from inion.results.tables import Rows, with_interval_columns
+from inion.unused import Unused
+from inion.workflows.workflow import find_workflow
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 GROUP_VERSION = 1
-# For each measure and condition, each person's value.
-ByPerson = dict[str, dict[str, dict[str, float]]]
 
 
 class GroupContrast(Contrast):
-    """The mean of people's own differences."""
+    """`condition` less `baseline`, which are levels of `factor`. For a correlation, `difference` is Pearson's r."""
 
+    kind: Literal["within", "between", "interaction", "correlation"] = "within"
+    factor: str = "condition"
+    # What is compared between the two levels, or correlated, where that is itself a difference: "task − rest".
+    of: str = ""
+    # The session or task that it holds for, where those were kept apart.
+    at: dict[str, str] = {}
+    # The sites that it is the mean of. There are none for a measure of each person's good sites together.
+    sites: list[str] = []
     people: int
-    # That mean over their standard deviation (Cohen's d_z).
+    # The difference over the people's standard deviation (Cohen's d_z, or d between groups).
     effect_size: float | None
+    # As it is, and after Holm's correction over all the contrasts of the run. The intervals are not corrected.
+    p_value: float | None = None
+    p_holm: float | None = None
+    # Each person's own difference or value, and how many of those are below zero.
     lower_count: int
     by_person: dict[str, float]
+    # Between groups, the people of each. For a correlation, each person's score, Pearson's r and Spearman's.
+    groups: dict[str, list[str]] = {}
+    scores: dict[str, float] = {}
+    correlation: float | None = None
+    rank_correlation: float | None = None
 
 
 class GroupMean(ResultModel):
+    """The mean at `levels`, whose names make `condition`. Any other factor that was asked for is averaged over."""
+
     condition: str
+    levels: dict[str, str] = {}
+    at: dict[str, str] = {}
     measure: str
+    sites: list[str] = []
     mean: float
-    interval_95: tuple[float, float] | None
+    interval_95: Interval | None
     people: int
+    chance: float | None = None
     by_person: dict[str, float]
 
 
@@ -50,185 +74,98 @@ class LeftOut(ResultModel):
     reason: str
 
 
-class GroupResult(ResultModel):
+class StudiedRecording(ResultModel):
+    """A recording, with the grade of the cell that it was pooled in. `report` is that cell's folder of results."""
+
+    file: str
+    person: str | None
+    grade: Literal["good", "usable", "unusable", "failed"]
+    reason: str
+    report: str | None
+    # Its own edits, beyond those that the whole study has, and all that puts its result in doubt.
+    edits: str = ""
+    doubts: list[str] = []
+
+
+class GroupResult(Tabular):
+    """What `inion.analyze` gives for a study: group.json as attributes, with tables and figures.
+
+    A workflow on waveforms adds the grand averages under its own name, as `erp` does.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
     group_version: int = GROUP_VERSION
     workflow: str
     people: list[str]
     # The baseline is the first.
     conditions: list[str]
+    # Everybody is measured at these.
+    sites: list[str] = []
     contrasts: list[GroupContrast]
     means: list[GroupMean]
     left_out: list[LeftOut]
     notes: list[str]
+    unused: list[Unused] = []
+    recordings: list[StudiedRecording] = []
+    synthetic: bool = False
+    methods: str = ""
+    # The tables that are too long for this file, its figures, and how many recordings this run did not analyse.
+    _long_tables: dict[str, Rows] = PrivateAttr(default={})
+    _charts: Callable[[GroupResult], Sequence[Chart]] | None = PrivateAttr(default=None)
+    _reused_count: int = PrivateAttr(default=0)
 
+    @model_validator(mode="after")
+    def _with_workflows_own_part(self) -> Self:
+        extra = self.model_extra or {}
+        if isinstance(extra.get(self.workflow), dict) and (kind := find_workflow(self.workflow).group_part):
+            extra[self.workflow] = kind.model_validate(extra[self.workflow])
+        return self
 
-def _why_left_out(row: StudyRow) -> str | None:
-    if row.error:
-        return "It could not be analysed."
-    if row.grade == "unusable":
-        return f"It is unusable. {row.reason}"
-    if row.identity.participant is None:
-        return "Nothing says whose it is. Put sub-NAME in its name, or add a table of file and person."
-    return None
+    def __repr__(self) -> str:
+        people, contrasts = counted(len(self.people), "person", "people"), counted(len(self.contrasts), "contrast")
+        return f"<Inion {self.workflow} study: {people}, {contrasts}, {len(self.left_out)} left out>"
 
+    __str__ = __repr__
 
-def _design_notes(rows: Sequence[StudyRow]) -> list[str]:
-    """What is amiss with the folder as one study: it names nobody, or mixes experiments or visits."""
-    analysed, notes = [row for row in rows if not row.error], []
-    if any(row.measures for row in analysed) and not any(row.identity.participant for row in analysed):
-        notes.append(
-            "There is no result across people, as nothing says whose each recording is. Name the files as in "
-            "sub-01_task-rest.edf, or put a CSV table with the columns file, person and condition in their folder."
-        )
-    suffix = PurePosixPath(analysed[0].name).suffix if analysed else ""
-    tasks = sorted({task for row in analysed if (task := parse_name(row.name).task)})
-    # Where each file is one condition, several tasks are the design itself.
-    has_own_design = any(len({each.condition for each in row.measures}) > 1 for row in analysed)
-    if has_own_design and len(set(map(marker_key, tasks))) > 1:
-        notes.append(
-            f"The tasks {listed(tasks)} were analysed together. For one alone, name its files in place of the folder, "
-            f"as in FOLDER/*task-{tasks[0]}*{suffix}."
-        )
-    visits = {(row.identity.participant, session) for row in analysed if (session := parse_name(row.name).session)}
-    if len(visits) > len({person for person, _ in visits}):
-        notes.append(
-            "A person's sessions were averaged together. For one alone, name its files in place of the folder, as in "
-            f"FOLDER/*ses-{min(session for _, session in visits)}*{suffix}."
-        )
-    return notes
+    @property
+    def own_part(self) -> Any:
+        """What the workflow added under its own name, or None."""
+        return (self.model_extra or {}).get(self.workflow)
 
+    @property
+    def grade_counts(self) -> Counter[str]:
+        return Counter(recording.grade for recording in self.recordings)
 
-def _measures(rows: Sequence[StudyRow]) -> dict[str, list[MeasureRow]]:
-    """By the recording's name, with each condition in one spelling. If a workflow has none, it is the file's task."""
-    spellings: dict[str, str] = {}
-    found = {}
-    for row in rows:
-        has_conditions = any(measure.condition for measure in row.measures)
-        names = [each.condition if has_conditions else row.identity.task or "" for each in row.measures]
-        names = [spellings.setdefault(marker_key(name), name) for name in names]
-        found[row.name] = [each._replace(condition=name) for each, name in zip(row.measures, names, strict=True)]
-    return found
+    def all_tables(self) -> dict[str, Rows]:
+        def flat(row: GroupContrast | GroupMean) -> dict[str, Any]:
+            cells = row.model_dump(exclude={"by_person", "groups", "scores", "at", "levels"})
+            return with_interval_columns(cells | {"sites": " ".join(row.sites)}) | row.at
 
-
-def long_table(rows: Sequence[StudyRow]) -> Rows:
-    """Every measure of every recording, one to a line, including those that the group leaves out."""
-    measures = _measures(rows)
-    return [
-        {"person": row.identity.participant, "file": row.name, "grade": row.grade, "in_group": not _why_left_out(row)}
-        | {name: getattr(each, name) for name in ("condition", "channel", "measure", "value", "weight")}
-        for row in rows
-        for each in measures[row.name]
-    ]
-
-
-def _person_values(measures: Iterable[MeasureRow]) -> dict[tuple[str, str], float]:
-    """One person's value for each measure and condition."""
-    grouped: dict[str, dict[str, dict[str, list[MeasureRow]]]] = defaultdict(
-        lambda: defaultdict(lambda: defaultdict(list))
-    )
-    for each in measures:
-        grouped[each.measure][each.condition][each.channel].append(each)
-    values = {}
-    for measure, conditions in grouped.items():
-        # A site counts if every run of every condition has it.
-        complete = [
-            {site for site, runs in its.items() if len(runs) == max(map(len, its.values()))}
-            for its in conditions.values()
+        people = [
+            {
+                "person": person,
+                **mean.at,
+                **mean.levels,
+                "measure": mean.measure,
+                "sites": " ".join(mean.sites),
+                "value": value,
+            }
+            for mean in self.means
+            for person, value in mean.by_person.items()
         ]
-        common = sorted(set.intersection(*complete))
-        for condition, sites in conditions.items() if common else ():
-            by_site = [
-                np.average([run.value for run in sites[site]], weights=[run.weight for run in sites[site]])
-                for site in common
-            ]
-            values[measure, condition] = float(np.mean(by_site))
-    return values
+        tables = {"contrasts": list(map(flat, self.contrasts)), "means": list(map(flat, self.means)), "people": people}
+        return tables | self._long_tables
 
+    def plot(self, name: str | None = None) -> Figure:
+        """A matplotlib figure of the front page: "group" for each person's value, or the workflow's own, such as "erp".
 
-def _contrast(measure: str, condition: str, baseline: str, values: dict[str, dict[str, float]]) -> GroupContrast | None:
-    own, base = values.get(condition, {}), values.get(baseline, {})
-    by_person = {person: value - base[person] for person, value in own.items() if person in base}
-    if not by_person:
-        return None
-    differences = np.array(list(by_person.values()))
-    spread = float(differences.std(ddof=1)) if len(differences) > 1 else 0.0
-    return GroupContrast(
-        condition=condition,
-        baseline=baseline,
-        measure=measure,
-        difference=float(differences.mean()),
-        interval_95=mean_interval(differences),
-        people=len(differences),
-        effect_size=float(differences.mean()) / spread if spread else None,
-        lower_count=int((differences < 0).sum()),
-        by_person=by_person,
-    )
+        Examples
+        --------
+        >>> inion.analyze("demo/study", "conditions").plot().savefig("group.svg")
+        """
+        from inion.figures.style import draw_named
 
-
-def _mean(measure: str, condition: str, by_person: dict[str, float]) -> GroupMean:
-    values = np.array(list(by_person.values()))
-    return GroupMean(
-        condition=condition,
-        measure=measure,
-        mean=float(values.mean()),
-        interval_95=mean_interval(values),
-        people=len(values),
-        by_person=by_person,
-    )
-
-
-def group_result(
-    workflow: str, rows: Sequence[StudyRow], baseline: str | None, notes: Sequence[str] = ()
-) -> GroupResult:
-    left_out = [
-        LeftOut(person=row.identity.participant, file=row.name, reason=reason)
-        for row in rows
-        if (reason := _why_left_out(row))
-    ]
-    measures, notes = _measures(rows), [*notes, *_design_notes(rows)]
-    of_person: dict[str, list[MeasureRow]] = defaultdict(list)
-    for row in rows:
-        if not _why_left_out(row):
-            of_person[str(row.identity.participant)] += measures[row.name]
-    values: ByPerson = defaultdict(lambda: defaultdict(dict))
-    for person, own in of_person.items():
-        for (measure, condition), value in _person_values(own).items():
-            values[measure][condition][person] = value
-
-    conditions = list(dict.fromkeys(each.condition for own in of_person.values() for each in own if each.condition))
-    conditions.sort(key=lambda name: marker_key(name) != marker_key(baseline or ""))
-    contrasted = conditions[1:]
-    if baseline and conditions and marker_key(conditions[0]) != marker_key(baseline):
-        notes.append(
-            f"There is no contrast, as the baseline {baseline!r} is not a condition. They are {listed(conditions)}. "
-            "If you expected the texts of markers, leave out --baseline to see them."
-        )
-        contrasted = []
-    found = (_contrast(measure, name, conditions[0], its) for name in contrasted for measure, its in values.items())
-    contrasts = [contrast for contrast in found if contrast]
-    for person in sorted({str(row.identity.participant) for row in rows if row.identity.participant}):
-        has = {each.condition for each in of_person.get(person, ())}
-        # A measure with no site, such as a peak's frequency, must not hide that the person's sites do not match.
-        by_site = {each.measure for each in of_person.get(person, ()) if each.channel}
-        counted_in = {
-            each.condition
-            for each in contrasts
-            if person in each.by_person and (each.measure in by_site or not by_site)
-        }
-        if missed := [name for name in contrasted if name not in counted_in]:
-            lacking = [name for name in (conditions[0], *missed) if name not in has]
-            why = (
-                f"has no usable {listed(lacking)}" if lacking else "has no good site in common between their recordings"
-            )
-            left_out.append(
-                LeftOut(person=person, file=None, reason=f"Left out of the contrast of {listed(missed)}: {why}.")
-            )
-    return GroupResult(
-        workflow=workflow,
-        people=sorted(of_person),
-        conditions=conditions,
-        contrasts=contrasts,
-        means=[_mean(measure, condition, its) for measure, each in values.items() for condition, its in each.items()],
-        left_out=left_out,
-        notes=notes,
-    )
+        if self._charts is None:
+            raise InionError("This result was loaded from a file, and has no figures. Run the study again.")
+        return draw_named(self._charts(self), name)

@@ -1,87 +1,172 @@
-"""Whose each recording is, and of which condition: from its name, or from a table in the study's folder.
+"""Whose each recording is, and what else is known of it: from its name, its folders, and tables in the study's folder.
 
-The table is a CSV or TSV file at the top of the folder, with a column `file` and one or both of `person` and
-`condition`.
+A table of files has a column `file`, and at least one of `person`, `condition` and `session`. A table of people, such
+as participants.tsv, has a column `person` or `participant_id`. Any further column of either can be a factor.
 """
 
-import csv
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from inion.errors import InionError
-from inion.recording.spreadsheet import from_text
-from inion.report.request import identity_of
-from inion.results.identity import Identity
+from inion.formats.text.small_table import TABLE_SUFFIXES, SmallTable, heading_key, is_missing, read_small_table
+from inion.results.identity import Identity, identity_of
 
 _HEADINGS = {
     "file": ("file", "files", "filename", "recording"),
     "person": ("person", "participant", "participantid", "subject", "subjectid", "sub"),
     "condition": ("condition", "task"),
+    "session": ("session", "sessionid", "ses"),
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
-# A title and a few blank rows may stand above the headings.
-_MOST_LINES_ABOVE = 20
+# A recording can have a column of people too, so a table of people is known by its name.
+_TABLE_OF_PEOPLE = re.compile(r"(?i).*(?:participants|people|subjects|demographics).*|.*\.xlsx")
 _MOST_BYTES = 20 << 20
+_PERSON_FOLDER = re.compile(r"(?i)(?:subject|subj|sub|participant|person|patient|vp|s|p)[ _-]?\d+")
+_PERSON_IN_A_FILE = re.compile(r"(?i)(?:subject|subj|participant)[ _-]?\d+")
+_PERSON_PREFIX = re.compile(r"^(?:subject|subj|sub|participant|person)?[ _-]?(?:0+(?=\d))?")
+
+Cells = dict[str, str]
 
 
-def _columns(cells: Sequence[str]) -> dict[str, int]:
-    headings = ("".join(filter(str.isalnum, cell.casefold())) for cell in cells)
-    return {_COLUMN_OF[heading]: at for at, heading in enumerate(headings) if heading in _COLUMN_OF}
+@dataclass(frozen=True)
+class StudyTables:
+    """Each table's name, and its rows with the cells that are filled. The known columns have the names above."""
+
+    files_name: str | None = None
+    files: Sequence[Cells] = ()
+    people_name: str | None = None
+    people: Sequence[Cells] = ()
 
 
-def _read_table(path: Path) -> list[dict[str, str]] | None:
-    """None for a file that is no such table, as Inion's own tables of results, with a `status` or a `value`, are."""
-    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file() or path.stat().st_size > _MOST_BYTES:
+@dataclass(frozen=True)
+class StudyRecording:
+    """`name` is its path in the study's folder, and `columns` holds the further cells of its rows in the tables."""
+
+    name: str
+    path: Path
+    identity: Identity
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+def _is_header(keys: Sequence[str], wanted: str, least_known: int) -> bool:
+    """Inion's own tables of results have a `status` or a `value`, beside a grade."""
+    known = {_COLUMN_OF[key] for key in keys if key in _COLUMN_OF}
+    is_a_result = "file" in known and not {"status", "value", "valid"}.isdisjoint(keys)
+    return wanted in known and len(known) >= least_known and not is_a_result
+
+
+def _read(path: Path, wanted: str, least_known: int) -> list[Cells] | None:
+    table: SmallTable | None = read_small_table(path, lambda keys: _is_header(keys, wanted, least_known))
+    if table is None:
         return None
-    for separator in ",;\t|":
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            try:
-                for cells in islice(rows, _MOST_LINES_ABOVE):
-                    columns = _columns(cells)
-                    if "file" in columns and len(columns) > 1 and {"status", "value"}.isdisjoint(cells):
-                        filled = (row + [""] * len(cells) for row in rows if any(map(str.strip, row)))
-                        return [{name: from_text(row[at].strip()) for name, at in columns.items()} for row in filled]
-            except csv.Error:
-                continue
-    return None
+    names: list[str] = []
+    for heading in table.headings:
+        known = _COLUMN_OF.get(heading_key(heading))
+        names.append(known if known and known not in names else heading)
+    rows = (zip(names, row.cells, strict=True) for row in table.rows)
+    return [{name: cell for name, cell in row if name and cell} for row in rows]
 
 
-def find_table(folder: Path) -> tuple[str | None, list[dict[str, str]]]:
-    """The name of the folder's table and its rows, if it has one."""
-    visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    tables = {path.name: rows for path in visible if (rows := _read_table(path)) is not None}
-    if len(tables) > 1:
-        raise InionError(f"{' and '.join(tables)} in {folder} each say whose the recordings are. Keep one of them.")
-    return next(iter(tables.items()), (None, []))
+def _may_be_a_table(path: Path) -> bool:
+    """Most text files here are recordings. Their first lines tell, and reading each whole would be slow."""
+    if path.name[0] in ".~" or path.suffix.lower() not in TABLE_SUFFIXES or not path.is_file():
+        return False
+    if path.stat().st_size > _MOST_BYTES:
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096).replace(b"\0", b"").lower()
+    return bool(_TABLE_OF_PEOPLE.fullmatch(path.name)) or b"file" in start or b"recording" in start
 
 
-def identities(
-    names: Sequence[str], table_name: str | None, rows: list[dict[str, str]]
-) -> tuple[dict[str, Identity], list[str]]:
-    """The identity of each recording by its name, and the files of the table that are not among them."""
-    found = {name: identity_of(Path(name)) for name in names}
+def find_tables(folder: Path) -> StudyTables:
+    of_files: dict[str, list[Cells]] = {}
+    of_people: dict[str, list[Cells]] = {}
+    for path in filter(_may_be_a_table, sorted(folder.iterdir())):
+        if (rows := _read(path, "file", 2)) is not None:
+            of_files[path.name] = [row for row in rows if "file" in row]
+        elif _TABLE_OF_PEOPLE.fullmatch(path.name) and (rows := _read(path, "person", 1)) is not None:
+            of_people[path.name] = [row for row in rows if "person" in row]
+    for tables, what in ((of_files, "whose the recordings are"), (of_people, "who the people are")):
+        if len(tables) > 1:
+            raise InionError(f"{' and '.join(tables)} in {folder} each say {what}. Keep one of them.")
+    return StudyTables(*next(iter(of_files.items()), (None, ())), *next(iter(of_people.items()), (None, ())))
+
+
+def find_person(text: str, people: Iterable[str]) -> str | None:
+    """The person whom a text means: "3", "03" and "sub-03" all mean sub-03, unless they could also mean another."""
+    people = list(people)
+    if exact := [person for person in people if person.casefold() == text.casefold()]:
+        return exact[0]
+    bare = _PERSON_PREFIX.sub("", text.casefold())
+    alike = [person for person in people if _PERSON_PREFIX.sub("", person.casefold()) == bare]
+    if len(alike) > 1:
+        raise InionError(f"{text!r} could be {' or '.join(alike)}. Give the whole name.")
+    return alike[0] if alike else None
+
+
+def _identity_from_path(name: str) -> Identity:
+    """Below a person's own folder, the next folder is a session, as in subject12/pre/."""
+    path = PurePosixPath(name)
+    identity, folders = identity_of(Path(name)), [part for part in path.parent.parts if part.casefold() != "eeg"]
+    own = [at for at, part in enumerate(folders) if _PERSON_FOLDER.fullmatch(part) or part == identity.participant]
+    in_its_name = _PERSON_IN_A_FILE.match(path.name)
+    person = identity.participant or (folders[own[0]] if own else in_its_name and in_its_name[0])
+    below = folders[own[0] + 1 :] if own else []
+    return replace(identity, participant=person, session=identity.session or "/".join(below) or None)
+
+
+def describe_recordings(paths: Mapping[str, Path], tables: StudyTables) -> tuple[list[StudyRecording], list[str]]:
+    """Each recording with all that is known of it, and the files in the table that are not among them."""
+    rows, absent = _rows_of_files(list(paths), tables)
+    spellings: dict[str, str] = {}
+    recordings = []
+    for name, path in paths.items():
+        identity, row = _identity_from_path(name), rows.get(name, {})
+        person = row.get("person", identity.participant)
+        identity = replace(
+            identity,
+            participant=person and spellings.setdefault(person.casefold(), person),
+            session=row.get("session", identity.session),
+            task=row.get("condition", identity.task),
+            task_is_stated="condition" in row,
+        )
+        recordings.append(StudyRecording(name, path, identity, _further(row, _HEADINGS)))
+    of_person: dict[str | None, Cells] = {}
+    for row in tables.people:
+        if (person := find_person(row["person"], spellings.values())) in of_person:
+            raise InionError(f"{tables.people_name} lists {person} twice.")
+        if person:
+            of_person[person] = _further(row, ["person"])
+    described = [
+        replace(each, columns={**of_person.get(each.identity.participant, {}), **each.columns}) for each in recordings
+    ]
+    return described, absent
+
+
+def _further(row: Cells, known: Iterable[str]) -> Cells:
+    return {heading: cell for heading, cell in row.items() if heading not in known and not is_missing(cell)}
+
+
+def _rows_of_files(names: Sequence[str], tables: StudyTables) -> tuple[dict[str, Cells], list[str]]:
     by_spelling: dict[str, list[str]] = {}
     for name in names:
         path = PurePosixPath(name.casefold())
         for spelling in {str(path), str(path.with_suffix("")), path.name, path.stem}:
             by_spelling.setdefault(spelling, []).append(name)
-    absent, listed, people = [], set(), {}
-    for row in rows:
+    rows, absent = {}, []
+    for row in tables.files:
         matches = by_spelling.get(str(PurePosixPath(row["file"].replace("\\", "/").casefold())), [])
         matches = [name for name in matches if name.casefold() == row["file"].casefold()] or matches
         if len(matches) > 1:
-            raise InionError(f"{table_name}: {row['file']} could be {' or '.join(matches)}. Give its whole path.")
-        if not matches:
+            raise InionError(
+                f"{tables.files_name}: {row['file']} could be {' or '.join(matches)}. Give its whole path."
+            )
+        if matches and matches[0] in rows:
+            raise InionError(f"{tables.files_name} lists {matches[0]} twice.")
+        if matches:
+            rows[matches[0]] = row
+        else:
             absent.append(row["file"])
-            continue
-        if (name := matches[0]) in listed:
-            raise InionError(f"{table_name} lists {name} twice.")
-        listed.add(name)
-        if person := row.get("person"):
-            found[name] = replace(found[name], participant=people.setdefault(person.casefold(), person))
-        if condition := row.get("condition"):
-            found[name] = replace(found[name], task=condition, task_is_stated=True)
-    return found, absent
+    return rows, absent

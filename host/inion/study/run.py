@@ -1,192 +1,185 @@
-"""`inion analyze FOLDER`: a folder of results for each recording, and the tables and front page of the whole study."""
+"""`inion analyze FOLDER`: a folder of results for each cell, and the tables and front page of the whole study.
 
-import csv
-import json
+recordings -> cells (person × session × task, runs pooled) -> one long table -> statistics -> page
+"""
+
 import os
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from inion.analysis.conditions import FactorOptions
+from inion.analysis.plan import Plan, PlannedInput
+from inion.analysis.plan_file import PLAN_FILE, plan_text
 from inion.dsp.threads import usable_cores
 from inion.errors import InionError
-from inion.output import claim_folder, refuse_existing, replacing
-from inion.plural import counted, listed
-from inion.recording.spreadsheet import from_text
-from inion.report.document import Picture, to_html
-from inion.report.folder import TRACE, ReportOptions, result_files
-from inion.report.request import AnalysisRequest
-from inion.results.tables import write_rows
-from inion.study.discovery import MARKER, find_recordings
-from inion.study.front_page import RESULTS_FOLDER, front_page
-from inion.study.group import GroupResult, group_result, long_table
-from inion.study.job import RECEIPT, StudyJob, StudyRow, finished_row, run_job
-from inion.study.people import find_table, identities
-from inion.study.wording import leading_measures
+from inion.output import claim_folder, replacing
+from inion.results.identity import Identity
+from inion.study import earlier
+from inion.study.cells import cell_plan, require_names, require_one_method, study_jobs
+from inion.study.discovery import find_recordings
+from inion.study.duplicates import find_repeats
+from inion.study.factors import Factors, find_factors
+from inion.study.files import write_study
+from inion.study.group import GroupResult
+from inion.study.job import RESULTS_FOLDER, JobOutcome, StudyJob, finished_outcome, run_job
+from inion.study.people import StudyRecording, describe_recordings, find_tables
+from inion.study.summing_up import group_result
 from inion.study.workers import MAX_LOCAL_JOBS, dask_cluster, local_processes, run_all
-from inion.workflows import PACKAGES
+from inion.unused import Unused
 
-STUDY_VERSION = 1
-SUMMARY, INDEX, MEASURES, GROUP = "summary.csv", "index.html", "measures.csv", "group.json"
-_FIGURES = ("group.png", "group.svg")
-_MEASURE_COLUMNS = ("person", "file", "grade", "in_group", "condition", "channel", "measure", "value", "weight")
 # Enough to keep a large cluster busy.
 _CLUSTER_TASKS_AT_ONCE = 1000
-_MOST_NAMED = 5
+_MOST_NAMED = 10
 
-
-@dataclass(frozen=True)
-class Study:
-    # In order of name.
-    rows: list[StudyRow]
-    group: GroupResult
+Runner = Callable[[Sequence[StudyJob]], Generator[JobOutcome, None, None]]
 
 
 def run_study(
-    folder: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    plan: Plan,
+    out: Path | None,
     *,
-    workflow: str,
-    names: Sequence[str] = (),
-    report_options: ReportOptions | None = None,
-    scheduler: str | None = None,
-    jobs: int | None = None,
     overwrite: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-    **options: Any,
-) -> Study:
-    """Analyse each recording under `folder`, or those in `names` together with what is already in `out`.
-
-    Only what is missing, failed or changed is done, unless `overwrite`. `progress` is called with (done, total).
-    Workers are spawned, so a script calls this under `if __name__ == "__main__":`.
-    """
-    folder, out, report_options = Path(folder).resolve(), Path(out).resolve(), report_options or ReportOptions()
-    # A mistake in the options is refused once, not once a recording. The baseline is the group's, in any workflow.
-    request = AnalysisRequest.of(folder, workflow, options)
-    request = replace(request, unused=tuple(name for name in request.unused if name != "baseline"))
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> GroupResult:
+    """Only what is missing, failed or changed is analysed, unless `overwrite`. With no `out`, nothing is written."""
     if jobs is not None and jobs < 1:
         raise InionError(f"The number of jobs is at least 1, not {jobs}.")
-    if (folder == out and not names) or folder.is_relative_to(out / RESULTS_FOLDER):
-        raise InionError(f"The results need a folder of their own, such as {folder / 'results'}.")
-    asked, others, notes = _plan(folder, out, names, request, report_options)
-    with claim_folder(out):
-        earlier_names = _take_over(out, overwrite)
-        rows = {job.name: row for job in ([] if overwrite else asked) + others if (row := finished_row(job))}
-        missing = [job for job in asked if job.name not in rows]
-        total = len(rows) + len(missing)
-        progress(len(rows), total)
-        with closing(_run(missing, scheduler, jobs)) as finished:
-            for row in finished:
-                rows[row.name] = row
-                progress(len(rows), total)
-        if dropped := sorted(earlier_names - rows.keys()):
-            named = listed(dropped[:_MOST_NAMED] + ["others"] * (len(dropped) > _MOST_NAMED))
-            notes.append(
-                f"{counted(len(dropped), 'recording')} of the earlier summary {'is' if len(dropped) == 1 else 'are'} "
-                f"no longer in it, being gone, changed or analysed with other options: {named}."
-            )
-        ordered = [rows[name] for name in sorted(rows)]
-        stated = getattr(request.options, "condition", ())
-        baseline = options.get("baseline") or (stated[0][0] if stated else None)
-        study = Study(ordered, group_result(workflow, ordered, baseline, notes))
-        _write(out, study, report_options)
-    return study
+    out = out and out.resolve()
+    progress("Looking for recordings")
+    plan, recordings, unused = _gather(plan, out)
+    factors = find_factors(plan.design, recordings, isinstance(plan.options, FactorOptions))
+    require_one_method(plan, recordings)
+    of_cells = cell_plan(plan, factors, recordings)
+    with claim_folder(out) if out else nullcontext():
+        names_before = earlier.earlier_names(out) if out else set()
+        if out:
+            earlier.take_over(out, plan, overwrite)
+        work = _Work(
+            plan, out, partial(_outcomes, jobs=jobs, scheduler=scheduler, progress=progress), progress, overwrite
+        )
+        outcomes, repeats = work.analyse_all(of_cells, factors, recordings)
+        if not any(outcome.digest for outcome in outcomes):
+            errors = dict.fromkeys(error for outcome in outcomes for error in outcome.errors.values())
+            raise InionError(" ".join(["Nothing in the study could be analysed.", *list(errors)[:_MOST_NAMED]]))
+        if gone := tuple(sorted(names_before - {recording.name for recording in recordings})):
+            unused.append(Unused("file", gone, "an earlier run of this study had them, and they are gone"))
+        progress("Summing up")
+        group = group_result(of_cells, factors, recordings, outcomes, repeats, unused)
+        if out:
+            work.save_plan()
+            write_study(out, group, plan.report)
+        if out and overwrite:
+            earlier.remove_other_results(out, {outcome.name for outcome in outcomes})
+    return group
 
 
-def _plan(
-    folder: Path, out: Path, names: Sequence[str], request: AnalysisRequest, report_options: ReportOptions
-) -> tuple[list[StudyJob], list[StudyJob], list[str]]:
-    """The jobs that were asked for, those whose results may already be in `out`, and what to tell the user."""
-    earlier = _earlier_sources(out) if names else {}
-    earlier_names = {source: name for name, source in earlier.items()}
-    found = sorted(set(names)) or find_recordings(folder, out)
-    table_name, table = find_table(folder)
-    asked = {earlier_names.get(folder / name, name): folder / name for name in found if name != table_name}
-    if not asked:
+def _gather(plan: Plan, out: Path | None) -> tuple[Plan, list[StudyRecording], list[Unused]]:
+    """The study's recordings. Files that were named join those of a study that is already in `out`."""
+    if plan.paths[0].is_dir() and len(plan.paths) == 1:
+        folder = plan.paths[0].resolve()
+        if out and (folder == out or folder.is_relative_to(out / RESULTS_FOLDER)):
+            raise InionError(f"The results need a folder of their own, such as {folder / 'results'}.")
+        paths = {name: folder / name for name in find_recordings(folder, out)}
+    else:
+        sources, roots = earlier.earlier_sources(out) if out else ([], [])
+        files = sorted({*sources, *(path.parent.resolve() / path.name for path in plan.paths)})
+        if len({path.anchor for path in files}) > 1:
+            raise InionError("The files of one study must be on one drive.")
+        folder = _data_set_around(Path(os.path.commonpath([*roots, *(path.parent for path in files)])))
+        paths = {path.relative_to(folder).as_posix(): path for path in files}
+        plan = replace(plan, inputs=tuple(PlannedInput(path, Identity(), plan.reading) for path in files))
+    tables = find_tables(folder)
+    paths = {name: path for name, path in sorted(paths.items()) if name not in (tables.files_name, tables.people_name)}
+    if not paths:
         raise InionError(f"{folder} holds no recording.")
-    whose, absent = identities(list(earlier | asked), table_name, table)
-    notes = (
-        [f"{table_name} lists {listed(absent[:_MOST_NAMED])}, which the folder lacks."] if absent and not names else []
+    recordings, absent = describe_recordings(paths, tables)
+    unused = []
+    if absent and len(plan.paths) == 1:
+        unused.append(Unused("row", tuple(absent), f"{tables.files_name} lists them, and the folder lacks them", True))
+    return plan, recordings, unused
+
+
+def _data_set_around(folder: Path) -> Path:
+    """Files that were picked from one person's folder of a BIDS data set still have its participants.tsv."""
+    return next(
+        (each for each in [folder, *folder.parents][:4] if (each / "dataset_description.json").is_file()), folder
     )
 
-    def job(name: str, source: Path) -> StudyJob:
-        its = replace(request, sources=(source,), identities=(whose[name],))
-        return StudyJob(name, source, out / RESULTS_FOLDER / name, its, report_options, PACKAGES[request.workflow])
 
-    others = [job(name, source) for name, source in earlier.items() if name not in asked]
-    return [job(name, source) for name, source in asked.items()], others, notes
+class _Work:
+    """Analyses a study's cells, and keeps count."""
+
+    def __init__(self, plan: Plan, out: Path | None, run: Runner, progress: Callable[[str], None], again: bool) -> None:
+        self._plan, self._out, self._run, self._progress, self._again = plan, out, run, progress, again
+        self._done: dict[tuple[str, ...], JobOutcome] = {}
+        self._is_plan_saved = False
+
+    def analyse_all(
+        self, of_cells: Plan, factors: Factors, recordings: Sequence[StudyRecording]
+    ) -> tuple[list[JobOutcome], dict[str, str]]:
+        """The cells' outcomes, and for each recording that repeats another, that one. Each recording counts once."""
+        outcomes = self._analyse(of_cells, study_jobs(of_cells, factors, recordings, self._out))
+        sketches = {name: sketch for outcome in outcomes for name, sketch in outcome.sketches.items()}
+        # Of two copies, the one that is known to be somebody's stays.
+        preferred = sorted(recordings, key=lambda recording: recording.identity.participant is None)
+        repeats = find_repeats({each.name: sketches[each.name] for each in preferred if each.name in sketches})
+        counted = {name for outcome in outcomes if outcome.digest for name in outcome.digest.headlines}
+        if counted & repeats.keys():
+            others = [recording for recording in recordings if recording.name not in counted & repeats.keys()]
+            outcomes = self._analyse(of_cells, study_jobs(of_cells, factors, others, self._out))
+        return outcomes, repeats
+
+    def save_plan(self) -> None:
+        """From the first result on, analysis.toml says how the results in the folder were measured."""
+        if self._out and not self._is_plan_saved:
+            with replacing(self._out / PLAN_FILE) as scratch:
+                scratch.write_text(plan_text(self._plan, self._out), "utf-8", "backslashreplace", newline="")
+            self._is_plan_saved = True
+
+    def _analyse(self, of_cells: Plan, jobs: Sequence[StudyJob]) -> list[JobOutcome]:
+        for job in () if self._again else jobs:
+            if job.recordings not in self._done and (outcome := finished_outcome(job)):
+                self._done[job.recordings] = outcome
+        missing = {job.name: job for job in jobs if job.recordings not in self._done}
+        if missing:
+            require_names(of_cells)
+            self._report(jobs)
+            with closing(self._run(list(missing.values()))) as outcomes:
+                for outcome in outcomes:
+                    self._done[missing[outcome.name].recordings] = outcome
+                    if outcome.digest:
+                        self.save_plan()
+                    self._report(jobs)
+        return [self._done[job.recordings] for job in jobs]
+
+    def _report(self, jobs: Iterable[StudyJob]) -> None:
+        counts = [(len(job.recordings), job.recordings in self._done) for job in jobs]
+        self._progress(
+            f"{sum(count for count, is_done in counts if is_done)} of {sum(count for count, _ in counts)} analysed"
+        )
 
 
-def _earlier_sources(out: Path) -> dict[str, Path]:
-    """Where each recording that has a result in `out` came from, by its name in the study."""
-    sources = {}
-    for receipt in sorted((out / RESULTS_FOLDER).rglob(RECEIPT)):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            source = Path(json.loads(receipt.with_name(TRACE).read_bytes())["inputs"][0]["path"])
-            sources[receipt.parent.relative_to(out / RESULTS_FOLDER).as_posix()] = source
-    return sources
-
-
-def _take_over(out: Path, overwrite: bool) -> set[str]:
-    """A study updates its own files, and touches nobody else's unless told to. Gives the names in its summary."""
-    try:
-        marker = json.loads((out / MARKER).read_bytes())
-        if marker["study_version"] > STUDY_VERSION:
-            raise InionError(f"{out} holds a study from a newer Inion. Upgrade, or name another folder.")
-        # The first release wrote no list, and none of the other files.
-        own = {MARKER, SUMMARY, RESULTS_FOLDER, *marker.get("files", ())}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        own = set()
-    files = [SUMMARY, RESULTS_FOLDER, INDEX, MEASURES, GROUP, *_FIGURES]
-    for name in (*files, MARKER):
-        refuse_existing(out / name, overwrite or name in own)
-    with replacing(out / MARKER) as scratch:
-        scratch.write_bytes(json.dumps({"study_version": STUDY_VERSION, "files": files}).encode() + b"\n")
-    with suppress(OSError, KeyError, ValueError, csv.Error), (out / SUMMARY).open(encoding="utf-8", newline="") as file:
-        return {from_text(row["file"]) for row in csv.DictReader(file) if row["status"] != "failed"} if own else set()
-    return set()
-
-
-def _run(missing: list[StudyJob], scheduler: str | None, jobs: int | None) -> Generator[StudyRow, None, None]:
+def _outcomes(
+    missing: Sequence[StudyJob], jobs: int | None, scheduler: str | None, progress: Callable[[str], None]
+) -> Generator[JobOutcome, None, None]:
     if scheduler:
-        at_once, open_executor = jobs or _CLUSTER_TASKS_AT_ONCE, partial(dask_cluster, scheduler)
+        at_once, open_executor = jobs or _CLUSTER_TASKS_AT_ONCE, partial(dask_cluster, scheduler, progress)
+    elif (jobs or usable_cores()) == 1:
+        yield from map(run_job, missing)
+        return
     else:
         at_once = min(jobs or usable_cores(), len(missing), MAX_LOCAL_JOBS)
         open_executor = partial(local_processes, at_once)
-    with closing(run_all(run_job, missing, open_executor, at_once)) as outcomes:
-        for job, outcome in outcomes:
+    with closing(run_all(run_job, missing, open_executor, at_once)) as finished:
+        for job, outcome in finished:
+            if isinstance(outcome, InionError):
+                raise outcome
             if isinstance(outcome, BaseException):
-                outcome = StudyRow(job.name, job.identity, error=f"The worker failed: {outcome}")
-            if outcome.error:
-                # What is there describes a recording, or options, that are no more.
-                for path in result_files(job.out):
-                    path.unlink()
+                errors: Mapping[str, str] = dict.fromkeys(job.recordings, f"The worker failed: {outcome}")
+                outcome = JobOutcome(job.name, errors=errors)
             yield outcome
-
-
-def _write(out: Path, study: Study, options: ReportOptions) -> None:
-    summary = [{"file": row.name, "status": "failed", **row.headline} for row in study.rows]
-    columns = [*dict.fromkeys(name for row in summary for name in row), "error"]
-    with replacing(out / SUMMARY) as scratch:
-        write_rows(
-            scratch, [cells | {"error": row.error} for cells, row in zip(summary, study.rows, strict=True)], columns
-        )
-    with replacing(out / MEASURES) as scratch:
-        write_rows(scratch, long_table(study.rows), _MEASURE_COLUMNS)
-    files, pictures = {}, []
-    if options.figures and study.group.contrasts:
-        from inion.figures.files import plot_bytes
-        from inion.study.figure import paired_figure
-
-        name = f"group.{options.figure_format}"
-        files[name] = plot_bytes(paired_figure(study.group, leading_measures(study.group)), options.figure_format)
-        pictures = [Picture(name, "Each person's value, and their differences with the mean and its 95% interval.")]
-    files[INDEX] = to_html(front_page(study.rows, study.group, pictures), files).encode(errors="backslashreplace")
-    files[GROUP] = json.dumps(study.group.model_dump(), indent=1).encode() + b"\n"
-    for name in set(_FIGURES) - files.keys():
-        (out / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        with replacing(out / name) as scratch:
-            scratch.write_bytes(content)

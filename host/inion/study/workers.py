@@ -62,7 +62,7 @@ def local_processes(jobs: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
+def dask_cluster(address: str, progress: Callable[[str], None] = lambda stage: None) -> Iterator[Executor]:
     try:
         from distributed.client import Client, ClosedClientError
     except ImportError as error:
@@ -75,6 +75,8 @@ def dask_cluster(address: str) -> Iterator[Executor]:
     log = logging.getLogger("distributed.client")
     was_disabled, log.disabled = log.disabled, True
     try:
+        if not client.nthreads():
+            progress(f"Waiting: the cluster at {address} has no worker yet")
         # Not pure: the same call must run again once its file has changed.
         yield client.get_executor(pure=False)
     except (CancelledError, ClosedClientError) as error:

@@ -11,10 +11,11 @@ from inion.errors import InionError
 from inion.notice import Notice
 from inion.recording.model import Marker
 from inion.recording.posterior import posterior_sites
+from inion.results.across_people import PeoplesWaves, Waves
 from inion.results.description import Chart, Description
 from inion.results.identity import Identity
 from inion.results.measured import Measured
-from inion.results.model import Result
+from inion.results.model import Result, ResultModel
 from inion.workflows import PACKAGES
 
 OwnOptions = TypeVar("OwnOptions", bound=Options)
@@ -39,6 +40,10 @@ class Workflow(ABC, Generic[OwnOptions, OwnResult]):
     main_measure: str = ""
     # Quality checks that do not matter to it, by name.
     ignored_checks: tuple[str, ...] = ()
+    # Whether its measures are voltages, whose mean over the channels of the reference is zero.
+    measures_voltages: bool = False
+    # What `across_people` gives, for a workflow that has `waves`.
+    group_part: type[ResultModel] | None = None
 
     def arrange(self, identities: Sequence[Identity], options: OwnOptions) -> Sequence[int]:
         """The order in which the recordings that were given take the roles."""
@@ -68,6 +73,20 @@ class Workflow(ABC, Generic[OwnOptions, OwnResult]):
 
         Import their module in here, as a run without figures never needs matplotlib.
         """
+        return ()
+
+    def waves(self, result: OwnResult) -> Waves | None:
+        """Whole waveforms or maps, for a study to average and contrast as it does single measures."""
+        return None
+
+    def across_people(self, waves: PeoplesWaves) -> ResultModel | None:
+        """The group's own part of group.json, which the next two are given."""
+        return None
+
+    def describe_group(self, part: Any) -> Description:
+        return Description(findings=[])
+
+    def group_figures(self, part: Any) -> Iterable[Chart]:
         return ()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from inion.analysis.epochs import inside
 from inion.measures.permutation import SIGNIFICANCE, PermutationTest
 from inion.measures.statistics import difference_half_width, mean_half_width
 from inion.quality.seconds import Mask
@@ -14,6 +15,7 @@ from inion.workflows.erp.result import (
     AmplitudeContrast,
     EvokedAverage,
     EvokedDifference,
+    Peak,
     SignificantSpan,
     Waveforms,
     WindowAmplitude,
@@ -67,6 +69,33 @@ def difference(
         significant=bool(spans),
         significant_spans=spans,
     )
+
+
+def peaks(
+    averages: Mapping[str, EvokedAverage],
+    differences: Sequence[EvokedDifference],
+    windows_s: Mapping[str, tuple[float, float]],
+    times_s: Floats,
+) -> list[Peak]:
+    """A wave that only rises or only falls through a window has no peak there."""
+    waves = {name: each.mean_uv for name, each in averages.items() if each.mean_uv}
+    waves |= {f"{each.condition} − {each.baseline}": each.mean_uv for each in differences}
+    found = []
+    for name, at_sites in waves.items():
+        sizes_uv = np.abs(values_uv := np.array(list(at_sites.values())))
+        turns = np.pad(
+            (sizes_uv[:, 1:-1] > sizes_uv[:, :-2]) & (sizes_uv[:, 1:-1] >= sizes_uv[:, 2:]), ((0, 0), (1, 1))
+        )
+        for measure, window_s in windows_s.items():
+            candidates_uv = sizes_uv * turns * inside(times_s, window_s)
+            found += [
+                Peak(wave=name, channel=site, measure=measure, latency_s=times_s[at], amplitude_uv=row_uv[at])
+                for site, row_uv, at, size_uv in zip(
+                    at_sites, values_uv, candidates_uv.argmax(axis=1), candidates_uv.max(axis=1), strict=True
+                )
+                if size_uv
+            ]
+    return found
 
 
 def amplitudes(

@@ -3,19 +3,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from inion.figures.scalp import LEAST_MAPPED_SITES, scalp_figure
-from inion.figures.waves import Wave, clearest_sites, sites_in_words, waves_figure
+from inion.figures.waves import DrawnWave, clearest_sites, sites_in_words, waves_figure
 from inion.results.description import Chart
 from inion.workflows.erp.result import Evoked
 
 
 def evoked_charts(erp: Evoked) -> Iterator[Chart]:
     averages = [
-        Wave(f"{name} ({average.trial_count})", number, average.mean_uv, average.half_width_95_uv)
+        DrawnWave(
+            f"{name} ({average.people or average.trial_count})", number, average.mean_uv, average.half_width_95_uv
+        )
         for number, (name, average) in enumerate(erp.conditions.items())
         if average.trial_count
     ]
     differences = [
-        Wave(
+        DrawnWave(
             f"{difference.condition} − {difference.baseline}",
             number,
             difference.mean_uv,

@@ -1,7 +1,7 @@
 from inion.results.contrast import Contrast
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
 from inion.results.tables import Rows, with_interval_columns
-from inion.results.trials import KnownTiming, Trial, trial_rows
+from inion.results.trials import EpochTrial, KnownTiming, trial_rows
 
 # For each channel, a value at each of `times_s`.
 Waveforms = dict[str, list[float]]
@@ -11,6 +11,8 @@ class EvokedAverage(ResultModel):
     # The trials that were averaged, and those that were not.
     trial_count: int
     rejected_count: int
+    # In a grand average, the people that it is the mean of, who are then the unit of its interval.
+    people: int | None = None
     # Empty with no trial. The 95 % interval is the mean plus or minus the half-width, which needs two trials.
     mean_uv: Waveforms
     half_width_95_uv: Waveforms | None
@@ -35,6 +37,17 @@ class EvokedDifference(ResultModel):
     p_value: float
     significant: bool
     significant_spans: list[SignificantSpan]
+    people: int | None = None
+
+
+class Peak(ResultModel):
+    """The largest turning point of an average, or of a difference, in the window of one measure."""
+
+    wave: str
+    channel: str
+    measure: str
+    latency_s: float
+    amplitude_uv: float
 
 
 class WindowAmplitude(ResultModel):
@@ -55,6 +68,7 @@ class Evoked(ResultModel):
     conditions: dict[str, EvokedAverage]
     differences: list[EvokedDifference]
     amplitudes: list[WindowAmplitude]
+    peaks: list[Peak] = []
     # The seconds that each measure of amplitude is the mean of.
     windows_s: dict[str, tuple[float, float]] = {}
     sites: list[str]
@@ -66,13 +80,15 @@ class Evoked(ResultModel):
 class ErpResult(PooledResult):
     erp: Evoked
     contrasts: list[AmplitudeContrast]
-    trials: list[Trial]
+    trials: list[EpochTrial]
 
     def headline(self) -> Headline:
         counts = {f"trial_count[{name}]": each.trial_count for name, each in self.erp.conditions.items()}
-        return (
-            super().headline() | counts | {f"p_value[{each.condition}]": each.p_value for each in self.erp.differences}
-        )
+        p_values = {f"p_value[{each.condition}]": each.p_value for each in self.erp.differences}
+        return super().headline() | counts | p_values | {"peak_to_peak_limit_uv": self.erp.most_peak_to_peak_uv}
+
+    def trial_table(self) -> Rows:
+        return trial_rows(self.trials, self.erp.sites)
 
     def tables(self) -> dict[str, Rows]:
         averages = [
@@ -83,7 +99,7 @@ class ErpResult(PooledResult):
         ]
         return {
             "averages": averages,
-            "trials": trial_rows(self.trials, self.erp.sites),
+            "trials": self.trial_table(),
             "amplitudes": [with_interval_columns(each.model_dump()) for each in self.erp.amplitudes],
             "contrasts": [with_interval_columns(each.model_dump()) for each in self.contrasts],
         }

@@ -16,7 +16,12 @@ def describe(result: ErpResult) -> Description:
     baseline = ", less their mean up to the marker" if sum(time_s <= 0 for time_s in erp.times_s) > 1 else ""
     return Description(
         findings=[*differences, averaged],
-        measurements=[counts_table(result.trials, erp.conditions), _spans_table(erp), _amplitudes_table(result)],
+        measurements=[
+            counts_table(result.trials, erp.conditions),
+            _spans_table(erp),
+            _amplitudes_table(result),
+            _peaks_table(erp),
+        ],
         limits=[
             erp.marker_timing.in_words(),
             "The test allows for every site and time of one difference, but not for several differences. Intervals "
@@ -43,6 +48,39 @@ def describe(result: ErpResult) -> Description:
             "timing": erp.marker_timing.in_words(),
         },
     )
+
+
+def describe_group(erp: Evoked) -> Description:
+    return Description(
+        findings=[f"Across {difference.people} people: {_finding(difference)}" for difference in erp.differences],
+        measurements=[_spans_table(erp), _peaks_table(erp)],
+        limits=[
+            erp.marker_timing.in_words(),
+            "The test of a difference wave allows for every site and time, but not for several differences.",
+        ],
+        tests=[
+            f"Each difference wave was tested by its largest t over all sites and times after the marker, against "
+            f"{PERMUTATIONS} seeded flips of the people's signs or, between groups, shuffles of their labels."
+        ],
+    )
+
+
+def _peaks_table(erp: Evoked) -> Table:
+    rows = [
+        (
+            _window_ms(peak.measure, erp),
+            peak.wave,
+            peak.channel,
+            f"{1000 * peak.latency_s:.0f}",
+            f"{peak.amplitude_uv:+.2f}",
+        )
+        for peak in erp.peaks
+    ]
+    return Table(("Window (ms)", "Wave", "Site", "Peak at (ms)", "µV"), rows)
+
+
+def _window_ms(measure: str, erp: Evoked) -> str:
+    return "-".join(f"{1000 * time_s:g}" for time_s in erp.windows_s[measure])
 
 
 def _finding(difference: EvokedDifference) -> str:

@@ -18,11 +18,13 @@ from inion.measures.permutation import shuffle_labels
 from inion.measures.statistics import difference_half_width
 from inion.notice import Notice
 from inion.recording.model import Floats
+from inion.results.across_people import PeoplesWaves, Waves
 from inion.results.description import Chart, Description
 from inion.results.measured import Measured
 from inion.workflows.erp import compute
+from inion.workflows.erp.grand_average import grand_average, waves_of
 from inion.workflows.erp.result import ErpResult, Evoked, EvokedDifference
-from inion.workflows.erp.wording import describe
+from inion.workflows.erp.wording import describe, describe_group
 from inion.workflows.workflow import Workflow
 
 # Where the P1, the N1 and the P3 usually lie.
@@ -36,6 +38,8 @@ class ErpWorkflow(Workflow[EpochOptions, ErpResult]):
     options = EpochOptions
     result = ErpResult
     pools = True
+    measures_voltages = True
+    group_part = Evoked
     ignored_checks = CHECKS_IGNORED_FOR_EPOCHS
 
     def find_bad_sites(self, signals: Iterable[CleanSignal], options: EpochOptions) -> Notice | None:
@@ -60,12 +64,13 @@ class ErpWorkflow(Workflow[EpochOptions, ErpResult]):
             compute.amplitudes(measure, {name: values_uv[kept[name]] for name in kept}, sites)
             for measure, values_uv in means_uv.items()
         ]
+        averages = {name: compute.average(data_uv[kept[name]], epochs.rejected_count(name), sites) for name in kept}
+        differences = [_difference(epochs, data_uv, sites, name, baseline) for name in testable]
         erp = Evoked(
             times_s=times_s.tolist(),
-            conditions={
-                name: compute.average(data_uv[kept[name]], epochs.rejected_count(name), sites) for name in kept
-            },
-            differences=[_difference(epochs, data_uv, sites, name, baseline) for name in testable],
+            conditions=averages,
+            differences=differences,
+            peaks=compute.peaks(averages, differences, windows_s, times_s),
             amplitudes=[amplitude for amplitudes, _ in windows for amplitude in amplitudes],
             windows_s=windows_s,
             sites=list(sites),
@@ -85,9 +90,21 @@ class ErpWorkflow(Workflow[EpochOptions, ErpResult]):
         return describe(result)
 
     def figures(self, result: ErpResult, signals: Sequence[CleanSignal]) -> Iterable[Chart]:
+        return self.group_figures(result.erp)
+
+    def waves(self, result: ErpResult) -> Waves:
+        return waves_of(result.erp)
+
+    def across_people(self, waves: PeoplesWaves) -> Evoked:
+        return grand_average(waves)
+
+    def describe_group(self, part: Evoked) -> Description:
+        return describe_group(part)
+
+    def group_figures(self, part: Evoked) -> Iterable[Chart]:
         from inion.workflows.erp.figure import evoked_charts
 
-        return evoked_charts(result.erp)
+        return evoked_charts(part)
 
 
 def _difference(epochs: Epochs, data_uv: Floats, sites: Sequence[str], name: str, baseline: str) -> EvokedDifference:

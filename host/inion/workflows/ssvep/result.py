@@ -68,8 +68,11 @@ class SsvepResult(PooledResult):
         names = ("trial_count", "valid_trial_count", "correct_count", "accuracy", "response")
         return super().headline() | {name: getattr(self.ssvep, name) for name in names}
 
-    def tables(self) -> dict[str, Rows]:
-        trials = [
+    def chance_levels(self) -> dict[str, float]:
+        return {"accuracy": self.ssvep.chance}
+
+    def trial_table(self) -> Rows:
+        return [
             with_event_columns(
                 trial.model_dump(exclude={"scores", "columns"})
                 | {f"score[{name}]": z for name, z in (trial.scores or {}).items()},
@@ -77,12 +80,14 @@ class SsvepResult(PooledResult):
             )
             for trial in self.trials
         ]
+
+    def tables(self) -> dict[str, Rows]:
         snr = [
             {"stimulus": stimulus.name} | each.model_dump(exclude={"snr_db_by_channel", "snr_elsewhere_db_by_channel"})
             for stimulus in self.ssvep.stimuli
             for each in stimulus.harmonics
         ]
-        return {"trials": trials, "snr": snr}
+        return {"trials": self.trial_table(), "snr": snr}
 
     def measures(self) -> list[MeasureRow]:
         rows = [MeasureRow("accuracy", self.ssvep.accuracy, weight=self.ssvep.trial_count)]

@@ -52,6 +52,7 @@ class SsvepWorkflow(Workflow[SsvepOptions, SsvepResult]):
     options = SsvepOptions
     result = SsvepResult
     pools = True
+    main_measure = "accuracy"
 
     def sites(self, channels: Sequence[str]) -> tuple[str, ...]:
         return occipital_sites(channels) or tuple(channels)

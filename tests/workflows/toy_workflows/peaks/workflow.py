@@ -4,8 +4,8 @@ import numpy as np
 
 from inion.analysis.option_values import number_between
 from inion.analysis.options import Options, option
-from inion.quality.notices import describe_part
 from inion.results.description import Chart, Description, Table
+from inion.results.measured import Measured
 from inion.results.model import MeasureRow, QualityResult
 from inion.workflows.workflow import Workflow
 
@@ -32,20 +32,23 @@ class PeakWorkflow(Workflow):
     options = PeakOptions
     result = PeakResult
 
-    def compute(self, recordings, options):
-        screened = recordings[""]
-        count = int(np.count_nonzero(screened.signal_uv[:, screened.kept] > options.height_uv))
-        return self.finish({"": describe_part(screened)}, options, [], peak_count=count)
+    def measure(self, signals, options):
+        (signal,) = signals
+        return Measured({"peak_count": int(np.count_nonzero(signal.data_uv[:, signal.kept] > options.height_uv))})
 
     def describe(self, result):
         finding = f"{result.peak_count} samples are tall."
         return Description([finding], [Table(["Tall"], [[str(result.peak_count)]])], answers={"tall": finding})
 
-    def figures(self, result, recordings):
-        from inion.figures.plot import Line, Panel, one_panel
+    def figures(self, result, signals):
+        from inion.figures.style import new_figure
 
-        panel = Panel(marks=[Line(0, result.peak_count, marker="o")])
-        yield Chart("tall", "The count.", lambda: one_panel(panel, 2))
+        def draw():
+            figure, (axes,) = new_figure(2)
+            axes.plot(0, result.peak_count, "o")
+            return figure
+
+        yield Chart("tall", "The count.", draw)
 
 
 WORKFLOW = PeakWorkflow()

@@ -1,0 +1,1 @@
+"""Power over time and frequency around markers, against a baseline before them."""
