@@ -259,7 +259,7 @@ def test_other_limits_serve_the_page_and_the_report_and_are_stored_in_the_file(d
         (["--study", "day", "--record", "a.inion"], 2, "leave out --record"),
         (["--study", "day", "--task", "a_b"], 1, "letters and digits"),
         (["--study", "day", "--workflow", "lode"], 1, "no workflow"),
-        (["--channels", "O1"], 2, "--from-lsl or --brainflow"),
+        (["--unit", "V"], 2, "--from-lsl or --brainflow"),
     ],
 )
 def test_wrong_usage_makes_no_folder(desktop, tmp_path, monkeypatch, arguments, code, words):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from tests.live.rig import choose, live, open_participant_window, picture, status_when
+from tests.live.rig import choose, live, open_participant_window, picture, status_when, until
 
 import inion
 
@@ -105,6 +105,10 @@ def test_reversal_waits_for_the_warning_stops_at_any_key_and_evokes_its_p100_on_
         page.get_by_role("button", name="Resume").click()
         expect(window.locator(".checkerboard")).to_be_visible()
         picture(window, "reversal")
+        # After a click on Resume, it is the operator's window that has the keyboard.
+        until(lambda: page.keyboard.press("Escape") or "Paused" in page.text_content("#cue-text"))
+        expect(window.locator(".checkerboard")).to_be_hidden()
+        page.get_by_role("button", name="Resume").click()
         recording = finish(page, tmp_path)
         expect(page.locator("#agreed")).not_to_be_checked()
     assert {marker.text for marker in recording.markers} == {"BAD_pause", "reversal"} and len(

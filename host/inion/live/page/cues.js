@@ -2,6 +2,7 @@
 
 import { $, enable, minutes, onPress, show, showRefusal, write } from "./dom.js";
 import { call } from "./server.js";
+import { passKeysOn } from "./stage/keyboard.js";
 import { audio, soundCue } from "./tones.js";
 
 let paused = false, isAgreeing = false;
@@ -29,6 +30,7 @@ export function showProtocol({ cue = null, not_ready, flashing_agreed, screen_ra
 }
 
 for (const name of ["click", "keydown"]) addEventListener(name, () => $("day").hidden || audio().resume());
+passKeysOn();
 onPress("pause", () => call("protocol/pause", { on: !paused }));
 $("agreed").onchange = async () => {
   isAgreeing = true;

@@ -7,6 +7,7 @@ import { $, write } from "../dom.js";
 import { connect } from "../inion.js";
 import { call, listen, loadScripts, on } from "../server.js";
 import { audio, soundCue, tone } from "../tones.js";
+import { askForKeys, onKey } from "./keyboard.js";
 import { prepareStimuli } from "./stimuli.js";
 import { TrialPlayer } from "./trials.js";
 
@@ -24,11 +25,13 @@ function beginTurn(isForTrials) {
   const ending = new AbortController();
   turn = { isForTrials, end: () => ending.abort() };
   document.body.classList.add("busy");
+  askForKeys(true);
   const own = turn, release = () => {
     if (turn !== own) return;
     turn = null;
     ending.abort();
     document.body.classList.remove("busy");
+    askForKeys(false);
     $("lent").hidden = true;
   };
   return { signal: ending.signal, release };
@@ -36,6 +39,11 @@ function beginTurn(isForTrials) {
 
 const isInProtocol = () => ["running", "paused"].includes(status?.cue?.state);
 const pause = (why) => inion.post("api/protocol/pause", { on: true, why }).catch(() => {}); // It may have just ended.
+
+function interrupt(why) {
+  if (turn?.isForTrials) pause(why);
+  turn?.end();
+}
 
 // For another module's script. Null if the screen is not free.
 function take() {
@@ -68,8 +76,7 @@ function showStatus(next) {
 }
 
 function showSilence() {
-  if (turn?.isForTrials) pause("The participant's window lost touch with Inion.");
-  turn?.end();
+  interrupt("The participant's window lost touch with Inion.");
   status = null;
   write("cue-text", "Please wait.");
 }
@@ -99,21 +106,21 @@ async function keepSpeaking() {
   for (;;) {
     await new Promise((resume) => setTimeout(resume, SPEAK_EVERY_MS));
     if (place !== placeNow() && !document.hidden) {
-      if (turn?.isForTrials) pause("The participant's window was moved.");
-      turn?.end();
+      interrupt("The participant's window was moved.");
       place = placeNow();
       await inion.measureScreen();
     }
+    if (turn) askForKeys(true);
     await speak();
   }
 }
 
-addEventListener("keydown", (event) => {
-  if (!turn) return;
-  if (turn.isForTrials && player.takeKey(event)) return event.preventDefault();
-  if (turn.isForTrials) pause("A key was pressed in the participant's window.");
-  turn.end();
+onKey((event) => {
+  if (turn?.isForTrials && player.takeKey(event)) return true;
+  interrupt("A key was pressed that is not a response.");
 });
+// The browser keeps Escape to itself when that ends the full screen.
+document.addEventListener("fullscreenchange", () => document.fullscreenElement || interrupt("The full screen was ended."));
 document.addEventListener("visibilitychange", () => {
   if (document.hidden && turn?.isForTrials) pause("The participant's window was hidden.");
   // What is being shown sees this event too, and must hear of it first to give the right reason.
