@@ -142,3 +142,10 @@ def test_one_file_is_exported_as_the_person_in_its_name(tmp_path):
     write(replace(headset(DATA), synthetic=False), tmp_path / "sub-07_task-eyes_acq-dry.npz")
     export(tmp_path / "sub-07_task-eyes_acq-dry.npz", tmp_path / "bids", "--bids")
     assert (tmp_path / "bids/sub-07/eeg/sub-07_task-eyes_acq-dry_eeg.bdf").exists()
+
+
+def test_values_that_one_channel_lacks_are_never_exported_as_plain_zeros():
+    data_uv = DATA.copy()
+    data_uv[2, 250:500] = np.nan
+    (annotation,) = inion.Recording(data_uv, HEADSET_CHANNELS, 250).to_mne().annotations
+    assert (annotation["onset"], annotation["duration"], annotation["description"]) == (1, 1, "BAD_missing_values")

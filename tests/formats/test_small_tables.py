@@ -63,3 +63,8 @@ def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, text, message):
     (tmp_path / "events.csv").write_text(text)
     with pytest.raises(InionError, match=message):
         read_events(tmp_path / "events.csv")
+
+
+def test_a_row_of_units_and_plain_thousands_separators_are_understood(tmp_path):
+    (tmp_path / "events.csv").write_text("onset;duration;text\n(ms);s;-\n1.234,5;2;eyes\xa0open\n", encoding="utf-8")
+    assert read_events(tmp_path / "events.csv") == ([Marker(pytest.approx(1.2345), "eyes open", 2)], [])

@@ -193,3 +193,24 @@ def test_neuradocks_stream_is_never_reordered_and_its_recording_takes_the_order_
         desktop.send(neuradock_rows(scalp(ORDERS["earlier"]).data_uv[:, :6000]))
         assert {block.channels for block in stream} == {ORDERS["current"]}
     assert inion.read(tmp_path / "a.inion").channels == ORDERS["earlier"]
+
+
+def test_a_stream_with_no_unit_can_be_given_one_later_and_refused_markers_are_counted(pylsl, tmp_path):
+    sender = outlet(pylsl, name := secrets.token_hex(4), "amp", [{"label": "O1"}])
+    cues = pylsl.StreamOutlet(pylsl.StreamInfo(f"{name}m", "Markers", 1, 0, "string", "cues"))
+    told, millivolts = [], np.random.default_rng(0).normal(0, 0.01, (500, 1))
+    with (
+        inion.stream(from_lsl=name, record=tmp_path / "a.inion", duration_s=2) as stream,
+        MarkerInlet(f"{name}m", stream.mark, told.append, stream.leave_out),
+    ):
+        until(lambda: sender.have_consumers() and told)
+        for _ in range(2):
+            cues.push_sample(["x" * 20_000])
+        until(lambda: len(told) == 3)
+        sender.push_chunk(millivolts.tolist())
+        list(stream)
+    recording = inion.read(tmp_path / "a.inion")
+    assert "2 markers could not be placed" in recording.notes[-1] and recording.unused[0].in_doubt
+    with pytest.raises(inion.InionError, match="--unit"):
+        recording.require_unit()
+    np.testing.assert_allclose(inion.read(tmp_path / "a.inion", unit="mV").data_uv, 1000 * millivolts.T)

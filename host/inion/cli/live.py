@@ -101,7 +101,7 @@ def command(
         if lsl_markers:
             from inion.live.lsl import MarkerInlet
 
-            stack.enter_context(MarkerInlet(lsl_markers, control.mark, click.echo))
+            stack.enter_context(MarkerInlet(lsl_markers, control.mark, click.echo, stream.leave_out))
         app = make_app(live, token, guards_all=bool(own_token), origins=origins, extensions=extensions)
         server = LiveServer(app, live)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"

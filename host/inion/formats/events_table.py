@@ -31,6 +31,7 @@ def with_events(recording: Recording, path: Path) -> Recording:
     """The recording with the table's events in place of its own markers. An empty table replaces nothing."""
     markers, unused = read_events(path)
     if not markers:
+        unused.append(Unused("file", ("of events",), "it has no event"))
         return replace(recording, unused=(*recording.unused, *unused))
     samples = {round(marker.onset_s * recording.rate_hz) + near for marker in markers for near in (-1, 0, 1)}
     absent = [marker for marker in recording.markers if np.rint(marker.onset_s * recording.rate_hz) not in samples]
@@ -49,13 +50,14 @@ def read_events(path: Path) -> tuple[list[Marker], list[Unused]]:
         raise InionError(f"{path} has no column headed onset. A table of events has onset, duration and trial_type.")
     onset_at, duration_at = table.column(*_ONSETS), table.column(*_DURATIONS)
     assert onset_at is not None
+    table = _with_units_row(table, [at for at in (onset_at, duration_at) if at is not None])
     onsets_s = _seconds(table, onset_at, _ONSETS)
     durations_s = [None] * len(table.rows) if duration_at is None else _seconds(table, duration_at, _DURATIONS)
     text_at = _text_column(table)
     further = {
         at: heading or f"column_{at + 1}"
         for at, heading in enumerate(table.headings)
-        if at not in (onset_at, duration_at, text_at)
+        if at not in (onset_at, duration_at) and (at != text_at or heading_key(heading) not in _TEXTS)
     }
 
     markers, untimed, unnamed = [], [], []
@@ -79,6 +81,18 @@ def read_events(path: Path) -> tuple[list[Marker], list[Unused]]:
         if lines
     ]
     return markers, unused
+
+
+def _with_units_row(table: SmallTable, time_columns: list[int]) -> SmallTable:
+    """The table without a row of units under its header. A unit of time there goes into the column's heading."""
+    cells = table.rows[0].cells if table.rows else ()
+    if not cells or any(heading_key(cells[at]) not in _SECONDS_PER_UNIT or not cells[at] for at in time_columns):
+        return table
+    headings = list(table.headings)
+    for at in time_columns:
+        if heading_key(headings[at] + cells[at]) in _ONSETS | _DURATIONS:
+            headings[at] += cells[at]
+    return replace(table, headings=tuple(headings), rows=table.rows[1:])
 
 
 def _is_empty(cell: str) -> bool:

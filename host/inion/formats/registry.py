@@ -68,7 +68,7 @@ _EVERYTHING = (*(field.name for field in fields(Recording)), MARKER_COLUMNS, GAP
 _read_text, _read_mne = _lazy("text.read.read_text_file"), _lazy("mne_files.read_with_mne")
 _read_edf, _read_xdf = _lazy("edf.read.read_edf"), _lazy("xdf.read_xdf")
 for _format in (
-    FileFormat(".inion", lambda path, _: _lazy("inion.store.read_inion")(path)),
+    FileFormat(".inion", _lazy("inion.store.read_with_unit"), takes=("unit",)),
     FileFormat(".bdf", _read_edf, _lazy("edf.write.write_bdf"), _EDF, keeps=_EDF_KEEPS),
     FileFormat(".edf", _read_edf, _lazy("edf.write.write_edf"), _EDF, keeps=_EDF_KEEPS),
     FileFormat(".csv", _read_text, _lazy("text.write.write_table"), _TEXT, keeps=_CSV_KEEPS),

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from inion.formats.inion.header import Header
 from inion.recording.model import Impedance, Marker
+from inion.unused import Unused
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class SourceNote:
     text: str
 
 
-Event = Samples | Missing | Arrived | Marker | SourceNote | Impedance
+Event = Samples | Missing | Arrived | Marker | SourceNote | Unused | Impedance
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,12 @@ import numpy as np
 
 from inion.errors import InionError
 from inion.link import host_clock
+from inion.plural import counted
 from inion.recording.model import Block
 from inion.recording.signal import Signal
 from inion.sources.lsl_library import load_pylsl, lsl_ahead_s
 from inion.sources.lsl_markers import MarkerSamples
+from inion.unused import Unused
 
 EEG_NAME, MARKERS_NAME = "Inion", "Inion markers"
 _CONNECT_S = 2.0
@@ -73,7 +75,7 @@ def _rows(signal: Signal, published: Signal | None) -> list[int] | None:
 class MarkerInlet:
     """Waits for the stream of this name, and passes on each marker with its time on time.perf_counter().
 
-    `tell` gets news for the operator, and `note` what the recording must say.
+    `tell` gets news for the operator, and `leave_out` what the recording must say.
     """
 
     def __init__(
@@ -81,11 +83,11 @@ class MarkerInlet:
         name: str,
         mark: Callable[[str, float], object],
         tell: Callable[[str], None],
-        note: Callable[[str], None] = lambda _: None,
+        leave_out: Callable[[Unused], None] = lambda _: None,
     ) -> None:
         if name == MARKERS_NAME:
             raise InionError(f"{name!r} is Inion's own marker stream. Name your experiment's.")
-        self._name, self._mark, self._tell, self._note = name, mark, tell, note
+        self._name, self._mark, self._tell, self._leave_out = name, mark, tell, leave_out
         # The name is compared here, so that it is never part of an LSL query.
         self._resolver = load_pylsl().ContinuousResolver()
         self._refused_count = 0
@@ -110,9 +112,9 @@ class MarkerInlet:
                 continue
             info = max(named, key=lambda info: info.created_at())
             if sender is None and len(named) > 1:
-                doubt = f"{len(named)} LSL streams are named {self._name!r}, and the newest gave the markers."
-                self._tell(doubt)
-                self._note(doubt)
+                unused = Unused("stream", (self._name,), "a newer one of the same name gave the markers", in_doubt=True)
+                self._tell(str(unused))
+                self._leave_out(unused)
             sender = info.hostname()
             try:
                 # liblsl's own correction of the clock would also shift a stamp that is not on its clock.
@@ -149,4 +151,5 @@ class MarkerInlet:
     def _refuse(self, cause: str) -> None:
         self._refused_count += 1
         self._tell(f"An LSL marker was refused: {cause}")
-        self._note(f"LSL markers that could not be placed: {self._refused_count} so far. The last: {cause}")
+        why = f"{counted(self._refused_count, 'marker')} could not be placed. The last: {cause.rstrip('.')}"
+        self._leave_out(Unused("marker", ("from LSL",), why, in_doubt=True))

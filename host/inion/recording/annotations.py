@@ -10,12 +10,14 @@ import numpy as np
 from inion.plural import counted
 from inion.recording.events import Assumption, Gap, Marker
 from inion.recording.model import Recording
+from inion.recording.spans import runs
 from inion.unused import Unused
 
 # MNE leaves out spans whose text starts with BAD, and does not filter across those that start with BAD_ACQ_SKIP.
 GAP = "BAD_ACQ_SKIP"
 ESTIMATED_GAP = "BAD_ACQ_SKIP_estimated"
 PADDING = "BAD_ACQ_SKIP_padding"
+_MISSING_VALUES = "BAD_missing_values"
 # MNE marks a join with both: the first rejects epochs, and the second stops filters.
 _JOIN = ("BAD boundary", "EDGE boundary")
 # How EEGLAB, MNE and BrainVision mark a cut, a join or a pause.
@@ -32,7 +34,7 @@ _ASSUMPTIONS = {
 
 
 def to_annotations(recording: Recording) -> list[Marker]:
-    """An annotation for each gap, then for each break or join of trials, and then for each marker."""
+    """An annotation for each gap and other span of filler, each break or join of trials, and each marker."""
     rate_hz = recording.rate_hz
     gaps = [
         Marker(gap.start_sample / rate_hz, ESTIMATED_GAP if gap.estimated else GAP, gap.sample_count / rate_hz)
@@ -40,7 +42,19 @@ def to_annotations(recording: Recording) -> list[Marker]:
     ]
     # No format allows a duration below zero, though some files have one.
     markers = [replace(marker, duration_s=max(marker.duration_s, 0.0)) for marker in recording.markers]
-    return [*gaps, *break_annotations(recording), *markers]
+    return [*gaps, *_partly_missing(recording), *break_annotations(recording), *markers]
+
+
+def _partly_missing(recording: Recording) -> list[Marker]:
+    """The spans in which only some channels have no value. A channel that never has one is flat, and is left so."""
+    is_missing = np.zeros(recording.data_uv.shape[1], bool)
+    for row in recording.data_uv:
+        if (is_known := np.isfinite(row)).any():
+            is_missing |= ~is_known
+    for gap in recording.gaps:
+        is_missing[gap.start_sample : gap.start_sample + gap.sample_count] = False
+    rate_hz = recording.rate_hz
+    return [Marker(start / rate_hz, _MISSING_VALUES, (stop - start) / rate_hz) for start, stop in runs(is_missing)]
 
 
 def break_annotations(recording: Recording) -> list[Marker]:
@@ -101,7 +115,7 @@ def with_sound_markers(recording: Recording) -> Recording:
         reach_s = marker.onset_s + abs(marker.duration_s)
         if not (marker.onset_s > -_FARTHEST_MARKER_S and reach_s < end_s + _FARTHEST_MARKER_S):
             damaged.append(marker)
-        elif 0 < marker.duration_s < 1.01 * sample_s:
+        elif 0 < marker.duration_s < 1.01 * sample_s and not marker.text.startswith("BAD"):
             possible.append(replace(marker, duration_s=0.0))
         else:
             possible.append(marker)

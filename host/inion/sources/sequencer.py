@@ -15,6 +15,7 @@ import numpy as np
 
 from inion.link.source import Arrived, Event, Missing, Samples, SourceNote
 from inion.recording.model import Floats, Marker
+from inion.unused import Unused
 
 # The usual lateness, and its jitter, are those of this much of the past.
 _HISTORY_S = 1.0
@@ -32,6 +33,7 @@ _MOST_AHEAD_S = 60.0
 # a few such seconds the fit is started afresh at short intervals.
 _SLOW_SHARE, _SLOW_SECONDS, _REFIT_S = 0.025, 2, 0.1
 _SLOW_NOTE = "The source sent its samples more slowly than its stated rate, so frequencies in it read too high."
+_SLOW_DOUBT = Unused("column", ("of timestamps",), "they give a lower rate than the source states", in_doubt=True)
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ class Sequencer:
             self._pace = (self._position, self._history.min())
             is_slow = self._pace[1] - usual_s > _SLOW_SHARE * elapsed_s
             self._slow_seconds = self._slow_seconds + 1 if is_slow else 0
-            events += [SourceNote(_SLOW_NOTE)] * (self._slow_seconds == 2 * _SLOW_SECONDS)
+            events += [SourceNote(_SLOW_NOTE), _SLOW_DOUBT] if self._slow_seconds == 2 * _SLOW_SECONDS else []
         if self._slow_seconds >= _SLOW_SECONDS and (self._position - self._refitted_at) * self._period_s >= _REFIT_S:
             self._refitted_at = self._position
             events.append(Missing(0, estimated=True))

@@ -19,6 +19,7 @@ from inion.streaming.backlog import Backlog
 from inion.streaming.health import FinishedRecording, Health
 from inion.streaming.recorder import Recorder
 from inion.streaming.timeline import Timeline
+from inion.unused import Unused
 
 _STALL_S = 1.5
 # A reader that falls this far behind a live source gets a gap, so that memory stays flat. The file gets everything.
@@ -187,13 +188,17 @@ class Pump:
             if self.backlog:
                 self.changed.notify_all()
 
-    def _annotate(self, event: Marker | SourceNote | Impedance) -> None:
+    def _annotate(self, event: Marker | SourceNote | Unused | Impedance) -> None:
         timeline, recorder = self.timeline, self.recorder
         if isinstance(event, SourceNote):
             if event.text not in timeline.notes:
                 timeline.notes.append(event.text)
                 if recorder:
                     recorder.add_note(event.text)
+        elif isinstance(event, Unused):
+            timeline.unused.append(event)
+            if recorder:
+                recorder.writer.add_unused(event)
         elif isinstance(event, Impedance):
             timeline.impedance = event
             if recorder:

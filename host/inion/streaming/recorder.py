@@ -40,6 +40,8 @@ class Recorder:
         # Those of them that were made on this computer for a time that had already come.
         self._witnessed: set[int] = set()
         self._early_notes = list(timeline.notes)
+        for unused in timeline.unused:
+            self.writer.add_unused(unused)
         for number in timeline.source_markers:
             self.add_marker(number, None)
 

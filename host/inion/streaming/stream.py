@@ -17,6 +17,7 @@ from inion.sources.table import SourceOptions, choose_source
 from inion.streaming.health import FinishedRecording, Health, PlacedMarker
 from inion.streaming.pump import Pump
 from inion.streaming.recorder import Recorder
+from inion.unused import Unused
 
 _LONGEST_S = 366 * 86_400
 _MOST_MARKER_CHARACTERS = 10_000
@@ -258,6 +259,12 @@ class Stream:
         with self._pump.changed:
             if self._pump.recorder:
                 self._pump.recorder.add_note(text)
+
+    def leave_out(self, unused: Unused) -> None:
+        """Say in the recording that is running, if one is, that something came and could not be stored."""
+        with self._pump.changed:
+            if self._pump.recorder:
+                self._pump.recorder.writer.add_unused(unused)
 
     @property
     def can_measure_impedance(self) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from inion.formats.inion.header import Header
 from inion.link.clock import ClockFit
 from inion.recording.model import Impedance, Marker
+from inion.unused import Unused
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Timeline:
         self.markers: list[Marker] = []
         # What the source has said that a recording keeps even if it starts later.
         self.notes: list[str] = []
+        self.unused: list[Unused] = []
         self.impedance: Impedance | None = None
         self.source_markers: list[int] = []
         self._fits_seen = 0

@@ -150,9 +150,7 @@ def _write(recording: Recording, path: Path, file_class: type, signal_class: typ
         remarks.append(f"Samples were rounded to {bits} bits, by at most {worst_uv:.2g} µV.")
     in_gaps = len(recording.channels) * (length - recording.sample_count)
     if lone := recording.data_uv.size - int(np.isfinite(recording.data_uv).sum()) - in_gaps:
-        remarks.append(
-            f"Zero was written for {counted(lone, 'missing value')} outside gaps. CSV and NPZ keep them missing."
-        )
+        remarks.append(f"Zero was written for {counted(lone, 'missing value')} outside gaps, under BAD_missing_values.")
     if any(_RESERVED.search(marker.text) for marker in recording.markers):
         remarks.append("Line breaks and control characters in markers were written as spaces.")
     return remarks

@@ -21,12 +21,14 @@ from inion.recording.checks import empty_flags
 from inion.recording.limits import check_size
 from inion.recording.model import Floats, Gap, Impedance, Marker, Recording
 from inion.recording.signal import Signal
+from inion.unused import Unused
 
 # A recorder waits for its source for ever, so a true file can be mostly gap. This is a day of the headset.
 _FREE_GAP_VALUES = 24 * 3600 * 250 * 7
 _CHUNKS_AT_ONCE = 16
 _COUNT, _DOUBLE = np.dtype("<i4"), np.dtype("<f8")
 _COLUMNS = TypeAdapter(dict[str, str])
+_UNUSED = TypeAdapter(Unused)
 _ENDING_NOTES = {
     Ending.OPEN: "The recorder had not closed this file: it was still running or was stopped abruptly.",
     Ending.WRITE_FAILED: "The recorder had not closed this file: it stopped because the disk was full or failed.",
@@ -56,6 +58,8 @@ class Contents:
     notes: list[str] = field(default_factory=list)
     # By first sample, the auxiliary values as channels × samples.
     auxiliary: dict[int, Floats] = field(default_factory=dict)
+    # By kind and names.
+    unused: dict[tuple[str, ...], Unused] = field(default_factory=dict)
     impedances: list[Impedance] = field(default_factory=list)
     measured_rate_hz: float | None = None
     ending: Ending = Ending.OPEN
@@ -142,6 +146,9 @@ def parse(file: BinaryIO) -> Contents:
                 start, count = records.SAMPLES.unpack_from(payload)
                 values = np.frombuffer(payload[records.SAMPLES.size :], _DOUBLE)
                 contents.auxiliary[start] = values.reshape(count, len(contents.header.auxiliary)).T
+            elif kind == RecordKind.UNUSED:
+                unused = _UNUSED.validate_json(bytes(payload))
+                contents.unused[unused.kind, *unused.names] = unused
             elif kind == RecordKind.NOTE:
                 contents.notes.append(str(payload, "utf-8"))
             elif kind == RecordKind.IMPEDANCE:
@@ -213,8 +220,9 @@ def to_recording(contents: Contents) -> Recording:
         measured_rate_hz=contents.measured_rate_hz,
         notes=contents.all_notes,
         impedances=tuple(contents.impedances),
+        unused=(*header.unused, *contents.unused.values()),
         auxiliary=_auxiliary(header, contents.auxiliary, length),
-        **{name: value for name, value in header if name not in ("signal", "notes", "auxiliary")},
+        **{name: value for name, value in header if name not in ("signal", "notes", "auxiliary", "unused")},
     )
 
 

@@ -46,6 +46,7 @@ class RecordKind(IntEnum):
     IMPEDANCE = 8
     MARKER_COLUMNS = 9
     AUXILIARY = 10
+    UNUSED = 11
 
 
 class Ending(IntEnum):

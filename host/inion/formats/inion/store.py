@@ -14,8 +14,12 @@ from inion.formats.inion.contents import Chunk, Contents, arrays, parse, to_reco
 from inion.formats.inion.header import Header
 from inion.formats.inion.stored_header import parse_header
 from inion.formats.inion.writer import Writer
+from inion.formats.origin import infer_unit
+from inion.formats.renaming import finish_layout
+from inion.recording.layout import Layout
 from inion.recording.limits import MAX_VALUES
 from inion.recording.model import Gap, Recording
+from inion.recording.neuradock_order import restated
 
 _BYTES_WITH_HEADER = 1 << 16
 
@@ -33,6 +37,18 @@ def read_inion(path: Path) -> Recording:
         return to_recording(contents)
     except MemoryError as error:
         raise InionError("it does not fit in this computer's memory.", "too_large") from error
+
+
+def read_with_unit(path: Path, layout: Layout) -> Recording:
+    """As `read_inion`. If its stream named no unit, the values are in the stated one or in the one they look like."""
+    recording = read_inion(path)
+    if recording.step_uv or not any(each.fact == "unit" for each in recording.assumed):
+        return finish_layout(recording, Layout(unit=layout.unit)) if layout.unit else recording
+    scale, assumed = (
+        (layout.uv_per_unit, []) if layout.uv_per_unit else infer_unit(recording.data_uv, recording.rate_hz)
+    )
+    np.multiply(recording.data_uv, scale, out=recording.data_uv)
+    return restated(recording, {"unit"}, *assumed) if assumed or layout.unit else recording
 
 
 def read_header(path: Path) -> Header:
@@ -121,6 +137,8 @@ def repair(path: Path, out: Path, *, overwrite: bool = False) -> Repair:
             writer.put_marker(number, marker)
         for start, values in contents.auxiliary.items():
             writer.put_auxiliary(start, values)
+        for unused in contents.unused.values():
+            writer.add_unused(unused)
         for impedance in contents.impedances:
             writer.add_impedance(impedance)
         if contents.damage:

@@ -25,6 +25,7 @@ from inion.formats.inion.records import Ending, RecordKind
 from inion.formats.inion.store_v1 import side_files
 from inion.output import refuse_existing, unused
 from inion.recording.model import Floats, Impedance, Marker
+from inion.unused import Unused
 
 # Damage costs the whole record that it is in, so records are short. Many short ones are slow to read, so where
 # samples come in bulk, a record may hold up to this share of all that came before it.
@@ -111,6 +112,10 @@ class Writer:
         """The header's auxiliary channels × samples."""
         head = records.SAMPLES.pack(start_sample, values.shape[1])
         self._put(RecordKind.AUXILIARY, head + values.T.astype("<f8").tobytes())
+
+    def add_unused(self, left_out: Unused) -> None:
+        """A later one of the same kind and names takes its place, as when a count has grown."""
+        self._put(RecordKind.UNUSED, json.dumps(vars(left_out)).encode())
 
     def add_note(self, text: str) -> None:
         self._put(RecordKind.NOTE, text.encode(errors="replace"))

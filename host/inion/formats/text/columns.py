@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
+from unicodedata import normalize
 
 from inion.errors import InionError
 from inion.formats.text.dialect import Dialect
@@ -84,7 +85,7 @@ def find_header(dialect: Dialect) -> Columns | None:
             continue
         if cells[0] in ("#", "%") and len(cells) == dialect.width + 1:  # As numpy.savetxt marks its header.
             cells = cells[1:]
-        titles = [_TITLE.fullmatch(from_text(cell).strip().lstrip("#% ")) for cell in cells]
+        titles = [_TITLE.fullmatch(normalize("NFKC", from_text(cell)).strip().lstrip("#% ")) for cell in cells]
         columns = Columns(line, [t[1] for t in titles if t], [t[2] or t[3] or "" for t in titles if t])
         below = [cell.strip(" ()[]") for cell in next(iter(dialect.preamble[line:]), [])]
         if any(map(uv_per_unit, below)):  # The units have a row of their own.

@@ -48,7 +48,8 @@ def sniff(path: Path) -> Dialect:
     """The reading of the file's first lines that finds the most numbers."""
     with open_text(path) as file:
         head = file.read(_HEAD_BYTES).replace("\N{MINUS SIGN}", "-").encode()
-    if b"\0" in head:
+    # A fixed-width export may pad a text with a zero, and binary data is full of them.
+    if head.count(b"\0") > len(head) / 20:
         raise InionError("it is not text. If it is a workbook, save it as CSV UTF-8.")
     candidates = [*_CANDIDATES, (",", ",")] if b',"' in head else _CANDIDATES
     tables = {pair: parse(head, *pair, columns=64) for pair in candidates}

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from unicodedata import normalize
 
 from inion.errors import InionError
 from inion.formats.text.decoding import read_text
@@ -21,6 +22,8 @@ _SEPARATORS = "\t,;|"
 _MOST_ROWS_ABOVE = 30
 _MOST_ROWS = 1_000_000
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+# Thousands separators leave no doubt where the other mark follows them, as in 1,234.5, 1.234,5 or 1 234,5.
+_GROUPED = re.compile(r"[-+]?\d{1,3}([,. '’])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,19 @@ class SmallTable:
             where = f"{self.path} line {row.line}: {cell[:40]!r} in the column {self.headings[column]!r}"
             if number(cell) is None and not is_missing(cell):
                 raise InionError(f"{where} is not a number. Write it with no unit and no thousands separator.")
-            if has_points and re.search(r",\d{3}$", cell):
+            if has_points and re.search(r"^[^.]*,\d{3}$", cell):
                 raise InionError(f"{where} has a comma, and others have a point. Use no thousands separator.")
         return [number(cell) for cell in cells]
 
 
 def heading_key(heading: str) -> str:
     """A heading's letters and digits in lower case, so that "Trial type" and "trial_type" are both "trialtype"."""
-    return "".join(filter(str.isalnum, heading.casefold()))
+    return "".join(filter(str.isalnum, normalize("NFKC", heading).casefold()))
+
+
+def plain_text(cell: str) -> str:
+    """A cell without its padding, and with ordinary spaces for those that only look so."""
+    return cell.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\0")
 
 
 def is_missing(cell: str) -> bool:
@@ -68,7 +76,9 @@ def is_missing(cell: str) -> bool:
 
 def number(cell: str) -> float | None:
     """The finite number in a cell, with a decimal point or a decimal comma. None for anything else."""
-    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    cell = normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
     if not _NUMBER.fullmatch(cell):
         return None
     value = float(cell.replace(",", "."))
@@ -139,7 +149,7 @@ def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            yield Row(line, tuple(from_text(cell.strip()) for cell in cells))
+            yield Row(line, tuple(from_text(plain_text(cell)) for cell in cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InionError(f"{path} line {line}: {error}. Is a quote left open?") from error
@@ -158,4 +168,4 @@ def _sheets(path: Path) -> list[Iterator[Row]]:
 
 def _sheet_rows(values: Iterable[Sequence[object]]) -> Iterator[Row]:
     for line, cells in enumerate(islice(values, _MOST_ROWS + _MOST_ROWS_ABOVE), 1):
-        yield Row(line, tuple("" if cell is None else str(cell).strip() for cell in cells))
+        yield Row(line, tuple("" if cell is None else plain_text(str(cell)) for cell in cells))

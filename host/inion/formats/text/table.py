@@ -27,7 +27,7 @@ from inion.formats.text.rows import (
     TableRows,
     wrong_width,
 )
-from inion.formats.text.small_table import is_missing
+from inion.formats.text.small_table import is_missing, plain_text
 from inion.plural import counted
 from inion.recording.annotations import from_annotations, from_marks
 from inion.recording.layout import Layout
@@ -168,7 +168,7 @@ def _unheaded_markers(marked: list[MarkedRow], lines: Counts, columns: Columns, 
 def _marker_texts(cells: dict[int, str], timed: NDArray[np.bool_]) -> dict[int, str]:
     """By row. A row that gives an onset is a marker whatever its text."""
     # Nearly every cell is the same mark for no event.
-    events = {cell: _event_text(cell.strip()) for cell in set(cells.values())}
+    events = {cell: _event_text(plain_text(cell)) for cell in set(cells.values())}
     is_timed = timed.tolist()
     return {
         at: from_text(cell) if is_timed[at] else events[cell]
