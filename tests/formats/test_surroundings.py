@@ -113,7 +113,7 @@ def test_a_stated_unit_is_that_of_the_files_own_values(tmp_path, make):
 
 
 def test_eeglabs_boundaries_and_mnes_joins_are_breaks(tmp_path):
-    events = np.array([("boundary", 0.5), ("boundary", 750.5), ("go", 1001.0)], [("type", object), ("latency", object)])
+    events = np.array([("boundary", 0.5), (-99, 750.5), ("go", 1001.0)], [("type", object), ("latency", object)])
     sites = np.array([("O1",), ("Oz",), ("O2",)], [("labels", object)])
     about = {"nbchan": 3, "pnts": 3000, "trials": 1, "srate": 250.0, "xmin": 0.0, "chanlocs": sites, "event": events}
     savemat(tmp_path / "a.set", {"EEG": about | {"data": DATA}}, appendmat=False)
@@ -222,7 +222,7 @@ def test_an_xdf_of_several_makers_habits(tmp_path):
     streams = [
         numbers(1, "EEG", 250, TIMES_S, rows, channels),
         numbers(2, "Markers", 0, TIMES_S, held),
-        numbers(3, "Markers", 100, [101.0003, 105, 106], [[3], [4], [4]]),
+        numbers(3, "", 100, [101.0003, 105, 106], [[3], [4], [4]]),
         numbers(4, "Markers", 0, [1.7e9], [[9]]),
         numbers(5, "ACC", 50, TIMES_S[::5], np.arange(600)[:, None], [{"label": "X", "unit": "g"}]),
         numbers(6, "Gaze", 50, TIMES_S[::5], np.zeros((600, 2))),

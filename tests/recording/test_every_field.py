@@ -164,7 +164,7 @@ def test_gaps_are_found_from_nan_and_reach_mne():
     data_uv[:, 10:20] = data_uv[0, 50] = np.nan
     recording = inion.Recording(data_uv, ["O1", "O2"], 100)
     assert (recording.gaps, recording.channels) == ((Gap(10, 10),), ("O1", "O2"))
-    assert list(recording.to_mne().annotations.description) == ["BAD_ACQ_SKIP"]
+    assert list(recording.to_mne().annotations.description) == ["BAD_ACQ_SKIP", "BAD_missing_values"]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def side_files(path: Path) -> list[Path]:
 
 def _files(path: Path, header: str) -> dict[str, Path]:
     """The files that the header names or, after a renaming, those beside it under its own name."""
-    files = {}
+    files = {"markerfile": own} if (own := path.with_suffix(".vmrk")).is_file() else {}
     for key, name in _NAMED_FILE.findall(header):
         if name and "\0" not in name:
             named = path.parent / name.replace("$b", path.stem).replace("\\", "/")

@@ -11,6 +11,7 @@ from inion.errors import InionError
 from inion.formats.origin import unit_doubt
 from inion.formats.renaming import finish_layout, refuse_unhonoured
 from inion.plural import counted
+from inion.recording.annotations import from_annotations
 from inion.recording.events import Assumption
 from inion.recording.layout import Layout
 from inion.recording.mne_raw import read_raw
@@ -20,6 +21,8 @@ from inion.recording.to_mne import import_mne
 from inion.unused import Unused
 
 _OMITTED = re.compile(r"Omitted (\d+) annotation")
+# EEGLAB marks a cut so where its events are numbers, and GDF a new segment.
+_BOUNDARY_CODES = {".set": ("-99", "-99.0"), ".gdf": ("32766",)}
 _FIF = re.compile(r"(.*?)([-_](?:raw|eeg))?(\.fif(?:\.gz)?)", re.IGNORECASE | re.DOTALL)
 
 
@@ -33,7 +36,10 @@ def recording_from_raw(raw: Any, layout: Layout | None = None) -> Recording:
 
 def read_with_mne(path: Path, layout: Layout) -> Recording:
     """A FIF, EEGLAB or GDF file. A FIF's events file is read too, if it lies beside it."""
-    return read_opened(path, layout, stored_unit="V" if _FIF.fullmatch(path.name) else "uV")
+    recording = read_opened(path, layout, stored_unit="V" if _FIF.fullmatch(path.name) else "uV")
+    codes = _BOUNDARY_CODES.get(path.suffix.lower(), ())
+    markers = [replace(marker, text="boundary") if marker.text in codes else marker for marker in recording.markers]
+    return from_annotations(replace(recording, markers=markers))
 
 
 def read_opened(path: Path, layout: Layout, stored_unit: str) -> Recording:

@@ -174,7 +174,12 @@ def _nominal_hz(stream: XdfStream) -> float:
 def _is_signal(stream: XdfStream) -> bool:
     is_markers = _text(stream["info"], "type").lower().startswith(("marker", "event", "trigger", "stim"))
     is_numbers = isinstance(stream["time_series"], np.ndarray)
-    return is_numbers and not is_markers and (_nominal_hz(stream) > 0 or stream["time_series"].shape[1] > 1)
+    if is_markers or not is_numbers:
+        return False
+    # Some senders of markers state a rate, though they send far fewer samples than it gives.
+    steps_s = np.diff(stream["time_stamps"])
+    keeps_its_rate = _nominal_hz(stream) > 0 and not (len(steps_s) and np.median(steps_s) * _nominal_hz(stream) > 10)
+    return keeps_its_rate or stream["time_series"].shape[1] > 1
 
 
 def _title(stream: XdfStream) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from inion.errors import InionError
 from inion.formats.registry import read
 from inion.link import host_clock, wire
 from inion.link.firmware import FIRMWARE
@@ -30,6 +31,16 @@ _STUCK_S = 6.0
 def _on_grid(time_s: float) -> float:
     """Sums of such times are exact, so no timeout is rounded one way or the other by how long the computer has run."""
     return round(time_s * 2**20) / 2**20
+
+
+def _read(path: str | os.PathLike[str]) -> Recording:
+    try:
+        return read(path)
+    except InionError as error:
+        if error.reason.startswith("needs_"):
+            advice = "A replay takes no such flag, so first convert the file with `inion export`, which does."
+            raise InionError(f"{error} {advice}", error.reason) from error
+        raise
 
 
 class Replay(HeadsetSource):
@@ -56,7 +67,7 @@ class Replay(HeadsetSource):
         super().__init__(Receiver(self._key, from_boot=True))
         self.fast = fast
         self._faults = faults or Faults(battery_v=3.9 if board else None)
-        recording = recording if isinstance(recording, Recording | Playlist) else read(recording)
+        recording = recording if isinstance(recording, Recording | Playlist) else _read(recording)
         self._playlist = recording if isinstance(recording, Playlist) else Playlist(recording, length, board)
         self.header = self._playlist.header
         self._rate_hz = self.header.signal.rate_hz

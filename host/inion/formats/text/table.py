@@ -136,9 +136,11 @@ def _read_rows(path: Path, dialect: Dialect, columns: Columns) -> _Rows:
 
 
 def _is_placeholder(values: Floats, columns: Columns) -> NDArray[np.bool_]:
-    """Rows of zeros among times since 1970, as the OpenBCI GUI writes before its first sample."""
-    is_dated = (values[:, TIME] > _LEAST_UNIX_TIME).any()
-    return (values[:, TIME] == 0) & (values[:, SIGNAL : SIGNAL + len(columns.channels)] == 0).all(axis=1) & is_dated
+    """Rows of zeros, as the OpenBCI GUI writes before its first sample, whose time or count shows them to be none."""
+    is_zeros = (values[:, SIGNAL : SIGNAL + len(columns.channels)] == 0).all(axis=1)
+    is_undated = (values[:, TIME] == 0) & (values[:, TIME] > _LEAST_UNIX_TIME).any()
+    is_uncounted = (values[:, INDEX] == 0) & (np.append(values[1:, INDEX], np.nan) == 0) & (values[:, INDEX] > 0).any()
+    return is_zeros & (is_undated | is_uncounted)
 
 
 def _states(
@@ -208,6 +210,8 @@ def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDA
 
 def _timing(stamps: Floats, lines: Counts, columns: Columns, rate_hz: float | None) -> Timing:
     counted, notes = sample_counter(stamps[:, INDEX], columns.has_device_counter), []
+    if counted is None and columns.has_device_counter:
+        notes.append("The sample counter does not count upwards, so it was not used to find losses.")
     if "time" in columns.roles:
         try:
             return timing(stamps[:, TIME], lines, columns.units[columns.roles["time"]], rate_hz, counted)
