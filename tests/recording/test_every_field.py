@@ -15,8 +15,8 @@ from inion.formats.registry import WRITERS, write
 from inion.formats.renaming import apply_layout
 from inion.recording.auxiliary import Auxiliary
 from inion.recording.events import Assumption, Gap, Impedance, Marker
+from inion.recording.exchange.losses import GAP_ESTIMATES, MARKER_COLUMNS, TITLES
 from inion.recording.layout import Layout
-from inion.recording.losses import GAP_ESTIMATES, MARKER_COLUMNS, TITLES
 from inion.recording.names import RecordingName
 from inion.recording.signal import HEADSET_CHANNELS, HEADSET_SIGNAL
 from inion.unused import Unused

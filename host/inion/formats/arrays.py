@@ -16,10 +16,10 @@ from inion.formats.about import About
 from inion.formats.origin import identify, infer_unit, no_rate
 from inion.recording.checks import empty_flags
 from inion.recording.events import Assumption
+from inion.recording.exchange.selection import Offered, select
 from inion.recording.layout import Layout
 from inion.recording.limits import MAX_VALUES, check_rate, check_size
 from inion.recording.model import Marker, Recording
-from inion.recording.selection import Offered, select
 from inion.recording.signal import HEADSET_CHANNELS
 from inion.recording.sites import printable
 
@@ -75,7 +75,7 @@ def read_npy(path: Path, layout: Layout) -> Recording:
     selection = select([Offered(label, "uV") for label in labels], replace(layout, unit=None), range(channel_count))
     batch = array.ndim == 3
     markers = [Marker(n * length / rate_hz, f"trial {n + 1}", length / rate_hz) for n in range(trial_count) if batch]
-    recording = selection.recording(
+    fields = selection.fields(
         data_uv if len(selection.eeg) == channel_count else data_uv[list(selection.eeg)],
         rate_hz,
         data_uv[list(selection.auxiliary)],
@@ -83,6 +83,7 @@ def read_npy(path: Path, layout: Layout) -> Recording:
         assumed=assumed,
         trial_sample_count=length if batch else None,
     )
+    recording = Recording(**fields)
     return identify(recording)
 
 

@@ -15,8 +15,8 @@ import numpy as np
 from inion.errors import InionError
 from inion.formats.mne_files import read_opened
 from inion.formats.text.decoding import read_text
-from inion.recording.annotations import from_annotations
 from inion.recording.events import Gap, Marker
+from inion.recording.exchange.annotations import from_annotations
 from inion.recording.layout import Layout
 from inion.recording.limits import check_size
 from inion.recording.model import Recording

@@ -9,8 +9,8 @@ import numpy as np
 
 from inion.errors import InionError
 from inion.formats.text.small_table import SmallTable, heading_key, is_missing, number, read_small_table
-from inion.recording.annotations import GAP, from_annotations, unplaced
 from inion.recording.events import Marker
+from inion.recording.exchange.annotations import GAP, from_annotations, unplaced
 from inion.recording.model import Recording
 from inion.unused import Unused
 

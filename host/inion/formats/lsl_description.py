@@ -9,8 +9,8 @@ from inion.errors import InionError
 from inion.formats.text.small_table import number
 from inion.recording.auxiliary import auxiliary_kind
 from inion.recording.events import Floats
+from inion.recording.exchange.selection import Offered, SignalSelection, kind_or_misc, select
 from inion.recording.layout import Layout
-from inion.recording.selection import Offered, Selection, kind_or_misc, select
 from inion.recording.sites import is_interpolation_flag, is_other_signal, is_trigger, printable, site, uv_per_unit
 
 # The elements of each <channel> that are read.
@@ -35,7 +35,7 @@ class StreamChannel:
 class StreamReading:
     """How a stream's samples become EEG, auxiliary values and events."""
 
-    selection: Selection
+    selection: SignalSelection
     # For the EEG channels and then the auxiliary ones, the factor to µV or to their own unit.
     scales: tuple[float, ...]
     # The EEG channels that name no unit, and that `scales` takes for µV.

@@ -11,13 +11,13 @@ from inion.errors import InionError
 from inion.formats.origin import unit_doubt
 from inion.formats.renaming import finish_layout, refuse_unhonoured
 from inion.plural import counted
-from inion.recording.annotations import from_annotations
 from inion.recording.events import Assumption
+from inion.recording.exchange.annotations import from_annotations
+from inion.recording.exchange.to_mne import import_mne
 from inion.recording.layout import Layout
 from inion.recording.mne_raw import read_raw
 from inion.recording.model import Marker, Recording
 from inion.recording.sites import printable
-from inion.recording.to_mne import import_mne
 from inion.unused import Unused
 
 _OMITTED = re.compile(r"Omitted (\d+) annotation")
@@ -29,7 +29,7 @@ _FIF = re.compile(r"(.*?)([-_](?:raw|eeg))?(\.fif(?:\.gz)?)", re.IGNORECASE | re
 def recording_from_raw(raw: Any, layout: Layout | None = None) -> Recording:
     """The Recording of an MNE Raw. What the layout states and a Raw cannot take is refused."""
     layout = layout or Layout()
-    recording = read_raw(raw, layout)
+    recording = read_raw(Recording, raw, layout)
     refuse_unhonoured(recording, layout, taken=("unit",))
     return finish_layout(recording, layout, taken=("channels", "unit"))
 
@@ -49,7 +49,7 @@ def read_opened(path: Path, layout: Layout, stored_unit: str) -> Recording:
         warnings.simplefilter("always")
         try:
             raw = mne.io.read_raw(path)
-            recording = read_raw(raw, layout, stored_unit)
+            recording = read_raw(Recording, raw, layout, stored_unit)
             if events_path := _events_file(path):
                 recording = _with_events(recording, mne.read_events(events_path), raw.first_samp)
         except (InionError, MemoryError):

@@ -11,9 +11,9 @@ from typing import Any
 from inion.errors import InionError
 from inion.formats.bids.side_files import bids_side_files, is_side_table
 from inion.output import claim_file, replacing
+from inion.recording.exchange.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
 from inion.recording.layout import Layout, split_channels
 from inion.recording.limits import MAX_FILE_BYTES
-from inion.recording.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 
 Reader = Callable[[Path, Layout], Recording]

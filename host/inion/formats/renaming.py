@@ -9,12 +9,12 @@ import numpy as np
 from inion.errors import InionError
 from inion.formats.events_table import with_events
 from inion.plural import listed
-from inion.recording.annotations import with_sound_markers
 from inion.recording.auxiliary import AuxiliaryChannel
+from inion.recording.exchange.annotations import with_sound_markers
+from inion.recording.exchange.selection import Offered, select
 from inion.recording.layout import Layout, flag
 from inion.recording.model import Recording
 from inion.recording.neuradock_order import restated, with_fitting_order, with_order
-from inion.recording.selection import Offered, select
 from inion.recording.sites import uv_per_unit
 from inion.unused import Unused
 

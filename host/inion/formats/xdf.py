@@ -22,21 +22,21 @@ from inion.formats.lsl_description import (
 )
 from inion.formats.origin import infer_unit
 from inion.formats.text.row_times import Counts, Timing, timing
-from inion.recording.annotations import unplaced
 from inion.recording.auxiliary import Auxiliary, auxiliary_kind
 from inion.recording.events import Assumption
+from inion.recording.exchange.annotations import unplaced
+from inion.recording.exchange.triggers import CodeStream, trigger_events
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import printable
 from inion.recording.spans import gaps_between_rows
-from inion.recording.triggers import CodeStream, trigger_events
 from inion.unused import Unused
 
 # As pyxdf gives a stream: each element of its XML is a list of dictionaries or texts.
 XdfStream = dict[str, Any]
 # From times on LSL's clock to seconds on the EEG's sample clock.
-Clock = Callable[[Floats], Floats]
+ToSampleClock = Callable[[Floats], Floats]
 
 # pyxdf's own threshold for a break in a stream.
 _SURE_BREAK_S = 1.0
@@ -76,7 +76,7 @@ def read_xdf(path: Path, layout: Layout) -> Recording:
             placed, left_out = _markers(other, times_s, clock)
             markers += placed
             unused += left_out
-    recording = reading.selection.recording(
+    fields = reading.selection.fields(
         data_uv,
         found.rate_hz,
         auxiliary,
@@ -88,6 +88,7 @@ def read_xdf(path: Path, layout: Layout) -> Recording:
         assumed=assumed,
         unused=unused,
     )
+    recording = Recording(**fields)
     for other in streams:
         if _is_signal(other) and other is not stream:
             recording = _with_sensor(recording, other, clock)
@@ -100,7 +101,7 @@ def _has_counter(samples: np.ndarray) -> bool:
     return len(steps) > 10 and bool(((steps == 1).mean(axis=0) > 0.9).any())
 
 
-def _markers(stream: XdfStream, eeg_s: Floats, clock: Clock) -> tuple[list[Marker], list[Unused]]:
+def _markers(stream: XdfStream, eeg_s: Floats, clock: ToSampleClock) -> tuple[list[Marker], list[Unused]]:
     events = _events(stream)
     onsets_s = clock(np.array([at_s for at_s, _ in events])).round(9).tolist()
     markers = [Marker(onset_s, text) for onset_s, (_, text) in zip(onsets_s, events, strict=True)]
@@ -113,7 +114,7 @@ def _markers(stream: XdfStream, eeg_s: Floats, clock: Clock) -> tuple[list[Marke
     return markers, []
 
 
-def _with_sensor(recording: Recording, stream: XdfStream, clock: Clock) -> Recording:
+def _with_sensor(recording: Recording, stream: XdfStream, clock: ToSampleClock) -> Recording:
     """The recording with another stream as auxiliary channels, if it is of a sensor and overlaps the EEG."""
     info, channels = stream["info"], _channels(stream)
     stream_kind = auxiliary_kind(_text(info, "type")) or auxiliary_kind(_text(info, "name"))

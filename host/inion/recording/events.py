@@ -27,7 +27,20 @@ class Flag(IntFlag):
 
 @dataclass(frozen=True)
 class Gap:
-    """Samples that were never received. The count is `estimated` when it comes from a clock and not from a counter."""
+    """Samples that were never received. In a Recording they are NaN on every channel.
+
+    Parameters
+    ----------
+    start_sample, sample_count
+        The first missing sample, and how many are missing.
+    estimated
+        True if the count comes from a clock and not from a counter.
+
+    Examples
+    --------
+    >>> inion.Gap(500, 25).sample_count
+    25
+    """
 
     start_sample: int
     sample_count: int
@@ -36,12 +49,28 @@ class Gap:
 
 @dataclass(frozen=True)
 class Marker:
-    """An event, in seconds from the first sample on the sample clock (sample index / rate_hz)."""
+    """An event in a recording.
+
+    Parameters
+    ----------
+    onset_s
+        Seconds from the first sample, on the sample clock (sample index / rate_hz).
+    text
+        What happened, such as a condition's name.
+    duration_s
+        How long it lasted, or zero for an instant.
+    columns
+        The further cells of its row in a table of events, such as a response time. An empty cell is left out.
+
+    Examples
+    --------
+    >>> inion.Marker(12.5, "target", columns={"side": "left"}).text
+    'target'
+    """
 
     onset_s: float
     text: str
     duration_s: float = 0.0
-    # The further columns of its row in a table of events, such as a response time. An empty cell is left out.
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 

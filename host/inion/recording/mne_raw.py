@@ -11,19 +11,20 @@ from pydantic import ValidationError
 
 from inion.errors import InionError
 from inion.plural import counted
-from inion.recording.annotations import from_annotations, with_sound_markers
 from inion.recording.auxiliary import KINDS
 from inion.recording.events import Floats, Marker
+from inion.recording.exchange.annotations import from_annotations, with_sound_markers
+from inion.recording.exchange.selection import Offered, kind_or_misc, select
+from inion.recording.exchange.to_mne import DESCRIBED, DESCRIPTION_PREFIX, RawDescription, volts_per_unit
+from inion.recording.exchange.triggers import biosemi_restarts, trigger_events
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
-from inion.recording.model import Recording
-from inion.recording.selection import Offered, kind_or_misc, select
 from inion.recording.sites import is_other_signal, is_trigger, uv_per_unit
-from inion.recording.to_mne import DESCRIBED, DESCRIPTION_PREFIX, Description, volts_per_unit
-from inion.recording.triggers import biosemi_restarts, trigger_events
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
+
+    from inion.recording.model import Recording
 
 # MNE's channel types that are potentials, and so can be named as channels.
 _POTENTIALS = ("eeg", "eog", "emg", "ecg", "misc", "bio", "seeg", "ecog", "dbs")
@@ -37,10 +38,11 @@ def is_raw(value: object) -> bool:
     return any(kind.__name__ == "BaseRaw" and kind.__module__.startswith("mne.") for kind in type(value).__mro__)
 
 
-def read_raw(raw: BaseRaw, layout: Layout | None = None, stored_unit: str = "V") -> Recording:
+def read_raw(make: type[Recording], raw: BaseRaw, layout: Layout | None = None, stored_unit: str = "V") -> Recording:
     """The EEG in µV and the auxiliary channels, with annotations and triggers as markers. `raw` is not changed.
 
-    `stored_unit` is what MNE took the file's values to be in, where the file does not say.
+    `make` is the Recording class, whose own method calls this. `stored_unit` is what MNE took the file's values to
+    be in, where the file does not say.
     """
     if not is_raw(raw):
         raise InionError(f"Expected an MNE Raw, and got {type(raw).__name__}. Epochs and averages are not continuous.")
@@ -68,7 +70,7 @@ def read_raw(raw: BaseRaw, layout: Layout | None = None, stored_unit: str = "V")
         notes.append(f"{counted(len(triggers), 'trigger')} in the stim channels became markers.")
     statuses = (_codes(raw, at) for at in stim if labels[at].lower() == "status")
     names = selection.eeg | {at: each.name for at, each in selection.auxiliary.items()}
-    recording = selection.recording(
+    fields = selection.fields(
         data_uv,
         rate_hz,
         auxiliary,
@@ -79,13 +81,14 @@ def read_raw(raw: BaseRaw, layout: Layout | None = None, stored_unit: str = "V")
         **_facts(raw),
         **{name: getattr(described, name) for name in DESCRIBED},
     )
+    recording = make(**fields)
     recording = with_sound_markers(from_annotations(recording))
     scales = [described.scales.get(labels[at]) for at in selection.eeg]
     step_uv, rails_uv = _scale_that_still_holds(recording.data_uv, scales)
     return replace(recording, step_uv=step_uv, rails_uv=rails_uv)
 
 
-def _offered(raw: BaseRaw, at: int, channel_type: str, described: Description) -> Offered:
+def _offered(raw: BaseRaw, at: int, channel_type: str, described: RawDescription) -> Offered:
     label = raw.ch_names[at]
     for own in described.auxiliary:
         if own.name == label and own.kind in KINDS:
@@ -163,12 +166,12 @@ def _triggers(raw: BaseRaw, stim: list[int]) -> list[Marker]:
 StepAndRails = tuple[float, tuple[float, float]]
 
 
-def _description(text: str | None) -> Description:
+def _description(text: str | None) -> RawDescription:
     """What `to_raw` put in the description. A user may have written anything over it."""
     try:
-        return Description.model_validate_json((text or "").removeprefix(DESCRIPTION_PREFIX))
+        return RawDescription.model_validate_json((text or "").removeprefix(DESCRIPTION_PREFIX))
     except ValidationError:
-        return Description()
+        return RawDescription()
 
 
 def _scale_that_still_holds(

@@ -269,7 +269,7 @@ class Recording:
         --------
         >>> raw = inion.read("demo/session.inion").to_mne()
         """
-        from inion.recording.to_mne import to_raw
+        from inion.recording.exchange.to_mne import to_raw
 
         return to_raw(self)
 
@@ -288,7 +288,7 @@ class Recording:
         """
         from inion.recording.mne_raw import read_raw
 
-        return read_raw(raw)
+        return read_raw(cls, raw)
 
 
 def _gaps_within(gaps: Iterable[Gap], start: int, stop: int) -> Iterable[Gap]:

@@ -21,8 +21,8 @@ from inion.formats.inion.header import Header
 from inion.link import host_clock
 from inion.link.source import Event, LinkState
 from inion.recording.events import Assumption, Floats
+from inion.recording.exchange.selection import Offered, select
 from inion.recording.layout import Layout
-from inion.recording.selection import Offered, select
 from inion.recording.signal import Signal, ads1299_signal
 from inion.sources.sequencer import PacketCounter, Sequencer
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inion.link import host_clock
-from inion.recording.triggers import CodeStream
+from inion.recording.exchange.triggers import CodeStream
 
 # A stamp this near to now on some clock is on that clock. The clocks in question are years apart.
 _SAME_CLOCK_S = 3600.0

@@ -26,7 +26,7 @@ _MOST_NAMED = 5
 _SOURCES_FILE = ".sources.json"
 _BEING_RECORDED = "it is still being recorded. Export again once it has stopped"
 
-Plan = dict[RecordingName, Path]
+NamedFiles = dict[RecordingName, Path]
 # It hears of each recording once that is written, with the notes of its export.
 OnWritten = Callable[[RecordingName, Recording, list[str]], None]
 
@@ -154,7 +154,7 @@ def _fingerprint(path: Path) -> tuple[int, str]:
         return path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _moved(folder: Path, root: Path, plan: Plan, sources: _Sources) -> list[RecordingName]:
+def _moved(folder: Path, root: Path, plan: NamedFiles, sources: _Sources) -> list[RecordingName]:
     """The exported recordings whose files are still in the folder, but no longer go by that name."""
     exported = {name: sources.files[name.stem] for name in names_in(root) if name.stem in sources.files}
     stale = {
@@ -166,7 +166,7 @@ def _moved(folder: Path, root: Path, plan: Plan, sources: _Sources) -> list[Reco
     return sorted((name for name, source in stale.items() if source in present), key=lambda name: name.stem)
 
 
-def _already_exported(root: Path, plan: Plan, readings: Mapping[Path, Mapping[str, Any]]) -> set[RecordingName]:
+def _already_exported(root: Path, plan: NamedFiles, readings: Mapping[Path, Mapping[str, Any]]) -> set[RecordingName]:
     """A name is not enough to go by, as two days' folders may each have a sub-01."""
     held = set()
     for name in names_in(root) & plan.keys():
@@ -176,9 +176,9 @@ def _already_exported(root: Path, plan: Plan, readings: Mapping[Path, Mapping[st
     return held
 
 
-def _plan(folder: Path, root: Path, stated: RecordingName, notes: list[str]) -> Plan:
+def _plan(folder: Path, root: Path, stated: RecordingName, notes: list[str]) -> NamedFiles:
     """Each recording by its name in the data set."""
-    plan: Plan = {}
+    plan: NamedFiles = {}
     for relative, found in _names(folder, root, notes).items():
         own = {part: value for part, value in vars(found).items() if value is not None}
         name, path = replace(stated, **own), folder / relative

@@ -19,9 +19,9 @@ from inion.formats.registry import FORMATS
 from inion.formats.text.decoding import read_text
 from inion.formats.text.small_table import number
 from inion.output import refuse_existing, replacing, scratch_in
-from inion.recording.annotations import to_annotations
 from inion.recording.auxiliary import KINDS
-from inion.recording.losses import MARKER_COLUMNS, loss_notes
+from inion.recording.exchange.annotations import to_annotations
+from inion.recording.exchange.losses import MARKER_COLUMNS, loss_notes
 from inion.recording.model import Recording
 from inion.recording.montage import POSITIONS
 from inion.recording.names import RecordingName, parse_name

@@ -12,8 +12,8 @@ from inion.formats.edf.records import EdfChannel, EdfFile
 from inion.formats.text.decoding import decode
 from inion.plural import counted
 from inion.recording.events import Floats, Marker
+from inion.recording.exchange.triggers import trigger_events
 from inion.recording.sites import is_trigger, printable
-from inion.recording.triggers import trigger_events
 from inion.unused import Unused
 
 # Section 2.2.2 of the EDF+ specification. edfio's own reader refuses a whole file for one byte that is not UTF-8, drops

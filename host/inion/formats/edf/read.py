@@ -23,17 +23,17 @@ from inion.formats.edf.records import DataRecords, EdfChannel, EdfFile, find_rec
 from inion.formats.edf.signals import calibration, pass_band, select_signals, unit_of
 from inion.formats.origin import infer_unit
 from inion.plural import counted
-from inion.recording.annotations import from_annotations, from_marks
 from inion.recording.auxiliary import at_length
 from inion.recording.events import Assumption, Marker
+from inion.recording.exchange.annotations import from_annotations, from_marks
+from inion.recording.exchange.selection import SignalSelection
+from inion.recording.exchange.triggers import biosemi_restarts, two_levels
 from inion.recording.layout import Layout
 from inion.recording.limits import check_rate, check_size
 from inion.recording.model import Floats, Gap, Recording
-from inion.recording.selection import Selection
 from inion.recording.signal import Hardware
 from inion.recording.sites import is_interpolation_flag, printable, uv_per_unit
 from inion.recording.spans import SampleBuffer
-from inion.recording.triggers import biosemi_restarts, two_levels
 
 EQUIPMENT: dict[str, Hardware] = {"Inion": "inion", "NeuraDock": "neuradock"}
 SYNTHETIC = "synthetic"
@@ -113,7 +113,7 @@ def _convert(records: DataRecords, layout: Layout) -> Recording:
     if unit_uv != 1:
         data_uv *= unit_uv
     high_pass_hz, low_pass_hz = pass_band(signals)
-    recording = selection.recording(
+    fields = selection.fields(
         data_uv,
         rate_hz,
         auxiliary,
@@ -133,6 +133,7 @@ def _convert(records: DataRecords, layout: Layout) -> Recording:
         assumed=[*assumed, *from_marks(identification)],
         unused=unread,
     )
+    recording = Recording(**fields)
     return from_annotations(recording)
 
 
@@ -144,7 +145,7 @@ def _scale(signal: EdfChannel, layout: Layout, hardware: Hardware, value_bytes: 
 def _read_contents(
     records: DataRecords,
     edf: EdfFile,
-    selection: Selection,
+    selection: SignalSelection,
     scales: list[tuple[float, float]],
     triggers: list[int],
     fill_flags: list[int],

@@ -10,8 +10,8 @@ from inion.errors import InionError
 from inion.formats.edf.events import header_text, label_of
 from inion.formats.edf.records import EdfChannel
 from inion.recording.auxiliary import KINDS
+from inion.recording.exchange.selection import Offered, SignalSelection, kind_or_misc, select
 from inion.recording.layout import Layout
-from inion.recording.selection import Offered, Selection, kind_or_misc, select
 from inion.recording.sites import is_other_signal, site, uv_per_unit
 
 _NO_UNIT = ("", "-", "?", "n/a", "na", "none", "unknown")
@@ -23,7 +23,7 @@ def unit_of(signal: EdfChannel) -> str:
     return header_text(signal.physical_dimension)
 
 
-def select_signals(signals: Sequence[EdfChannel], layout: Layout, read_otherwise: Sequence[int]) -> Selection:
+def select_signals(signals: Sequence[EdfChannel], layout: Layout, read_otherwise: Sequence[int]) -> SignalSelection:
     """The EEG signals at one rate, and the auxiliary ones at any."""
     labels = [label_of(signal) for signal in signals]
     unscaled = [at for at, signal in enumerate(signals) if not _has_scale(signal)]

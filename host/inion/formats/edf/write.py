@@ -16,7 +16,7 @@ from inion.errors import InionError
 from inion.formats.edf.read import EQUIPMENT, SYNTHETIC
 from inion.formats.origin import is_whole
 from inion.plural import counted
-from inion.recording.annotations import PADDING, to_annotations, to_marks
+from inion.recording.exchange.annotations import PADDING, to_annotations, to_marks
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import printable
 

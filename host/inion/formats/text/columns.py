@@ -10,8 +10,8 @@ from inion.formats.text.dialect import Dialect
 from inion.formats.text.row_times import SECONDS_PER_UNIT
 from inion.formats.text.small_table import is_missing
 from inion.recording.auxiliary import KINDS, auxiliary_kind
+from inion.recording.exchange.selection import Offered, SignalSelection, select
 from inion.recording.layout import LEAVE_OUT, Layout
-from inion.recording.selection import Offered, Selection, select
 from inion.recording.sites import is_housekeeping, is_other_signal, printable, site, uv_per_unit
 from inion.recording.spreadsheet import from_text
 from inion.unused import Unused
@@ -114,7 +114,7 @@ def stated_header(names: tuple[str, ...], found: Columns | None = None) -> Colum
     return columns
 
 
-def apply_stated(columns: Columns, layout: Layout) -> Selection:
+def apply_stated(columns: Columns, layout: Layout) -> SignalSelection:
     """Change `columns` as the user stated. Returns what becomes of each column."""
     if layout.marker_column is not None:
         headings = [name.casefold() for name in columns.names]

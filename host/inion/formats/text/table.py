@@ -29,13 +29,13 @@ from inion.formats.text.rows import (
 )
 from inion.formats.text.small_table import is_missing, plain_text
 from inion.plural import counted
-from inion.recording.annotations import from_annotations, from_marks
+from inion.recording.exchange.annotations import from_annotations, from_marks
+from inion.recording.exchange.triggers import two_levels
 from inion.recording.layout import Layout
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import uv_per_unit
 from inion.recording.spans import SampleBuffer, gaps_between_rows
 from inion.recording.spreadsheet import from_text
-from inion.recording.triggers import two_levels
 
 # A marker's row, its text, and the onset and duration that the row gives, or NaN.
 MarkedRow = tuple[int, str, float, float]
@@ -87,7 +87,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         markers = tuple(replace(marker, text=text) for marker in markers for text in marker.text.split(":"))
     if others := _markers(rows.other_marks, np.append(sample_of_row, data_uv.shape[1]), found.rate_hz):
         markers = tuple(sorted(markers + others, key=lambda marker: marker.onset_s))
-    recording = selection.recording(
+    fields = selection.fields(
         data_uv,
         found.rate_hz,
         auxiliary,
@@ -97,6 +97,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         notes=notes + found.notes,
         assumed=assumed + from_marks(marker.text for marker in markers),
     )
+    recording = Recording(**fields)
     if not recording.sample_count:
         raise InionError("its channels hold no value.")
     return identify(from_annotations(recording))

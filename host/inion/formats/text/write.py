@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import to_json
 
-from inion.recording.annotations import break_annotations, to_marks
+from inion.recording.exchange.annotations import break_annotations, to_marks
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.spreadsheet import as_text
 

@@ -1,17 +1,22 @@
 """Gaps, breaks and markers as the annotations of EDF+, BDF+, BIDS and MNE, and the rules that all markers follow."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inion.plural import counted
 from inion.recording.events import Assumption, Gap, Marker
-from inion.recording.model import Recording
 from inion.recording.spans import runs
 from inion.unused import Unused
+
+if TYPE_CHECKING:
+    from inion.recording.model import Recording
 
 # MNE leaves out spans whose text starts with BAD, and does not filter across those that start with BAD_ACQ_SKIP.
 GAP = "BAD_ACQ_SKIP"

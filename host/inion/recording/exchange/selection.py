@@ -1,7 +1,7 @@
 """The account of a source's signals. Each becomes EEG or an auxiliary channel, is read for events, or is listed.
 
-A reader describes every signal that it has, and makes its Recording with `Selection.recording`. So whatever it does
-not read is in `Recording.unused`, without the reader having to say so.
+A reader describes every signal that it has, and makes its Recording from `SignalSelection.fields`. So whatever it
+does not read is in `Recording.unused`, without the reader having to say so.
 """
 
 from collections import defaultdict
@@ -13,7 +13,6 @@ from inion.errors import InionError
 from inion.recording.auxiliary import AuxiliaryChannel, auxiliary_kind
 from inion.recording.events import Floats
 from inion.recording.layout import Layout
-from inion.recording.model import Recording
 from inion.recording.sites import channel_names, is_housekeeping, printable, site
 from inion.unused import Unused, UnusedKind
 
@@ -30,7 +29,7 @@ class Offered:
 
 
 @dataclass(frozen=True)
-class Selection:
+class SignalSelection:
     """The signals to read, by their places among those offered."""
 
     eeg: dict[int, str]
@@ -42,12 +41,19 @@ class Selection:
     def channels(self) -> tuple[str, ...]:
         return tuple(self.eeg.values())
 
-    def recording(self, data_uv: Floats, rate_hz: float, auxiliary: Iterable[Floats] = (), **fields: Any) -> Recording:
-        """The Recording of these rows of EEG and of auxiliary values, with any of its other fields."""
+    def fields(
+        self, data_uv: Floats, rate_hz: float, auxiliary: Iterable[Floats] = (), **others: Any
+    ) -> dict[str, Any]:
+        """The fields of the Recording of these rows of EEG and of auxiliary values, with any of its other fields."""
         kept = (channel.holding(values) for channel, values in zip(self.auxiliary.values(), auxiliary, strict=True))
-        fields["notes"] = (*self.notes, *fields.get("notes", ()))
-        fields["unused"] = (*self.unused, *fields.get("unused", ()))
-        return Recording(data_uv, self.channels, rate_hz, auxiliary=tuple(kept), **fields)
+        return others | {
+            "data_uv": data_uv,
+            "channels": self.channels,
+            "rate_hz": rate_hz,
+            "auxiliary": tuple(kept),
+            "notes": (*self.notes, *others.get("notes", ())),
+            "unused": (*self.unused, *others.get("unused", ())),
+        }
 
 
 def kind_or_misc(label: str) -> str | None:
@@ -62,7 +68,7 @@ def select(
     *wider: Sequence[int],
     read_otherwise: Collection[int] = (),
     noun: UnusedKind = "channel",
-) -> Selection:
+) -> SignalSelection:
     """`eeg` and `wider` are as for `Layout.pick`. `read_otherwise` are the places of times, triggers and the like."""
     labels = [signal.label for signal in offered]
     picked, declined = layout.pick(labels, eeg, *wider)
@@ -91,4 +97,4 @@ def select(
         found = printable(", ".join(labels[:40]))
         raise InionError(f"it has no EEG channel. Name some with --channels. It has: {found}.", "needs_channels")
     unused = tuple(Unused(noun, tuple(names), why, in_doubt) for (why, in_doubt), names in left_out.items())
-    return Selection(channels, auxiliary, unused, tuple(layout.naming_notes(labels, picked)))
+    return SignalSelection(channels, auxiliary, unused, tuple(layout.naming_notes(labels, picked)))

@@ -1,10 +1,15 @@
 """What a writer loses. Each declares the fields of Recording that it keeps, and every other one in use is named."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from dataclasses import MISSING, fields
+from typing import TYPE_CHECKING
 
 from inion.plural import listed
-from inion.recording.model import Recording
+
+if TYPE_CHECKING:
+    from inion.recording.model import Recording
 
 # The `columns` of the markers, which a format may lack though it keeps `markers`.
 MARKER_COLUMNS = "marker_columns"

@@ -9,20 +9,21 @@ import numpy as np
 from pydantic import BaseModel, PositiveFloat
 
 from inion.errors import InionError
-from inion.recording.annotations import to_annotations
 from inion.recording.auxiliary import KINDS, AuxiliaryChannel
 from inion.recording.events import Assumption
-from inion.recording.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
-from inion.recording.model import Recording
+from inion.recording.exchange.annotations import to_annotations
+from inion.recording.exchange.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
 from inion.recording.signal import Hardware, Origin
 from inion.recording.sites import uv_per_unit
 
 if TYPE_CHECKING:
     from mne.io import RawArray
 
-# A Description follows this in info["description"], as JSON.
+    from inion.recording.model import Recording
+
+# A RawDescription follows this in info["description"], as JSON.
 DESCRIPTION_PREFIX = "Inion 1 "
-# The fields of a Recording that are the Description's too.
+# The fields of a Recording that are the RawDescription's too.
 DESCRIBED = ("hardware", "synthetic", "origin", "assumed", "marker_delay_s", "marker_jitter_s")
 # An annotation's extras may not have these names.
 _RESERVED = {name: f"marker_{name}" for name in ("onset", "duration", "description", "ch_names")}
@@ -33,7 +34,7 @@ KEEPS = (
 )
 
 
-class Description(BaseModel):
+class RawDescription(BaseModel):
     """What MNE has no field for, and what still holds after a user has cropped the Raw or picked from it."""
 
     hardware: Hardware = "unknown"
@@ -90,9 +91,9 @@ def to_raw(recording: Recording) -> RawArray:
     return raw
 
 
-def _description(recording: Recording) -> Description:
+def _description(recording: Recording) -> RawDescription:
     scales = zip(recording.step_uv or (), recording.rails_uv or (), strict=False)
-    return Description(
+    return RawDescription(
         **{name: getattr(recording, name) for name in DESCRIBED},
         scales=dict(zip(recording.channels, scales, strict=False)),
         auxiliary=tuple(AuxiliaryChannel(each.name, each.kind, each.unit) for each in recording.auxiliary),

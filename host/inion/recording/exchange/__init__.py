@@ -1,0 +1,1 @@
+"""What readers and writers share: the account of signals and of losses, annotations, triggers and MNE."""
