@@ -290,8 +290,8 @@ def test_an_edf_whose_range_is_its_own_extremes_is_not_clipped(tmp_path, scale, 
 
 @pytest.mark.parametrize("unit", ["nV", "mV"])
 def test_a_wrong_unit_is_named_as_the_cause(tmp_path, unit):
-    with pytest.raises(inion.InionError, match="unit is probably wrong"):
-        inion.analyze(read(tmp_path, edf_bytes(DATA, unit), "a.edf"), "load")
+    result = inion.analyze(read(tmp_path, edf_bytes(DATA, unit), "a.edf"), "load")
+    assert result.quality.grade == "unusable" and "unit is probably wrong" in str(result.warnings)
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])

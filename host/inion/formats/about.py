@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.events import Assumption, Gap, Impedance, Marker
 from inion.recording.model import Recording
-from inion.recording.signal import Hardware, Origin
+from inion.recording.signal import Hardware, SampleOrigin
 from inion.unused import Unused
 
 
@@ -38,7 +38,7 @@ class About(BaseModel):
     mains_hz: float | None = None
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
-    origin: Origin = "unknown"
+    origin: SampleOrigin = "unknown"
     auxiliary: tuple[AuxiliaryChannel, ...] = ()
 
     @classmethod

@@ -16,7 +16,7 @@ from inion.errors import InionError
 from inion.recording.auxiliary import Auxiliary
 from inion.recording.checks import checked_fields
 from inion.recording.events import TRIGGER, Assumption, Flag, Floats, Gap, Impedance, Marker
-from inion.recording.signal import HEADSET_SIGNAL, Hardware, Origin, Signal
+from inion.recording.signal import HEADSET_SIGNAL, Hardware, SampleOrigin, Signal
 from inion.recording.sites import site
 from inion.unused import Unused
 
@@ -117,7 +117,7 @@ class Recording:
     mains_hz: float | None = None
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
-    origin: Origin = "unknown"
+    origin: SampleOrigin = "unknown"
     auxiliary: tuple[Auxiliary, ...] = ()
 
     def __post_init__(self) -> None:
@@ -325,7 +325,7 @@ class Block:
     # When the first sample was taken, on `time.perf_counter()`, by the clock fit.
     host_time_s: float | None = None
     # Only "live" says that somebody may be wearing the electrodes now.
-    origin: Origin = "unknown"
+    origin: SampleOrigin = "unknown"
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 Hardware = Literal["inion", "neuradock", "unknown"]
 # Where a stream's samples come from: an amplifier as it takes them, a file that is played, or a computed wearer.
-Origin = Literal["live", "replay", "virtual", "unknown"]
+SampleOrigin = Literal["live", "replay", "virtual", "unknown"]
 
 HEADSET_CHANNELS = ("CP5", "CP6", "PO3", "PO4", "O1", "Oz", "O2")
 HEADSET_RATE_HZ = 250.0

@@ -9,7 +9,7 @@ from pydantic import BaseModel, model_validator
 from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.events import Assumption
 from inion.recording.limits import MAX_CHANNELS, MAX_RATE_HZ
-from inion.recording.signal import Origin, Signal
+from inion.recording.signal import SampleOrigin, Signal
 from inion.unused import Unused
 
 
@@ -23,7 +23,7 @@ class Header(BaseModel, frozen=True):
     # As in a Recording.
     marker_delay_s: float | None = None
     marker_jitter_s: float | None = None
-    origin: Origin = "unknown"
+    origin: SampleOrigin = "unknown"
     bad_channels: tuple[str, ...] = ()
     high_pass_hz: float | None = None
     low_pass_hz: float | None = None

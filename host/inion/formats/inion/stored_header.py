@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from inion.formats.inion.header import Header
 from inion.recording.events import Assumption
 from inion.recording.neuradock_order import UNDECIDED
-from inion.recording.signal import HEADSET_CHANNELS, Origin, ads1299_signal
+from inion.recording.signal import HEADSET_CHANNELS, SampleOrigin, ads1299_signal
 
 _GAINS = (1, 2, 4, 6, 8, 12, 24)
 _FIELDS = TypeAdapter(dict[str, Any])
@@ -32,7 +32,7 @@ def parse_header(stored: str | bytes) -> Header:
     return header.model_copy(update={"origin": _origin(header), "assumed": assumed})
 
 
-def _origin(header: Header) -> Origin:
+def _origin(header: Header) -> SampleOrigin:
     if any(note.startswith(_REPLAY_NOTES) for note in header.notes):
         return "replay"
     return "virtual" if header.synthetic else "live"

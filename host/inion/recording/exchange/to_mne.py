@@ -13,7 +13,7 @@ from inion.recording.auxiliary import KINDS, AuxiliaryChannel
 from inion.recording.events import Assumption
 from inion.recording.exchange.annotations import to_annotations
 from inion.recording.exchange.losses import GAP_ESTIMATES, MARKER_COLUMNS, loss_notes
-from inion.recording.signal import Hardware, Origin
+from inion.recording.signal import Hardware, SampleOrigin
 from inion.recording.sites import uv_per_unit
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class RawDescription(BaseModel):
 
     hardware: Hardware = "unknown"
     synthetic: bool = False
-    origin: Origin = "unknown"
+    origin: SampleOrigin = "unknown"
     assumed: tuple[Assumption, ...] = ()
     marker_delay_s: float | None = None
     marker_jitter_s: float | None = None
