@@ -43,6 +43,13 @@ STEADY_FRAMES = """{
     setTimeout(step);
   };
 }"""
+# Whether a report's viewer shows traces: its first canvas has hundreds of different columns of pixels.
+VIEWER_HAS_DRAWN = """() => {
+  const canvas = document.querySelector("canvas"), { width, height } = canvas;
+  canvas.scrollIntoView();
+  const column = (x) => canvas.getContext("2d").getImageData(x, 0, 1, height).data.join();
+  return width > 0 && height > 0 && new Set(Array.from({ length: width }, (_, x) => column(x))).size > 200;
+}"""
 
 
 @contextmanager

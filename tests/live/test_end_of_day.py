@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 from playwright.sync_api import expect
-from tests.live.rig import live, open_participant_window, picture
+from tests.live.rig import VIEWER_HAS_DRAWN, live, open_participant_window, picture, until
 from tests.live.test_stimuli import QUIET, trial
 
 ODDBALL = 'task = "oddball"\nlead_in_s = 0.3\ngap_s = 0.6\njitter_s = 0.1\n'
@@ -41,6 +41,7 @@ def test_two_wearers_reach_a_group_result_and_a_bids_copy_that_follows_the_study
         expect(page.locator("#group-summary")).to_contain_text("target")
         opened.value.locator("a[href$='report.html']").first.click()
         expect(opened.value.locator("h1")).to_contain_text("Evoked")
+        until(lambda: opened.value.evaluate(VIEWER_HAS_DRAWN))
 
         page.click("#bids")
         expect(page.locator("#refusal")).to_contain_text("mains")
@@ -59,6 +60,6 @@ def test_two_wearers_reach_a_group_result_and_a_bids_copy_that_follows_the_study
         expect(page.locator("#group-summary")).to_contain_text("have changed")
         expect(page.locator("#open-group")).to_be_hidden()
     assert exported_people(root) == ["05"] and "sub-02" not in (root / "participants.tsv").read_text()
-    contrasts = json.loads((tmp_path / "day/derivatives/group/group.json").read_bytes())["contrasts"]
+    contrasts = json.loads((tmp_path / "day/derivatives/group/oddball/group.json").read_bytes())["contrasts"]
     strongest = max(contrasts, key=lambda contrast: contrast["difference"])
     assert (strongest["condition"], strongest["people"]) == ("target", 2) and strongest["difference"] > 1

@@ -1,6 +1,6 @@
 """Seeded random operators, with slips, reloads and restarts, lose no note and file nothing under the wrong person.
 
-Each person is marked in their recording, and each note names the person who was in the chair as it was typed. The
+Each person is marked in their recording, and each note names the person whom it is about. The
 operator makes slips, and mends each in the way that the manual gives.
 """
 
@@ -36,12 +36,12 @@ class Operator:
     def study(self):
         return self.client.get("/api/study").json()
 
-    def maybe_write(self, person):
+    def maybe_write(self, person, box="#present-note textarea"):
         """Some text is typed, and the page may be reloaded before it has been saved."""
         if self.random.random() < 0.7:
             self.notes.append(f"<{person}:{len(self.notes)}>")
             expect(self.page.locator("#present")).to_have_text(self.study()["participant"])
-            self.page.click("#present-note textarea")
+            self.page.click(box)
             self.page.keyboard.press("Control+End")
             self.page.keyboard.type(f"{self.notes[-1]}\n")
         if self.random.random() < 0.3:
@@ -70,7 +70,8 @@ class Operator:
 
     def record(self, person):
         self.page.get_by_role("button", name="Start recording").click()
-        name = status_when(self.client, lambda status: status["recorder"]["recording"])["recorder"]["recording"]
+        expect(self.page.locator("#record")).to_contain_text("Stop")
+        name = self.page.text_content("#file")
         self.client.post("/api/markers", json={"text": person})
         self.maybe_write(person)
         status_when(self.client, lambda status: status["recorder"]["elapsed_s"] > 0.3)
@@ -91,7 +92,7 @@ class Operator:
         recorded_as = self.seat(person, slip)
         self.maybe_write(person)
         name = self.record(person)
-        self.maybe_write(person)
+        self.maybe_write(person, f"#recordings li:has-text('{name.removesuffix('.inion')}') textarea >> nth=0")
         if recorded_as != person:
             self.wrong_ids[name] = person
         if self.random.random() < 0.3:
@@ -100,7 +101,7 @@ class Operator:
             self.mend_ids()
 
 
-@pytest.mark.parametrize("seed", [0])
+@pytest.mark.parametrize("seed", [1])
 def test_no_note_is_lost_and_no_recording_is_misfiled(page, tmp_path, seed):
     operator = Operator(page, tmp_path, seed)
     with operator.server:

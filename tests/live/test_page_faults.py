@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from tests.live.rig import Desktop, Wearer, live, picture, status_when
+from tests.live.rig import VIEWER_HAS_DRAWN, Desktop, Wearer, live, picture, status_when, until
 
 import inion
 from inion.formats.registry import write
@@ -206,6 +206,18 @@ def test_a_study_with_sixteen_channels_can_be_read_and_pressed(page, sixteen, si
     assert page.eval_on_selector("#head .name", font_px) >= 12
     heights = [button.bounding_box()["height"] for button in page.locator("#day button:visible").all()]
     assert len(heights) == 6 and (size[0] == 1280 or min(heights) >= 44)
+
+
+def test_a_report_that_is_opened_from_the_page_draws_its_signal(server, view):
+    record_for(server, 5)
+    with view.expect_popup() as opened:
+        view.click("#open-report")
+    refused = []
+    opened.value.on("console", lambda message: message.type == "error" and refused.append(message.text))
+    opened.value.reload()
+    until(lambda: opened.value.evaluate(VIEWER_HAS_DRAWN))
+    picture(opened.value, "viewer")
+    assert not refused
 
 
 def test_a_long_answer_leaves_the_verdict_in_view(server, view):

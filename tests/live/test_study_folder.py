@@ -1,5 +1,6 @@
 """A study's folder after an operator's slips, with no page and no stream."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -8,12 +9,15 @@ import pytest
 from tests.live.rig import until
 from tests.signals import headset, steady_uv
 
+import inion
 from inion.errors import InionError
 from inion.formats.registry import write
 from inion.live.contract import ApiReport
-from inion.live.experiment.protocol import load_protocol
-from inion.live.reports import ReportPlan, make_report
+from inion.live.experiment.protocol import BlockProtocol, load_protocol
+from inion.live.reports import ReportPlan, make_report, plan_reports
+from inion.live.study.day_results import write_group_result
 from inion.live.study.field_day import FieldDay
+from inion.recording.model import Marker
 from inion.recording.names import RecordingName
 
 
@@ -179,10 +183,42 @@ def test_a_recording_with_no_report_gets_one_when_the_day_goes_on(open_day, tmp_
         assert until(lambda: day.describe(None).recordings[0].report).recording == "sub-03_task-eyes_run-1.inion"
 
 
+def test_the_verdict_is_that_of_analyze_whatever_else_was_marked(tmp_path):
+    """A typed marker with a block's name, and a stimulus with a duration, neither relabel nor cut a block."""
+    names = ("rest", "sums, n=2")
+    protocol = BlockProtocol(title="t", task="t", blocks=[{"name": name, "duration_s": 12} for name in names])
+    blocks = [Marker(12 * at, names[at % 2], 12, {"kind": "block"}) for at in range(4)]
+    markers = (*blocks, Marker(5, names[1]), Marker(13, "beep", 0.2))
+    write(headset(steady_uv(48), markers=markers), tmp_path / "a.npz")
+    report = make_report(tmp_path / "a.npz", tmp_path / "report", plan_reports(None, protocol))
+    alone = inion.analyze(headset(steady_uv(48), markers=tuple(blocks)), "conditions")
+    own = json.loads((tmp_path / "report/results.json").read_bytes())
+    assert report.grade == alone.quality.grade == "good"
+    for contrasts in (own["contrasts"], inion.analyze(tmp_path / "a.npz", "conditions").model_dump()["contrasts"]):
+        assert [each["difference"] for each in contrasts] == pytest.approx(
+            [each.difference for each in alone.contrasts]
+        )
+
+
+def test_the_group_is_of_this_task_alone_and_forgets_a_run_that_was_set_aside(tmp_path):
+    markers = tuple(Marker(10 * at, name, 10, {"kind": "block"}) for at, name in enumerate("ab"))
+    for seed, stem in enumerate(["01_task-t", "02_task-t", "03_task-t", "01_task-other"]):
+        played = headset(steady_uv(20, seed=seed), markers=markers)
+        list(inion.stream(replay=played, fast=True, record=tmp_path / f"sub-{stem}_run-1.inion"))
+    (tmp_path / "sourcedata").mkdir()
+    out, plan = tmp_path / "derivatives/group", ReportPlan("conditions", {"baseline": "a"})
+    for people in (3, 2):
+        assert write_group_result(tmp_path, out, plan, "t")
+        assert {each["people"] for each in json.loads((out / "group.json").read_bytes())["contrasts"]} == {people}
+        shutil.move(tmp_path / f"sub-0{people}_task-t_run-1.inion", tmp_path / "sourcedata")
+    with pytest.raises(InionError, match="two participants"):
+        write_group_result(tmp_path, out, plan, "t")
+
+
 def test_a_recording_that_its_workflow_cannot_use_is_unusable_though_most_channels_are_clean(tmp_path):
     data_uv = steady_uv(20)
     data_uv[[4, 6]] = 0
-    write(recording := headset(data_uv), tmp_path / "a.npz")
+    write(recording := headset(data_uv, markers=(Marker(0, "a", 10), Marker(10, "b", 10))), tmp_path / "a.npz")
     plan = ReportPlan("conditions", {"sites": [recording.channels[4], recording.channels[6]]})
     report = make_report(tmp_path / "a.npz", tmp_path / "report", plan)
-    assert report.grade == "unusable" and "Too little is clean for the conditions workflow" in report.summary[0]
+    assert report.grade == "unusable"

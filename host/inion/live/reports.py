@@ -13,7 +13,7 @@ from inion.workflows import PACKAGES
 
 _DEFAULT_WORKFLOW = "load"
 # With either of these, the recording itself is why the workflow failed.
-_SHORTFALLS = {"too_short": "The recording is too short", "no_signal": "Too little is clean"}
+_SHORTFALLS = {"too_short": "The recording is too short", "no_markers": "The recording lacks markers"}
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def plan_reports(workflow: str | None, protocol: AnyProtocol | None = None) -> R
 def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
     """Where the workflow cannot be run, the report is a check of quality, and the summary says why.
 
-    A grade says whether a recording serves its workflow. So one with too little signal for it is unusable, however well
-    it passes that check: a study would leave it out, and the operator must learn that while the participant is there.
+    A grade says whether a recording serves its workflow. So one that lacks what the workflow needs is unusable, however
+    well it passes that check: a study would leave it out, and the operator must learn that while the person is there.
     """
     from inion.report.sections import findings, retention
 
@@ -67,14 +67,10 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
         result = inion.analyze(path, plan.workflow, out=folder, overwrite=True, **plan.options)
     except InionError as error:
         result = inion.analyze(path, out=folder, overwrite=True)
-        is_clean = not (result.quality.rejected_segment_indices or result.quality.bad_channel_candidates)
-        reason = "too_short" if error.reason == "no_signal" and is_clean else error.reason
-        if is_unusable := reason in _SHORTFALLS:
-            shortfalls = [
-                f"{_SHORTFALLS[reason]} for the {plan.workflow} workflow. The report only checks its quality."
-            ]
-        else:
-            shortfalls = [f"Only its quality was checked. {error}"]
+        is_unusable = error.reason in _SHORTFALLS
+        if is_unusable:
+            shortfalls.append(f"{_SHORTFALLS[error.reason]} for the {plan.workflow} workflow.")
+        shortfalls.append(f"Only its quality was checked. {error}")
     recording, stopped_early = result.recording, []
     length = recording.sample_count + sum(gap.sample_count for gap in recording.gaps)
     if recording.gaps and (last := recording.gaps[-1]).start_sample + last.sample_count == length:
@@ -87,11 +83,11 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
             *stopped_early,
             *shortfalls,
             *reason_lines,
-            *result.quality.warnings,
+            *(str(notice) for notice in result.notices if str(notice) not in reason_lines),
             *retention(result),
             *findings(result),
         ],
         folder=folder.name,
         recording=path.name,
-        grade="unusable" if is_unusable else result.quality.grade,
+        grade="unusable" if is_unusable else result.quality.grade or "unusable",
     )

@@ -98,6 +98,8 @@ export class Study {
     write("next", `Next: ${study.next_id}`);
     this.#offerCorrection();
     write("correct", `Same person: ${participant} was mistyped`);
+    const owner = this.#isRecording ? "this recording" : `${participant}'s next recording`;
+    write("note-owner", !participant ? "" : `Notes for ${owner}.${study.can_correct || this.#isRecording ? "" : " The last one's are in the list."}`);
     fill("present-note", participant ? [this.#notes.boxOf({ id: study.note_id, text: study.notes })] : []);
     const order = study.order.length ? `: ${study.order.join(", then ")}` : "";
     write("plan", !participant ? "Choose a participant, fit the electrodes, and start." : study.protocol ? `${study.protocol}${order}.` : "");

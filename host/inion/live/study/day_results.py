@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import inion
 from inion.errors import InionError
 from inion.live.reports import ReportPlan
 from inion.live.study.contract import ApiDayResult
 from inion.plural import counted
-from inion.recording.names import RecordingName
+from inion.recording.names import parse_name
 
 
 class DayResult:
@@ -48,13 +49,19 @@ class DayResult:
         )
 
 
-def write_group_result(study: Path, out: Path, plan: ReportPlan, naming: RecordingName) -> list[str]:
-    """Analyse the study as `inion analyze` does. Returns its findings, in sentences."""
-    from inion.study.run import run_study
+def write_group_result(study: Path, out: Path, plan: ReportPlan, task: str | None) -> list[str]:
+    """Analyse the study's recordings of one task, as `inion analyze` does. Returns the findings, in sentences."""
+    from inion.study.group import GroupResult
     from inion.study.wording import group_findings, left_out_lines
 
-    result = run_study(study, out, workflow=plan.workflow, overwrite=True, jobs=1, **plan.options)
-    return [*group_findings(result.group), *left_out_lines(result.group)]
+    counted_paths = sorted(study.glob("sub-*.inion"))
+    paths = [path for path in counted_paths if parse_name(path.name).task == task]
+    if len({parse_name(path.name).subject for path in paths}) < 2:
+        raise InionError("A group's result needs recordings of two participants or more.")
+    sources = study if paths == counted_paths else paths
+    group = inion.analyze(sources, plan.workflow, out=out, overwrite=True, **plan.options)
+    assert isinstance(group, GroupResult)
+    return [*group_findings(group), *left_out_lines(group)]
 
 
 def write_bids_copy(study: Path, root: Path, mains_hz: int) -> list[str]:

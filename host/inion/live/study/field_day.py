@@ -47,7 +47,7 @@ class FieldDay(RecordingFolder):
         self.participant: str | None = None
         # It grows with each change, so that a page knows when to ask again.
         self.revision = 0
-        self.group = DayResult(path / "derivatives/group")
+        self.group = DayResult(path / f"derivatives/group/{naming.task}")
         self.bids = DayResult(path / "derivatives/bids")
         self._naming = naming
         self._note_id: str | None = None
@@ -198,7 +198,8 @@ class FieldDay(RecordingFolder):
 
     def make_group_result(self) -> None:
         """Start analysing the recordings that count, across people."""
-        self._make_later(self.group, lambda: write_group_result(self.path, self.group.folder, self._plan, self._naming))
+        task = self._naming.task
+        self._make_later(self.group, lambda: write_group_result(self.path, self.group.folder, self._plan, task))
 
     def make_bids_copy(self, mains_hz: int) -> None:
         """Start exporting the recordings that count. From now on the copy follows every change."""

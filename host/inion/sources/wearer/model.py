@@ -19,7 +19,7 @@ from inion.recording.model import Floats
 from inion.recording.signal import HEADSET_RATE_HZ
 from inion.sources.wearer.background import background_uv
 
-Answer = Literal["yes", "no", "away"]
+WearerAnswer = Literal["yes", "no", "away"]
 Patch = Literal["yes", "no", "other"]
 
 
@@ -51,9 +51,9 @@ _CLOSED_ALPHA_GAIN = 3.0
 _EYES_REACTION_S, _EYES_RAMP_S = 0.4, 0.4
 
 
-def parse_answers(text: str) -> tuple[Answer, ...]:
+def parse_answers(text: str) -> tuple[WearerAnswer, ...]:
     """The answers in a list such as "yes,no"."""
-    known = {answer: answer for answer in get_args(Answer)}
+    known = {answer: answer for answer in get_args(WearerAnswer)}
     words = [word.strip().lower() for word in text.split(",")]
     if not all(word in known for word in words):
         raise InionError(f"A virtual wearer answers yes, no or away, or a list such as yes,no, and not {text!r}.")
@@ -80,11 +80,11 @@ class VirtualWearer:
         self._eye_cues: list[tuple[float, bool]] = []
 
     @property
-    def answer(self) -> Answer:
+    def answer(self) -> WearerAnswer:
         """The answer to the present question. Before any question, it is the first of the list."""
         return self._answers[max(0, self._question_count - 1) % len(self._answers)]
 
-    def next_question(self) -> Answer:
+    def next_question(self) -> WearerAnswer:
         """Go on to the next answer of the list, which starts again after its last."""
         with self._lock:
             self._question_count += 1
