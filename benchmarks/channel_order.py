@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 import inion
-from inion.quality.channel_order import KNOWN_ORDERS, check_channel_order
+from inion.quality.channel_order import check_channel_order
 from inion.recording.montage import POSITIONS, mirror
 from inion.recording.names import parse_name
-from inion.recording.signal import HEADSET_CHANNELS
+from inion.recording.neuradock_order import order_fits
 
 NEURADOCK_TUNING = ("S01_rest_1", "S01_task_1", "example_data_usb")
 MOST_SWAPS = 28
@@ -64,11 +64,10 @@ def main() -> None:
                     counts.update(tally(whole.pick(whole.channels[:count])))
             if counts:
                 print(f"  {folder}, {count} channels:", {name: int(number) for name, number in sorted(counts.items())})
-        (earlier,) = KNOWN_ORDERS[HEADSET_CHANNELS].values()
         for path in sorted((arguments.recordings / "neuradock").glob("*.txt")):
             if (path.stem in NEURADOCK_TUNING) == tuning:
-                notice, reordered = (check_channel_order(inion.read(path, channels=names)) for names in (None, earlier))
-                print(f"  {path.name}: {notice and notice.finding[:140]}; reordered: {reordered}")
+                fits = order_fits(inion.read(path)) or {}
+                print(f"  {path.name}:", {order: round(fit, 2) for order, fit in fits.items()})
 
     eight_hours = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).normal(size=7_264_000), 7_200_000)
     long = inion.Recording(eight_hours[::1000][:64], tuple(POSITIONS)[:64], 250.0)

@@ -291,7 +291,7 @@ def test_an_edf_whose_range_is_its_own_extremes_is_not_clipped(tmp_path, scale, 
 @pytest.mark.parametrize("unit", ["nV", "mV"])
 def test_a_wrong_unit_is_named_as_the_cause(tmp_path, unit):
     result = inion.analyze(read(tmp_path, edf_bytes(DATA, unit), "a.edf"), "load")
-    assert result.quality.grade == "unusable" and "unit is probably wrong" in str(result.warnings)
+    assert result.quality.grade == "unusable" and "unit is probably wrong" in str(result.notices)
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from inion.formats.inion.header import Header
 from inion.link.clock import ClockFit
 from inion.recording.model import Marker
+from inion.recording.signal import HEADSET_SIGNAL
 from inion.streaming.timeline import Timeline
 
 LEAST_DELAY_S = 0.004
@@ -27,7 +29,7 @@ def test_markers_land_within_two_samples_over_an_hour(error, drift):
     events_s = np.sort([1000.5, 1001, 1603, 3050, *generator.uniform(1000.5, taken_s[-1] - 1, 500)])
 
     timeline, due = Timeline(), list(events_s[::-1])
-    timeline.begin(250)
+    timeline.begin(Header(signal=HEADSET_SIGNAL))
     fit = timeline.fit
     for sample, arrived_s in zip(samples.tolist(), at_s.tolist(), strict=True):
         while due and due[-1] < arrived_s:
