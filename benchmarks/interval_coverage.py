@@ -14,9 +14,6 @@ from scipy import signal
 
 import inion
 from inion.recording.model import Floats, Marker, Recording
-from inion.results.identity import Identity
-from inion.study.group import group_result
-from inion.study.job import StudyRow
 
 RATE_HZ = 100
 Interval = tuple[float, float] | None
@@ -51,16 +48,6 @@ def blocks(
     return intervals
 
 
-def people(random: np.random.Generator) -> Iterator[Interval]:
-    rows = []
-    for person in range(8):
-        markers = [Marker(0, "A", 20), Marker(20, "B", 20)]
-        result = inion.analyze(drifting(random, 40, markers, random.normal(0, 0.4)), "conditions")
-        rows.append(StudyRow(str(person), Identity(participant=str(person)), result.headline(), result.measures()))
-    contrasts = group_result("conditions", rows, "A").contrasts
-    yield from (each.interval_95 for each in contrasts if each.measure == "log_alpha_power")
-
-
 def evoked(kind: str) -> Callable[[np.random.Generator], Iterator[Interval]]:
     def intervals(random: np.random.Generator) -> Iterator[Interval]:
         onsets_s = 2 + np.cumsum(random.uniform(1.0, 1.4, 100))
@@ -77,10 +64,10 @@ def evoked(kind: str) -> Callable[[np.random.Generator], Iterator[Interval]]:
     return intervals
 
 
-def pair(random: np.random.Generator) -> Iterator[Interval]:
-    recording = drifting(random, 240, [])
-    result = inion.analyze([recording.crop(0, 120), recording.crop(120)], "compare")
-    yield result.contrast.posterior_log_alpha_power.interval_95
+def rhythm(random: np.random.Generator) -> Iterator[Interval]:
+    markers = [Marker(4 + 7 * at, "AB"[at % 2]) for at in range(40)]
+    result = inion.analyze(drifting(random, 290, markers), "tfr")
+    yield from (each.interval_95 for each in result.contrasts)
 
 
 DESIGNS = {
@@ -89,11 +76,11 @@ DESIGNS = {
     "conditions, ABBA twice": blocks("ABBA" * 2),
     "conditions, 6 + 6 in random order": blocks("AB" * 6, shuffled=True),
     "conditions, 5 of one and then 5 of the other": blocks("A" * 5 + "B" * 5),
-    "group of 8 people": people,
+    "conditions, 201 of one and then 201 of the other": blocks("A" * 201 + "B" * 201, block_s=4),
     "erp, a point of an average": evoked("average"),
     "erp, a point of a difference": evoked("difference"),
     "erp, amplitudes and their contrasts": evoked("amplitude"),
-    "compare, two halves of one recording": pair,
+    "tfr, a band's contrast": rhythm,
 }
 
 

@@ -12,8 +12,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from inion.report.request import AnalysisRequest
 
+from inion.analysis.analyze import analyze
+from inion.analysis.plan import Plan
 from inion.measures.flicker import HARMONICS, MEMORY_S, flicker_scores
 
 STIMULI = {"13Hz": 13, "17Hz": 17, "21Hz": 21}
@@ -23,13 +24,13 @@ CHOICES = list(product((0, 0.008, 0.012, MEMORY_S, 0.04, 0.06), (1, 2, 3)))
 
 def right_counts(path: Path) -> tuple[np.ndarray, int]:
     """How many flicker trials each choice gets right, and how many there are."""
-    result, screened = AnalysisRequest.of(path, "ssvep", {"sites": "PO3,PO4,O1,Oz,O2", "span": (1, 5)}).run()
-    (signal,) = screened.values()
+    analysis = analyze(Plan.of(path, "ssvep", {"sites": "PO3,PO4,O1,Oz,O2", "span": (1, 5)}))
+    result, (signal,) = analysis.result, analysis.signals
     trials = [trial for trial in result.model_dump()["trials"] if trial["condition"] in STIMULI]
-    rate_hz, counts = signal.recording.rate_hz, np.zeros(len(CHOICES), int)
+    rate_hz, counts = signal.rate_hz, np.zeros(len(CHOICES), int)
     for trial in filter(lambda trial: trial["valid"], trials):
         span = slice(round((trial["onset_s"] + 1) * rate_hz), round((trial["onset_s"] + 5) * rate_hz))
-        data_uv = signal.signal_uv[signal.rows(signal.used_sites), span]
+        data_uv = signal.data_uv[:, span]
         for at, (memory_s, harmonics) in enumerate(CHOICES):
             scores = flicker_scores(
                 data_uv, signal.kept[span], rate_hz, [*STIMULI.values()], memory_s=memory_s, harmonics=harmonics

@@ -71,9 +71,10 @@ def test_contrast(run, expected):
 
 
 @pytest.mark.parametrize("workflow", ["load", "alpha"])
-def test_too_few_valid_windows_is_an_error(run, workflow):
-    with pytest.raises(inion.InionError, match="Fewer than 3 valid windows"):
-        run(workflow, "example_data_bluetooth.txt")
+def test_too_few_valid_windows_are_unusable(run, workflow):
+    result = run(workflow, "example_data_bluetooth.txt")
+    assert (result.quality.grade, result.posterior) == ("unusable", None)
+    assert "fewer than 3 valid windows" in result.why_not_measured
 
 
 def test_the_filtered_signal_is_theirs(recordings, expected, tmp_path):

@@ -104,17 +104,19 @@ def test_the_mains_option_checks_only_that_frequency():
 
 
 def test_nothing_is_valid_when_every_channel_is_bad():
-    recording = headset(steady_uv(20) + tone(50, 50, 20))
+    recording = headset(steady_uv(20) + tone(50, 30, 20))
     quality = inion.analyze(recording).quality
     assert (quality.retention_rate, len(quality.bad_channel_candidates)) == (0, 7)
     assert all(rejection.reasons for rejection in quality.rejections)
-    with pytest.raises(inion.InionError, match=r"Every channel is bad.*mains noise"):
-        inion.analyze(recording, "load")
+    result = inion.analyze(recording, "load")
+    assert (result.quality.grade, result.windows) == ("unusable", None) and "muscle" in " ".join(
+        result.quality.warnings
+    )
 
 
 def test_unknown_hardware_gets_limits_from_the_recording_but_no_channel_sets_its_own():
     data_uv = 6 * steady_uv(30)
-    data_uv[1] += tone(300, 50, 30)
+    data_uv[1] += tone(300, 30, 30)
     quality = inion.analyze(Recording(data_uv, HEADSET_CHANNELS, 250.0)).quality
     assert (quality.limits_from, quality.bad_channel_candidates, quality.retention_rate) == ("recording", ["CP6"], 1)
 
@@ -154,8 +156,9 @@ def test_a_stream_gets_the_same_windows_as_the_file(recordings):
 
 def test_the_mains_ridden_example_is_no_cleaner_live_than_offline(recordings):
     seconds = stream(inion.read(recordings / "neuradock/example_data_usb.txt"))
-    assert set(seconds[-1].bad) == {"CP5", "CP6", "O1"}
-    assert not any(second.kept and not second.bad for second in seconds)
+    offline = inion.analyze(recordings / "neuradock/example_data_usb.txt")
+    assert list(seconds[-1].bad) == offline.quality.bad_channel_candidates == ["O2"]
+    assert {"PO4", "T5"} <= seconds[-1].steady_mains_uv.keys()
 
 
 def test_the_live_index_ranks_the_newest_window_among_those_that_passed():

@@ -16,7 +16,7 @@ import inion
 from inion.cli import main
 from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
-from inion.report import folder, request
+from inion.report import folder
 from inion.report.methods import methods as methods_of
 from inion.report.sections import describe
 from inion.workflows.stored import load_result
@@ -46,10 +46,11 @@ def test_each_workflow_writes_a_result_that_loads_and_a_report_that_has_its_figu
     markdown, page = ((tmp_path / name).read_text("utf-8") for name in ("report.md", "report.html"))
     headings = [line for line in markdown.splitlines() if line.startswith("## ")]
     recordings = ["## The Rest recording", "## The Task recording"] if workflow == "compare" else ["## The recording"]
-    assert headings == ["## Quality", "## Measurements", "## Interpretation", "## Limits", *recordings, "## Methods"]
+    measurements = [] if workflow == "quality" else ["## Measurements"]
+    assert headings == ["## Quality", *measurements, "## Limits", *recordings, "## Methods"]
     assert "4,750 of 4,885 received samples" in markdown and "Synthetic data" in markdown
     figures = list((tmp_path / "figures").iterdir())
-    assert len(figures) == page.count("data:image/png") >= 5
+    assert len([each for each in figures if "traces" not in each.name]) == page.count("data:image/png") >= 4
     assert all(f"(figures/{figure.name})" in markdown for figure in figures)
 
 
@@ -64,7 +65,7 @@ def test_the_json_has_the_promised_fields_and_rejected_data_is_nan(tmp_path):
 
 
 def test_excluded_windows_are_blank_in_the_plot():
-    line = inion.analyze(session(), "load").plot().axes[0].lines[0]
+    line = inion.analyze(session(), "load").plot().axes[1].lines[-1]
     assert np.flatnonzero(np.isnan(line.get_ydata())).tolist() == [7, 8, 9, 10]
 
 
@@ -109,8 +110,8 @@ def test_results_are_replaced_only_when_asked_and_leave_nothing_stale(tmp_path):
 
 
 def test_several_files_are_a_study_of_just_those(tmp_path):
-    for name in ("a/1.npz", "b/1.npz", "b/2.npz"):
-        write(session(), tmp_path / name)
+    for seed, name in enumerate(("a/1.npz", "b/1.npz", "b/2.npz")):
+        write(session(seed), tmp_path / name)
     files = [tmp_path / "a/1.npz", tmp_path / "b/1.npz"]
     assert analyze(*files, "--workflow", "psd", "--no-figures", "--jobs", 1, "--out", tmp_path / "r").exit_code == 0
     rows = (tmp_path / "r/summary.csv").read_text("utf-8-sig").splitlines()
@@ -118,7 +119,7 @@ def test_several_files_are_a_study_of_just_those(tmp_path):
 
 
 def test_running_out_of_memory_is_a_message(tmp_path, monkeypatch):
-    monkeypatch.setattr(request, "read", lambda *_, **__: np.empty(2**59))
+    monkeypatch.setattr("inion.quality.profile.read", lambda *_, **__: np.empty(2**59))
     refused = analyze("a.npz", "--workflow", "load", "--out", tmp_path)
     assert refused.exit_code == 1 and "not enough memory" in refused.output
 
@@ -176,10 +177,11 @@ def test_a_large_montage_gets_plain_numbers_and_its_worst_channels_first(tmp_pat
 
 def test_one_cause_is_explained_once(tmp_path):
     data_uv = steady_uv(20)
-    data_uv[:3] += tone(30, 50, 20)
+    data_uv[:3, 1000:3500] += tone(30, 50, 10)
+    data_uv[5] += tone(30, 50, 20)
     inion.analyze(headset(data_uv), out=tmp_path, figures=False)
     markdown = (tmp_path / "report.md").read_text("utf-8")
-    assert (markdown.count("mains cables are near"), markdown.count("as above for mains noise")) == (1, 1)
+    assert (markdown.count("mains cables are near"), markdown.count("as above for mains noise")) == (1, 2)
 
 
 def test_a_comparisons_methods_give_each_recordings_own_rate_and_limits():

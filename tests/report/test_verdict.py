@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -18,6 +17,7 @@ from inion.figures.style import REJECTED
 from inion.formats.registry import write
 from inion.quality.checks import title_of
 from inion.recording.model import Marker, Recording
+from inion.recording.signal import HEADSET_CHANNELS
 
 
 def report(tmp_path, files, workflow="quality", **options):
@@ -58,7 +58,7 @@ def test_the_grade_is_for_the_workflow_that_was_run():
 def test_the_grades_of_real_recordings_tell_the_clean_from_the_noisy(recordings):
     grades = {path.name: inion.analyze(path).quality.grade for path in recordings.glob("neuradock/*.txt")}
     assert [grades[f"S01_{name}.txt"] for name in ("rest_1", "rest_2", "task_1")] == ["good"] * 3
-    assert grades["example_data_usb.txt"] == "unusable"
+    assert grades["example_data_usb.txt"] == "usable"
 
 
 FAULTS = [
@@ -96,11 +96,11 @@ def test_lost_time_and_a_real_loose_electrode_are_named_as_the_main_cause(record
 def test_each_bad_channel_is_in_a_notice_of_its_own_cause():
     data_uv = steady_uv(20)
     data_uv[0] = 0
-    data_uv[[2, 4]] += tone(40, 50, 20)
+    data_uv[[2, 4]] += tone(40, 30, 20)
     notices = [each for each in inion.analyze(headset(data_uv)).notices if each.code == "bad_channels"]
     assert [(each.channels, each.cause[:15]) for each in notices] == [
         (("CP5",), "the input is sh"),
-        (("PO3", "O1"), "contact is poor"),
+        (("PO3", "O1"), "the neck or jaw"),
     ]
 
 
@@ -108,10 +108,10 @@ def test_a_comparison_blames_only_the_recording_that_has_the_bad_channel_and_spe
     text = report(
         tmp_path, [recordings / "neuradock/S01_rest_1.txt", recordings / "neuradock/example_data_usb.txt"], "compare"
     )
-    assert "Task: Posterior alpha leaves out O1" in text and "Rest: Posterior alpha leaves out" not in text
+    assert "Task: Bad channels, left out of every estimate: O2" in text and "Rest: Bad channels" not in text
     assert "Rest: S01_rest_1.txt" in text and "Task: example_data_usb.txt" in text
     assert "zero" not in text.partition("## Limits")[0]
-    assert max(map(int, re.findall(r"over (?:\d+-)?(\d+) µV", text))) < 2000
+    assert max(map(int, re.findall(r"muscle power over (?:\d+-)?(\d+) µV", text))) < 2000
 
 
 def test_one_file_given_twice_is_noticed_and_totals_across_rates_are_true():
@@ -124,7 +124,7 @@ def test_one_file_given_twice_is_noticed_and_totals_across_rates_are_true():
     assert result.quality.retention_rate == 35 / 40
 
 
-def test_a_report_names_its_recording_and_puts_the_grade_and_the_caveats_first(tmp_path):
+def test_a_report_names_its_recording_and_opens_with_the_grade_and_the_finding(tmp_path):
     markers = (Marker(0, "open"), Marker(10, "closed"))
     recording = headset(steady_uv(20), started_at=datetime(2026, 3, 4, 9, 30), markers=markers)
     write(recording, tmp_path / "sub-07_task-eyes.npz")
@@ -132,11 +132,11 @@ def test_a_report_names_its_recording_and_puts_the_grade_and_the_caveats_first(t
     order = [
         "sub-07_task-eyes.npz",
         "Grade: good",
+        "times that",
         "participant sub-07",
         "2026-03-04",
         "open and closed",
-        "no interval",
-        "times that",
+        "is no interval",
     ]
     assert [text.index(words) for words in order] == sorted(text.index(words) for words in order)
 
@@ -147,10 +147,7 @@ def test_a_long_report_holds_every_rejection_marker_and_channel_and_counts_them_
     data_uv[1, -20:] = np.nan
     data_uv[:, 1300:1310] = np.nan
     markers = tuple(Marker(at, f"m{at}") for at in range(90))
-    recording = replace(
-        headset(data_uv[:7]), data_uv=data_uv, channels=tuple(f"E{at}" for at in range(20)), markers=markers
-    )
-    text = report(tmp_path, Recording(data_uv, recording.channels, 250.0, recording.gaps, markers=markers))
+    text = report(tmp_path, Recording(data_uv, tuple(f"E{at}" for at in range(20)), 250.0, markers=markers))
     page = (tmp_path / "r/report.html").read_text("utf-8")
     assert all(
         (each.count("flatline on E1"), each.count("m89"), each.count("E19")) == (100, 1, 2) for each in (text, page)
@@ -174,18 +171,15 @@ def test_an_hours_every_rejected_second_is_shaded_on_an_axis_in_hours(tmp_path):
     pixels = image.imread(tmp_path / "r/figures/traces.png")[..., :3]
     shaded = (np.abs(pixels - colors.to_rgb(REJECTED)).max(axis=-1) < 0.03).sum(axis=0) > 20
     assert np.count_nonzero(np.diff(shaded.astype(int)) == 1) == 21
-    assert figure.axes[0].get_xlabel() == "Time (h)" and len(result.plot().axes[0].lines[0].get_xdata()) <= 160
+    assert figure.axes[0].get_xlabel() == "Time (h)" and len(result.plot().axes[0].lines[-1].get_xdata()) <= 160
 
 
 def test_the_trials_of_a_batch_are_numbered_in_figures(tmp_path):
     np.save(tmp_path / "batch.npy", np.stack([steady_uv(6, seed) for seed in range(4)]))
-    result = inion.analyze(tmp_path / "batch.npy", "load", exclude_trials="2")
-    for name in ("load", "traces"):
-        assert [label.get_text() for label in result.plot(name).axes[0].child_axes[0].get_xticklabels()] == [
-            "1",
-            "3",
-            "4",
-        ]
+    result = inion.analyze(tmp_path / "batch.npy", "load", exclude_trials="2", rate_hz=250, channels=HEADSET_CHANNELS)
+    for name, panel in (("load", 1), ("traces", 0)):
+        labels = result.plot(name).axes[panel].child_axes[0].get_xticklabels()
+        assert [label.get_text() for label in labels] == ["1", "3", "4"]
 
 
 def test_a_command_that_takes_long_says_what_it_is_doing(tmp_path, monkeypatch):
@@ -199,8 +193,11 @@ def test_a_command_that_takes_long_says_what_it_is_doing(tmp_path, monkeypatch):
 
 def test_large_clean_eeg_under_the_headsets_limits_is_told_the_way_out(recordings):
     path = recordings / "eegmmi/S001R02.edf"
-    with pytest.raises(inion.InionError, match=r"Most channels are over the headset's limits.*--hardware unknown"):
-        inion.analyze(path, "psd", hardware="inion")
+    result = inion.analyze(path, "psd", hardware="inion")
+    assert result.quality.grade == "unusable"
+    assert re.search(
+        "Most channels are over the headset's limits.*--hardware unknown", " ".join(result.quality.warnings)
+    )
     assert inion.analyze(path, "psd", hardware="unknown").quality.grade == "good"
 
 

@@ -1,7 +1,7 @@
 import csv
 import json
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,18 +11,13 @@ from tests.signals import headset, steady_uv
 
 from inion.cli import main
 from inion.formats.registry import write
-from inion.recording.model import Marker
+from inion.results.description import measure_label
 from inion.study.group import GroupResult
-from inion.study.wording import measure_label
-
-
-@pytest.fixture(autouse=True)
-def in_process(monkeypatch):
-    monkeypatch.setattr("inion.study.run.local_processes", ThreadPoolExecutor)
 
 
 def analyze(*arguments, workflow="conditions"):
     words = ["analyze", "--workflow", workflow, "--no-figures", *map(str, arguments)]
+    words += ["--jobs", "1"] if Path(arguments[0]).is_dir() else []
     return CliRunner().invoke(main, words, catch_exceptions=False)
 
 
@@ -54,10 +49,12 @@ def folder(tmp_path):
 
 def test_people_are_the_unit_however_many_runs_each_has_and_who_is_left_out_is_said(folder, tmp_path):
     for run in (2, 3):
-        put(folder / f"sub-a_task-Sums_run-{run}.npz", GAINS["a"])
-    put(folder / "sub-d_task-rest.npz")
+        # The same powers, in samples that are no copy.
+        data_uv = steady_uv(12) * np.where(np.arange(7) == run, -1, 1)[:, None]
+        write(headset(GAINS["a"] * data_uv), folder / f"sub-a_task-Sums_run-{run}.npz")
+    put(folder / "sub-d_task-rest.npz", seed=7)
     write(headset(steady_uv(12) * [[1], [1], [0], [0], [0], [1], [1]]), folder / "sub-d_task-sums.npz")
-    put(folder / "pilot.npz")
+    put(folder / "pilot.npz", seed=8)
     said = analyze(folder, "--baseline", "REST", "--out", tmp_path / "out").output
     group, contrast = alpha(tmp_path / "out")
     assert (contrast["baseline"], contrast["people"], contrast["lower_count"]) == ("rest", 3, 3)
@@ -78,7 +75,11 @@ def test_a_site_that_is_bad_in_one_of_a_persons_files_moves_no_contrast(folder, 
     write(headset(data_uv), folder / "sub-a_task-rest.npz", overwrite=True)
     write(headset(0.5 * data_uv * [[1], [1], [1], [1], [0], [1], [1]]), folder / "sub-a_task-sums.npz", overwrite=True)
     analyze(folder, "--out", tmp_path / "out")
-    assert alpha(tmp_path / "out")[1]["by_person"]["sub-a"] == pytest.approx(DIFFERENCES[0], abs=0.005)
+    contrast = alpha(tmp_path / "out")[1]
+    assert contrast["by_person"]["sub-a"] == pytest.approx(DIFFERENCES[0], abs=0.005)
+    assert contrast["sites"] == ["PO3", "PO4", "Oz", "O2"]
+    said = analyze(folder, "--sites", "O1,O2,Oz", "--out", tmp_path / "stated").output
+    assert alpha(tmp_path / "stated")[1]["people"] == 2 and "sub-a_task-sums.npz: It lacks a good O1" in said
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,14 @@ def test_any_workflow_with_measures_gets_its_group_and_a_mistyped_baseline_is_na
     said = analyze(folder, "--baseline", "sums", "--out", tmp_path / "out", workflow="psd").output
     assert alpha(tmp_path / "out")[1]["difference"] == pytest.approx(-DIFFERENCES.mean(), abs=0.005)
     assert "not used" not in said
-    assert "They are rest and sums" in analyze(folder, "--baseline", "rset", "--out", tmp_path / "out").output
+    assert (
+        "They are rest and sums"
+        in analyze(folder, "--baseline", "rset", "--out", tmp_path / "b", workflow="psd").output
+    )
+    refused = analyze(folder, "--baseline", "rset", "--out", tmp_path / "c")
+    assert (
+        refused.exit_code == 1 and "Nothing matches 'rset'. The names that exist are 'rest', 'sums'" in refused.output
+    )
 
 
 def test_the_finding_gives_the_ratio_and_how_many_people_went_each_way(folder, tmp_path):
@@ -120,18 +128,10 @@ def test_the_finding_gives_the_ratio_and_how_many_people_went_each_way(folder, t
     assert measure_label("amplitude_uv_300_500ms") == "amplitude (µV) 300 to 500 ms"
 
 
-@pytest.mark.parametrize(
-    ("names", "words"),
-    [
-        (("P1", "P2"), "nothing says whose each recording is"),
-        (("sub-1_task-eyes", "sub-1_task-sums"), "The tasks eyes and sums were analysed together"),
-        (("sub-1_ses-1", "sub-1_ses-2"), "sessions were averaged together"),
-    ],
-)
-def test_a_folder_that_is_not_one_study_gets_a_warning(tmp_path, names, words):
-    for name in names:
-        write(headset(steady_uv(24), markers=(Marker(0, "a", 12), Marker(12, "b", 12))), tmp_path / f"in/{name}.npz")
-    assert words in analyze(tmp_path / "in", "--out", tmp_path / "out").output
+def test_a_folder_that_names_nobody_is_told_how_to(tmp_path):
+    for seed, name in enumerate(("a", "b")):
+        put(tmp_path / f"in/{name}.npz", seed=seed)
+    assert "nothing says whose each recording is" in analyze(tmp_path / "in", "--out", tmp_path / "out").output
 
 
 def test_a_person_whose_files_share_no_site_is_named_as_left_out(folder, tmp_path):
@@ -139,27 +139,27 @@ def test_a_person_whose_files_share_no_site_is_named_as_left_out(folder, tmp_pat
     write(replace(headset(steady_uv(12)), channels=other_sites), folder / "sub-a_task-sums.npz", overwrite=True)
     said = analyze(folder, "--out", tmp_path / "out").output
     assert alpha(tmp_path / "out")[1]["people"] == 2
-    assert "sub-a: Left out of the contrast of sums: has no good site in common" in said
+    assert "sub-a_task-sums.npz: It lacks a good PO3" in said and "sub-a: Left out of the contrast of sums" in said
 
 
-def test_a_recording_that_now_fails_loses_its_old_report_and_leads_the_front_page(folder, tmp_path):
+def test_a_recording_that_now_fails_keeps_its_old_report_and_is_to_be_repeated(folder, tmp_path):
     out = tmp_path / "out"
     analyze(folder, "--out", out)
     (folder / "sub-c_task-sums.npz").write_bytes(b"damaged")
     analyze(folder, "--out", out)
-    assert list((out / "recordings/sub-c_task-sums.npz").iterdir()) == []
+    assert (out / "recordings/sub-c_task-sums.npz/report.html").exists() and alpha(out)[1]["people"] == 2
     page = (out / "index.html").read_text("utf-8")
-    assert page.index("sub-c_task-sums.npz") < page.index("sub-a_task-rest.npz") < page.index("The group")
+    assert "sub-c_task-sums.npz could not be analysed" in page.partition("What to repeat")[2]
+    assert "sub-c_task-sums.npz/report.html" not in page
 
 
 def test_a_few_files_join_the_study_that_is_there_or_it_is_said_what_has_left_it(folder, tmp_path):
     out, two = tmp_path / "out", sorted(folder.glob("*rest*"))[:2]
     analyze(folder, "--out", out)
     assert "0 analysed, 6 already done" in analyze(*two, "--out", out).output
-    assert (
-        "4 recordings of the earlier summary are no longer in it" in analyze(*two, "--sites", "O1", "--out", out).output
-    )
-    assert len(table(out / "summary.csv")) == 2
+    (folder / "sub-c_task-rest.npz").unlink()
+    assert "sub-c_task-rest.npz, because an earlier run of this study had them" in analyze(*two, "--out", out).output
+    assert len(table(out / "summary.csv")) == 5
 
 
 def test_a_new_file_of_edits_is_reason_to_analyse_again(folder, tmp_path):

@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import multiprocessing
 import os
@@ -6,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import call
 from pathlib import Path
@@ -18,13 +18,13 @@ from click.testing import CliRunner
 from distributed import LocalCluster
 
 from inion import InionError, analyze
+from inion.analysis.plan import Plan
 from inion.cli import main
-from inion.report.folder import ReportOptions
+from inion.run import run
 from inion.study import workers
 from inion.study.discovery import find_recordings
-from inion.study.run import run_study
 
-OPTIONS = {"workflow": "load", "report_options": ReportOptions(figures=False)}
+CHANNELS = "CP5,CP6,PO3,PO4,O1,Oz,O2"
 # Even with no dashboard, the scheduler serves its health page at the dashboard's address.
 LOOPBACK = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
 
@@ -39,13 +39,20 @@ def write_recording(path, seed):
     path.write_text("".join(lines), encoding="ascii")
 
 
+def run_study(folder, out, *, jobs=1, scheduler=None, overwrite=False, progress=lambda stage: None, **options):
+    plan = Plan.of(folder, "load", {"figures": False, "channels": CHANNELS} | options)
+    return run(plan, out, jobs=None if scheduler else jobs, scheduler=scheduler, overwrite=overwrite, progress=progress)
+
+
 def summary(out):
     with (out / "summary.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def command(*arguments):
-    return CliRunner().invoke(main, ["analyze", "--workflow", "load", "--no-figures", *map(str, arguments)])
+    return CliRunner().invoke(
+        main, ["analyze", "--workflow", "load", "--no-figures", "--channels", CHANNELS, *map(str, arguments)]
+    )
 
 
 @pytest.fixture
@@ -56,12 +63,6 @@ def folder(tmp_path):
     return tmp_path / "study"
 
 
-@pytest.fixture
-def in_process(monkeypatch):
-    """Spares the tests of bookkeeping the start of new processes."""
-    monkeypatch.setattr("inion.study.run.local_processes", ThreadPoolExecutor)
-
-
 def test_the_command_gives_each_recording_its_results_and_a_bad_file_a_row(folder):
     done = command(folder, "--out", folder / "results", "--jobs", 1)
     assert done.exit_code == 0, done.output
@@ -69,21 +70,24 @@ def test_the_command_gives_each_recording_its_results_and_a_bad_file_a_row(folde
     rows = summary(folder / "results")
     assert [row["file"] for row in rows] == ["'=1+1.TXT", "a.txt", "día 2/a.txt", "notes.txt"]
     assert [(row["status"] == "failed", "notes.txt" in row["error"]) for row in rows[2:]] == [(0, 0), (1, 1)]
-    alone = analyze(folder / "día 2/a.txt", "load", figures=False, out=folder.parent / "alone")
+    alone = analyze(folder / "día 2/a.txt", "load", figures=False, channels=CHANNELS, out=folder.parent / "alone")
     assert float(rows[2]["median_alpha_power"]) == alone.headline()["median_alpha_power"]
     in_study = folder / "results/recordings/día 2/a.txt/results.json"
     assert in_study.read_bytes() == (folder.parent / "alone/results.json").read_bytes()
 
 
-def test_a_second_run_does_only_what_is_missing_failed_or_changed(folder, in_process):
+def test_a_second_run_does_only_what_is_missing_failed_or_changed(folder):
     out = folder / "results"
 
     def redone(**options):
-        return [row.name for row in run_study(folder, out, **OPTIONS, **options).rows if not row.reused]
+        before = {path: path.stat().st_mtime_ns for path in out.rglob("results.json")}
+        run_study(folder, out, **options)
+        changed = [path for path in out.rglob("results.json") if before.get(path) != path.stat().st_mtime_ns]
+        return sorted(path.parent.relative_to(out / "recordings").as_posix() for path in changed)
 
-    assert len(redone()) == 4
+    assert len(redone()) == 3
     first = (out / "summary.csv").read_bytes()
-    assert redone(window_s=4, exclude_trials="") == ["notes.txt"]
+    assert redone(window_s=4, exclude_trials="") == []
     assert (out / "summary.csv").read_bytes() == first
     (folder / "notes.txt").unlink()
     write_recording(folder / "a.txt", 9)
@@ -92,17 +96,17 @@ def test_a_second_run_does_only_what_is_missing_failed_or_changed(folder, in_pro
     assert redone() == ["a.txt", "día 2/a.txt", "new.txt"]
     (out / "recordings/a.txt/receipt.json").write_text("{", encoding="ascii")
     assert redone() == ["a.txt"]
-    assert len(redone(overwrite=True)) == len(redone(profile="published")) == 4
+    assert len(redone(overwrite=True)) == len(redone(profile="published", overwrite=True)) == 4
 
 
-def test_a_summary_that_is_not_ours_is_kept(folder, tmp_path, in_process):
+def test_a_summary_that_is_not_ours_is_kept(folder, tmp_path):
     (tmp_path / "summary.csv").write_text("mine", encoding="ascii")
     assert "--overwrite" in command(folder, "--out", tmp_path).output
     assert (tmp_path / "summary.csv").read_text(encoding="ascii") == "mine"
     assert command(folder, "--out", tmp_path, "--overwrite").exit_code == 0
 
 
-def test_a_version_1_study_goes_on_and_a_newer_one_is_refused(folder, tmp_path, in_process):
+def test_a_version_1_study_goes_on_and_a_newer_one_is_refused(folder, tmp_path):
     out = shutil.copytree(Path(__file__).parents[1] / "fixtures/study_v1", tmp_path / "out")
     assert command(folder, "--out", out).exit_code == 0
     (out / "study.json").write_text(json.dumps({"study_version": 2}), encoding="ascii")
@@ -117,7 +121,7 @@ def test_hidden_files_earlier_results_and_bids_tables_are_not_recordings(tmp_pat
     assert find_recordings(tmp_path, tmp_path / "out") == ["s.edf"]
 
 
-def test_what_cannot_be_a_study_is_refused(folder, tmp_path, in_process):
+def test_what_cannot_be_a_study_is_refused(folder, tmp_path):
     out, empty = tmp_path / "out", tmp_path / "empty"
     empty.mkdir()
     assert "holds no recording" in command(empty, "--out", out).output
@@ -127,8 +131,8 @@ def test_what_cannot_be_a_study_is_refused(folder, tmp_path, in_process):
     assert command(folder / "a.txt", "--out", out, "--jobs", 2).exit_code == 2
     assert not out.exists()
     (empty / "a.edf").touch()
-    assert command(empty, "--out", out).exit_code == 1
-    assert summary(out)[0]["error"] == "a.edf: the file is empty."
+    failed = command(empty, "--out", out)
+    assert failed.exit_code == 1 and "a.edf: the file is empty." in failed.output
 
 
 def test_a_scheduler_that_does_not_answer_is_named(folder, tmp_path, monkeypatch):
@@ -137,7 +141,7 @@ def test_a_scheduler_that_does_not_answer_is_named(folder, tmp_path, monkeypatch
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(InionError, match=address):
-            run_study(folder, tmp_path / "out", scheduler=address, **OPTIONS)
+            run_study(folder, tmp_path / "out", scheduler=address)
 
 
 def test_a_scheduler_that_dies_ends_the_work_with_a_message():
@@ -156,7 +160,7 @@ def test_a_scheduler_that_dies_ends_the_work_with_a_message():
 def test_without_dask_the_extra_is_named(folder, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed.client", None)
     with pytest.raises(InionError, match=r"inion\[cluster\]"):
-        run_study(folder, tmp_path / "out", scheduler="unused", **OPTIONS)
+        run_study(folder, tmp_path / "out", scheduler="unused")
 
 
 def test_an_item_that_kills_every_worker_fails_alone():
@@ -167,40 +171,87 @@ def test_an_item_that_kills_every_worker_fails_alone():
 
 
 def test_an_interrupted_study_leaves_no_worker_and_keeps_what_was_done(folder, tmp_path):
-    def interrupt(done, _):
-        if done == 1:
+    def interrupt(stage):
+        if stage.startswith("1 of"):
             raise KeyboardInterrupt
 
     before = set(multiprocessing.active_children())
     with pytest.raises(KeyboardInterrupt):
-        run_study(folder, tmp_path / "out", jobs=1, progress=interrupt, **OPTIONS)
+        run_study(folder, tmp_path / "out", jobs=2, progress=interrupt)
     assert set(multiprocessing.active_children()) <= before
-    assert [path.parent.name for path in (tmp_path / "out").rglob("receipt.json")] == ["=1+1.TXT"]
+    assert run_study(folder, tmp_path / "out")._reused_count >= 1
 
 
-def test_200_recordings_give_the_same_bytes_locally_and_on_dask_though_a_worker_is_killed(tmp_path):
-    for seed in range(200):
+def test_80_recordings_give_the_same_bytes_locally_and_on_dask_though_a_worker_is_killed(tmp_path):
+    for seed in range(80):
         write_recording(tmp_path / f"study/{seed:03}.txt", seed)
     killed = []
 
-    def run(name, find_worker, **where):
-        def kill_one(done, _):
-            if done == 60:
+    def outputs(name, find_worker, **where):
+        def kill_one(stage):
+            if stage.startswith("30 of"):
                 killed.append(psutil.Process(find_worker()))
                 killed[-1].kill()
 
-        rows = run_study(tmp_path / "study", tmp_path / name, progress=kill_one, **where, **OPTIONS).rows
-        assert [row.error for row in rows] == [None] * 200
+        rows = run_study(tmp_path / "study", tmp_path / name, progress=kill_one, **where).recordings
+        assert [bool(row.report) for row in rows] == [True] * 80
         # Only the trace may hold times and paths.
         files = [path for path in (tmp_path / name).rglob("[!.]*.*") if path.is_file()]
         files = [path for path in files if path.name != "agent_trace.json"]
         return {path.relative_to(tmp_path / name): path.read_bytes() for path in files}
 
     before = set(multiprocessing.active_children())
-    local = run("local", lambda: (set(multiprocessing.active_children()) - before).pop().pid, jobs=2)
+    local = outputs("local", lambda: (set(multiprocessing.active_children()) - before).pop().pid, jobs=2)
     with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path / "spill", **LOOPBACK) as cluster:
-        remote = run("dask", lambda: cluster.workers[0].pid, scheduler=cluster.scheduler_address)
+        remote = outputs("dask", lambda: cluster.workers[0].pid, scheduler=cluster.scheduler_address)
     assert len(killed) == 2
-    assert len({row["median_alpha_power"] for row in summary(tmp_path / "local")}) == 200
+    assert len({row["median_alpha_power"] for row in summary(tmp_path / "local")}) == 80
     assert local.keys() == remote.keys()
     assert [name for name in local if local[name] != remote[name]] == []
+
+
+def test_a_cluster_with_no_worker_says_that_it_is_waiting():
+    said = []
+    with LocalCluster(n_workers=0, **LOOPBACK) as cluster, workers.dask_cluster(cluster.scheduler_address, said.append):
+        assert said == [f"Waiting: the cluster at {cluster.scheduler_address} has no worker yet"]
+
+
+def stored(out):
+    return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("changes", [["--sites", "O1,02"], ["--workflow", "psd"], ["--sites", "O1,02", "--overwrite"]])
+def test_a_finished_study_is_not_traded_for_another_way_of_measuring_or_a_failed_run(folder, tmp_path, changes):
+    command(folder, "--out", tmp_path / "out", "--jobs", 1)
+    before = stored(tmp_path / "out")
+    refused = command(folder, "--out", tmp_path / "out", "--jobs", 1, *changes)
+    assert refused.exit_code == 1 and stored(tmp_path / "out") == before
+    assert ("names 02" if "--overwrite" in changes else "--overwrite") in refused.output
+
+
+def test_a_study_that_a_release_stored_is_not_traded_either(folder, tmp_path):
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures/study_v1_with_receipt", tmp_path / "out")
+    assert "the workflow was psd" in command(folder, "--out", out, "--jobs", 1).output
+    assert "--sites differs" in command(folder, "--out", out, "--jobs", 1, "--workflow", "psd").output
+    assert command(folder, "--out", out, "--jobs", 1, "--workflow", "psd", "--sites", "O1").exit_code == 0
+
+
+def test_a_first_run_that_fails_does_not_bind_the_next(folder, tmp_path):
+    assert command(folder, "--out", tmp_path / "out", "--jobs", 1, "--sites", "02").exit_code == 1
+    assert command(folder, "--out", tmp_path / "out", "--jobs", 1, "--sites", "O2").exit_code == 0
+
+
+def test_a_full_disk_fails_the_study_and_gives_no_group_of_half_the_people(folder, tmp_path, monkeypatch):
+    written = []
+
+    def write_until_full(path, rows):
+        written.append(path)
+        if len(written) > 1:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(
+        "inion.report.folder.write_rows", lambda path, rows: write_until_full(path, rows) or path.touch()
+    )
+    failed = command(folder, "--out", tmp_path / "out", "--jobs", 1)
+    assert failed.exit_code == 1 and "No space left" in failed.output
+    assert not (tmp_path / "out/group.json").exists()

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -49,11 +50,12 @@ def test_a_blocks_value_is_the_median_of_scipys_windows_that_lie_inside_it():
     "condition",
     [["rest=open,EO", "shut=closed"], {"rest": ["open", "eo"], "shut": "closed"}],
 )
-def test_the_users_names_group_markers_and_any_other_marker_ends_a_block(condition):
+def test_the_users_names_group_markers_and_only_those_end_a_block(condition):
     result = inion.analyze(
-        session(["open", "closed", "break", "EO"]), "conditions", condition=condition, baseline="SHUT"
+        session(["open", "closed", "blink in closed", "EO"]), "conditions", condition=condition, baseline="SHUT"
     )
-    assert counts(result) == [("shut", 1, 7), ("rest", 2, 14)]
+    assert counts(result) == [("shut", 1, 17), ("rest", 2, 14)]
+    assert [(each.kind, each.names) for each in result.unused] == [("marker", ("blink in closed",))]
     assert alpha(result).difference == pytest.approx(-np.log10(4), abs=0.2)
 
 
@@ -88,8 +90,10 @@ def test_whole_files_are_conditions_by_their_task_or_their_key_and_share_their_s
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"baseline": "shut"}, "They are open and closed"),
-        ({"condition": "a=nothing"}, "The markers are 'open', 'closed'"),
+        ({"baseline": "shut"}, "Nothing matches 'shut'.*'open', 'closed'"),
+        ({"condition": "a=open,clsoed"}, "Nothing matches 'clsoed'.*'open', 'closed'"),
+        ({"condition": ["open", "closed"], "baseline": "shut"}, "They are open and closed"),
+        ({"within": "side"}, "no such column"),
         ({"condition": ["a=open", "b=OPEN"]}, "in two conditions"),
         ({"span": "0,2"}, "shorter than one 4 s window"),
         ({"span": "5,1"}, "two rising numbers"),
@@ -134,9 +138,50 @@ def test_the_coverage_benchmark_runs():
 def test_a_mistyped_baseline_is_told_the_markers_that_it_could_have_meant(tmp_path):
     path = tmp_path / "sub-01_task-eyes.bdf"
     write(session(["open", "closed"] * 2, duration_s=10), path)
-    (notice,) = inion.analyze(path, "conditions", baseline="opne").notices
-    assert notice.code == "markers_not_used" and "one block of eyes. Its markers include open and closed" in str(notice)
+    with pytest.raises(inion.InionError, match=r"Nothing matches 'opne'.*'open', 'closed', 'eyes'"):
+        inion.analyze(path, "conditions", baseline="opne")
     for baseline in ("open", "eyes"):
-        assert "markers_not_used" not in [
-            each.code for each in inion.analyze(path, "conditions", baseline=baseline).notices
-        ]
+        assert inion.analyze(path, "conditions", baseline=baseline).conditions[0].name == baseline
+
+
+@pytest.mark.parametrize("count", [400, 402, 5000])
+def test_drift_is_allowed_for_over_any_number_of_blocks_in_little_memory(count):
+    random = np.random.default_rng(count)
+    values = np.cumsum(random.normal(0, 0.02, (count, 24)), axis=0) + random.normal(0, 0.1, (count, 24))
+    is_b = np.arange(count) >= count / 2
+    weights = np.where(is_b, 2, -2) / count
+    tracemalloc.start()
+    halves = block_half_widths(values, is_b, np.zeros(count), 4.0 * np.arange(count), weights)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.count_nonzero(np.abs(weights @ values) > halves) <= 4 and peak_bytes < 40e6
+
+
+def test_a_protocols_blocks_are_not_relabelled_by_what_is_typed_and_a_pause_is_no_fault():
+    recording = session(["open", "closed"] * 2, block_s=20, duration_s=20)
+    blocks = [replace(marker, columns={"kind": "block"}) for marker in recording.markers]
+    others = [Marker(25, "open"), Marker(45, "flash", 0.5), Marker(62, "BAD_pause", 12, {"kind": "pause"})]
+    result = inion.analyze(replace(recording, markers=(*blocks, *others)), "conditions")
+    assert counts(result) == [("open", 2, 34), ("closed", 2, 20)]
+    assert (result.quality.grade, result.quality.retention_rate, result.quality.notices) == ("good", 1, [])
+
+
+def test_no_window_crosses_a_break_and_a_break_makes_no_further_block():
+    recording = replace(headset(steady_uv(20)), breaks=(2600,))
+    result = inion.analyze(recording, "conditions")
+    assert counts(result) == [("Recording", 1, 7 + 6)]
+    assert not [row for row in result.windows if row.start_sec < 10.4 < row.start_sec + 4]
+
+
+def test_a_contrast_of_sites_is_the_difference_of_their_powers():
+    recording = session(["open", "closed"] * 3, strong=())
+    recording.data_uv[4] *= np.tile(np.repeat([1, 2], 2500), 3)
+    result = inion.analyze(recording, "conditions", site_contrast="o1-O2")
+    assert alpha(result).interval_95[0] < np.log10(4) < alpha(result).interval_95[1]
+    powers = {each.name: each.band_power_uv2["alpha"] for each in inion.analyze(recording, "psd").psd.channels}
+    difference = next(
+        row
+        for row in inion.analyze(recording, "psd", site_contrast="O1-O2").site_differences()
+        if "alpha" in row.measure
+    )
+    assert (difference.channel, difference.value) == ("O1-O2", pytest.approx(np.log10(powers["O1"] / powers["O2"])))

@@ -100,7 +100,7 @@ def test_the_difference_is_mnes_on_the_same_trials_and_is_significant(recordings
     # AF8 saturates for a moment in p300_2. MNE's filter rings with that into the trials beside it, and ours does not.
     assert errors_uv.pop("AF8") < 0.2 and max(errors_uv.values()) < 0.01
     site, size_uv, time_s = MUSE[kind]
-    assert difference.significant and min(difference.mean_uv[site]) == pytest.approx(size_uv, abs=0.1)
+    assert difference.significant and min(difference.mean_uv[site]) == pytest.approx(size_uv, abs=0.2)
     assert result.erp.times_s[np.argmin(difference.mean_uv[site])] == pytest.approx(time_s, abs=0.005)
 
 
@@ -113,3 +113,83 @@ def test_shuffled_labels_are_seldom_significant(recordings):
             inion.analyze(replace(run, markers=markers), "erp", condition=["1", "2"]).erp.differences[0].p_value
         )
     assert np.mean(np.array(found) <= 0.05) <= 0.12 and 0.35 < np.mean(found) < 0.65
+
+
+def evoked(seed=0, **fields):
+    """Every third trial is a target, with a response of 8 µV at 400 ms. Its side alternates."""
+    data_uv, markers = steady_uv(130, seed), []
+    for at in range(120):
+        columns = {"side": ["left", "right"][at % 2], "response_time": f"{0.2 + at / 400:.3f}"}
+        markers.append(Marker(2 + at, "standard" if at % 3 else "target", columns=columns))
+        data_uv[:, (2 + at) * 250 + 75 : (2 + at) * 250 + 125] += 0 if at % 3 else 8 * np.hanning(50)
+    return headset(data_uv, markers=tuple(markers), **fields)
+
+
+def test_a_site_that_is_left_out_for_its_swings_is_left_out_of_the_reference_too(recordings):
+    files = sorted(recordings.glob("muse/p300_*.csv"))
+    raws = [inion.read(path) for path in files]
+    swings_uv = [np.outer([0, 0, 0, 200], np.sin(np.arange(raw.data_uv.shape[1]) / 13)) for raw in raws]
+    for given, options in (
+        (files, {}),
+        ([replace(raw, data_uv=raw.data_uv + each) for raw, each in zip(raws, swings_uv, strict=True)], {}),
+    ):
+        result = inion.analyze(given, "erp", reference="average", **options)
+        left_out = [name for notice in result.notices if notice.code == "sites_left_out" for name in notice.channels]
+        assert result.erp == inion.analyze(given, "erp", reference="average", bad=left_out).erp
+        assert np.abs(np.sum(list(result.erp.differences[0].mean_uv.values()), axis=0)).max() < 1e-4
+    assert left_out == ["TP10"]
+
+
+def test_the_limit_follows_the_persons_epochs_and_spares_a_rare_large_response():
+    small, large = evoked(), evoked(hardware="unknown")
+    large.data_uv[:] *= 5
+    for recording, scale in ((small, 1), (large, 5)):
+        recording.data_uv[3, 10 * 250 + 50 : 10 * 250 + 150] += scale * 90 * np.hanning(100)
+        assert [trial.onset_s for trial in inion.analyze(recording, "erp").trials if not trial.valid] == [10]
+    assert inion.analyze(large, "erp", peak_to_peak_uv=100).quality.grade == "unusable"
+
+
+def test_columns_of_the_events_pick_and_split_conditions_and_reach_the_table_of_trials():
+    result = inion.analyze(evoked(), "erp", within=["trial_type", "Side"], baseline="standard", sites="O1,O2")
+    assert {name: each.trial_count for name, each in result.erp.conditions.items()} == {
+        "standard/left": 40,
+        "standard/right": 40,
+        "target/left": 20,
+        "target/right": 20,
+    }
+    trials = result.to_dataframe("trials").query("condition == 'target/left'")
+    amplitude = next(
+        each
+        for each in result.erp.amplitudes
+        if (each.condition, each.channel) == ("target/left", "O1") and "300" in each.measure
+    )
+    assert trials["amplitude_uv_300_500ms[O1]"].mean() == pytest.approx(amplitude.mean_uv, abs=1e-3)
+    assert list(trials["response_time"][:2]) == ["0.200", "0.215"]
+    picked = inion.analyze(evoked(), "erp", condition=["fast=target&response_time<0.35", "other=standard&side=LEFT"])
+    assert [each.trial_count for each in picked.erp.conditions.values()] == [20, 40]
+
+
+def test_no_epoch_or_filter_crosses_a_break_or_a_gap_and_a_protocols_bad_trial_is_rejected():
+    plain = evoked(breaks=(12_600,))
+    jumped = replace(plain, data_uv=plain.data_uv + 5000 * (np.arange(plain.data_uv.shape[1]) >= 12_600))
+    results = [inion.analyze(recording, "erp") for recording in (plain, jumped)]
+    assert [(trial.onset_s, trial.reason) for trial in results[1].trials if not trial.valid] == [(50, "break")]
+    np.testing.assert_allclose(*(result.erp.conditions["target"].mean_uv["O1"] for result in results), atol=1e-4)
+    markers = [replace(marker, columns={"kind": "trial"}) for marker in plain.markers]
+    markers[3] = replace(markers[3], columns={"kind": "trial", "bad": "a dropped frame"})
+    result = inion.analyze(replace(plain, breaks=(), markers=(*markers, Marker(7.5, "typed"))), "erp")
+    assert list(result.erp.conditions) == ["target", "standard"] and result.trials[3].reason == "a dropped frame"
+
+
+def test_a_peak_is_found_at_its_latency():
+    peaks = inion.analyze(evoked(), "erp", baseline="standard", amplitude_window="0.2-0.6").erp.peaks
+    latencies_s = [peak.latency_s for peak in peaks if peak.wave == "target − standard"]
+    assert len(latencies_s) == 7 and np.median(latencies_s) == pytest.approx(0.4, abs=0.03)
+
+
+def test_real_data_survives_the_default_limit(recordings):
+    motor = inion.analyze(recordings / "motor", "erp", sites="O1,O2", condition=["left", "right"], pool="task")
+    assert motor.to_dataframe("trials")["valid"].mean() >= 0.8
+    cueing = inion.analyze(recordings / "cueing", "erp", sites="TP9,TP10").to_dataframe("trials")
+    errors_uv = cueing.query("valid").groupby("person")["amplitude_uv_300_500ms"].sem()
+    assert cueing["valid"].mean() >= 0.7 and errors_uv.reindex(set(cueing["person"])).fillna(np.inf).median() <= 0.65

@@ -72,9 +72,10 @@ def test_a_toy_check_rejects_seconds_in_files_and_streams_and_words_itself(theta
 
 def test_an_option_of_another_workflow_is_said_to_be_unused_and_an_unknown_one_is_refused():
     recording = headset(steady_uv(20))
-    assert [(each.code, each.finding[:10]) for each in inion.analyze(recording, "psd", window_s=8).notices] == [
-        ("unused_option", "--window-s")
+    assert [(each.kind, each.names) for each in inion.analyze(recording, "psd", window_s=8).unused] == [
+        ("option", ("--window-s",))
     ]
+    assert inion.analyze(recording, "psd", window_s=8).quality.grade == "usable"
     assert inion.analyze(recording, "psd", window_s=4).status == "pass"
     with pytest.raises(inion.InionError, match="'windw_s'"):
         inion.analyze(recording, "psd", windw_s=8)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -7,8 +9,10 @@ import inion
 from inion.analysis.option_values import parse_trials
 from inion.measures.alpha import window_features
 from inion.measures.bands import alpha_peak
+from inion.measures.estimators import Estimators
 from inion.recording.model import Recording
-from inion.recording.signal import HEADSET_CHANNELS, Signal
+from inion.recording.signal import HEADSET_CHANNELS
+from inion.report.sections import findings
 
 
 def test_psd_is_scipys_on_the_same_clean_segments_and_its_bands_add_up():
@@ -102,14 +106,32 @@ def test_a_steady_recording_is_called_steady_and_a_changing_one_is_not():
     assert sum(window.label == "high" for window in result.windows[:42]) > 24
 
 
-def test_the_interval_allows_for_overlap_and_finds_a_real_halving():
-    def interval(seed, task_scale=1.0):
-        pair = [headset(steady_uv(60, 2 * seed)), headset(task_scale * steady_uv(60, 2 * seed + 1))]
-        return inion.analyze(pair, "compare", step_s=0.5).contrast.posterior_log_alpha_power.interval_95
+def test_compare_gives_the_ratio_with_no_interval_and_no_verdict():
+    result = inion.analyze([headset(steady_uv(60)), headset(0.5**0.5 * steady_uv(60, 1))], "compare")
+    power = result.contrast.posterior_log_alpha_power
+    assert power.task_to_rest_power_ratio == pytest.approx(0.5, abs=0.08) and power.interval_95 is None
+    (finding,) = findings(result)
+    assert "conditions" in finding and "lower" not in finding and "higher" not in finding
 
-    assert sum(low <= 0 <= high for low, high in map(interval, range(30))) >= 27
-    low, high = interval(0, 0.5**0.5)
-    assert low < np.log10(0.5) < high < 0
+
+def test_compare_follows_the_names_or_refuses(recordings, tmp_path):
+    pair = sorted(recordings.glob("arithmetic/sub-22_task-*.edf"))
+    for files in (pair, pair[::-1], {"Task": pair[0], "Rest": pair[1]}):
+        result = inion.analyze(files, "compare")
+        assert result.rest.recording.task.lower() == "rest"
+        assert result.contrast.posterior_log_alpha_power.task_to_rest_power_ratio == pytest.approx(0.06, abs=0.01)
+    renamed = [shutil.copy(path, tmp_path / f"sub-1_task-{task}.edf") for path, task in zip(pair, "ab", strict=True)]
+    with pytest.raises(inion.InionError, match="which of 'a' and 'b' is Rest"):
+        inion.analyze(renamed, "compare")
+    assert inion.analyze(renamed, "compare", baseline="B").rest.recording.task == "b"
+
+
+@pytest.mark.parametrize(("workflow", "label"), [("load", "label"), ("alpha", "alpha_state")])
+def test_windows_that_differ_only_by_noise_get_no_label(workflow, label):
+    steady = inion.analyze(headset(steady_uv(60, alpha=0)), workflow)
+    assert {getattr(window, label) for window in steady.windows} == {None}
+    changing = inion.analyze(headset(steady_uv(60) * np.repeat([0.4, 0.7, 1], 5000)), workflow)
+    assert len({getattr(window, label) for window in changing.windows if window.valid} - {None}) == 3
 
 
 @pytest.mark.parametrize("profile", ["default", "published"])
@@ -118,7 +140,15 @@ def test_trials_are_excluded_from_one_and_no_window_crosses_two(tmp_path, profil
     trials[0] *= 1000
     np.save(tmp_path / "batch.npy", trials)
     before = (tmp_path / "batch.npy").read_bytes()
-    result = inion.analyze(tmp_path / "batch.npy", "load", exclude_trials="1,3-4", profile=profile, out=tmp_path / "r")
+    result = inion.analyze(
+        tmp_path / "batch.npy",
+        "load",
+        exclude_trials="1,3-4",
+        profile=profile,
+        rate_hz=250,
+        channels=HEADSET_CHANNELS,
+        out=tmp_path / "r",
+    )
     assert [(window.trial, window.start_sec) for window in result.windows] == [
         (n, s) for n in (2, 5) for s in (0, 1, 2)
     ]
@@ -126,7 +156,7 @@ def test_trials_are_excluded_from_one_and_no_window_crosses_two(tmp_path, profil
     assert [w.posterior_alpha_power for w in result.windows[3:]] == [w.posterior_alpha_power for w in alone.windows]
     assert (tmp_path / "batch.npy").read_bytes() == before
     with pytest.raises(inion.InionError, match="no trial 6"):
-        inion.analyze(tmp_path / "batch.npy", "load", exclude_trials=[6])
+        inion.analyze(tmp_path / "batch.npy", "load", exclude_trials=[6], rate_hz=250, channels=HEADSET_CHANNELS)
 
 
 def test_trial_lists_are_read_as_people_type_them():
@@ -164,8 +194,8 @@ def test_noise_seldom_gives_a_window_a_peak_however_alike_the_channels_are(windo
     data_uv = np.repeat(steady_uv(2000, alpha=0, channels=1), 7, axis=0) if alike else steady_uv(2000, alpha=0)
     length = 250 * window_s
     features = window_features(
-        data_uv, Signal(HEADSET_CHANNELS, 250), HEADSET_CHANNELS[2:], np.arange(0, 500_000, length), length
-    )[0]
+        data_uv[2:], HEADSET_CHANNELS[2:], 250, np.arange(0, 500_000, length), length, Estimators()
+    )
     assert np.isfinite(features.peak_hz).mean() < 0.04
 
 

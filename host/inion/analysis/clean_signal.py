@@ -18,8 +18,6 @@ from inion.results.identity import Identity
 if TYPE_CHECKING:
     from inion.measures.estimators import Estimators
 
-UNFILTERED = (0.0, math.inf)
-
 
 class RejectedSpan(NamedTuple):
     """Samples that may not be used. `reason` is the name of a check, and `channels` are those that failed it."""
@@ -53,7 +51,7 @@ class CleanSignal:
     # The researcher wants these samples used, whatever a workflow's own limits say.
     kept_by_hand: tuple[Span, ...] = ()
     # The frequencies that no filter has taken out, whether ours or an earlier one.
-    pass_band_hz: tuple[float, float] = UNFILTERED
+    pass_band_hz: tuple[float, float] = (0.0, math.inf)
     # The pass band of our own filter, if there was one.
     filter_hz: tuple[float, float] | None = None
     marker_delay_s: float | None = None

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from inion.analysis.clean_signal import UNFILTERED, CleanSignal, RejectedSpan
+from inion.analysis.clean_signal import CleanSignal, RejectedSpan
 from inion.analysis.epochs import EpochOptions
 from inion.analysis.fir import FirBandPass
 from inion.analysis.option_values import Range
@@ -123,7 +123,7 @@ def clean(verdict: Verdict, estimators: Estimators) -> CleanSignal:
         sites_asked=selection.sites,
         rejected=_rejected_spans(verdict),
         kept_by_hand=selection.kept_by_hand,
-        pass_band_hz=UNFILTERED,
+        pass_band_hz=verdict.findings.shape.pass_band_hz,
         filter_hz=verdict.findings.filter_hz,
         marker_delay_s=recording.marker_delay_s,
         marker_jitter_s=recording.marker_jitter_s,

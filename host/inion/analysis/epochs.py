@@ -63,6 +63,11 @@ class EpochOptions(FactorOptions):
         return self.filter or (1.0, 20.0)
 
     @property
+    def highest_measured_hz(self) -> float:
+        """The filter's transition band reaches a quarter beyond its edge."""
+        return 1.25 * self.epoch_band_hz[1]
+
+    @property
     def epoch_span_s(self) -> Range:
         """The seconds around each marker that are cut out and judged."""
         return self.span or (-0.1, 0.8)
@@ -124,7 +129,9 @@ class _Cut:
 def cut_epochs(signals: Sequence[CleanSignal], options: EpochOptions) -> Epochs:
     cut = _cut(signals, options)
     swings_uv, sites = np.ptp(cut.data_uv, axis=-1), signals[0].channels
-    limit_uv = options.peak_to_peak_uv or limit_for(cut.data_uv[cut.sound], cut.times_s)
+    limit_uv = options.peak_to_peak_uv or limit_for(
+        swings_uv[cut.sound].max(axis=1), cut.data_uv.var(axis=-1)[cut.sound].mean(axis=1), cut.times_s
+    )
     trials = []
     for at, (event, reason) in enumerate(zip(cut.events, cut.reasons, strict=True)):
         site = swing_uv = None

@@ -151,6 +151,11 @@ class Options(OptionGroup):
     def bands_hz(self) -> dict[str, Range]:
         return BANDS_HZ | dict(self.band)
 
+    @property
+    def highest_measured_hz(self) -> float:
+        """Steady mains above this changes no estimate."""
+        return TOP_HZ
+
     def site_weights(self, site_count: int) -> list[float]:
         """What makes one value of those at the sites: their mean or, with --site-contrast, their difference."""
         return [1.0, -1.0] if self.site_contrast else [1 / site_count] * site_count

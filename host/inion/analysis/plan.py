@@ -136,6 +136,9 @@ class Plan:
         """The options that this run has no use for. One that no workflow takes, or a wrong value, is an error."""
         taken = self.options.specs() | self.report.specs()
         unused = []
+        of_events = {"condition", *(name.casefold() for name in self.design.within)}
+        if not self.is_study and "baseline" in taken and self.design.baselines.keys() - of_events:
+            unused.append(Unused("option", ("--baseline",), "the factor that it names is a study's", in_doubt=True))
         for name in [name for name in given if name not in taken]:
             group = Design if name in Design.specs() else _options_taking(name)
             if group.parse({name: given[name]}) == group() or (group is Design and self.is_study):

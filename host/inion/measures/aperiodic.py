@@ -31,7 +31,7 @@ _CHANCE_Z = 3.3
 _LEAST_PEAK_RATIO = 1.5
 _LEAST_BINS = 15
 # A filter's skirts would bend the line this far inside its pass band.
-_FILTER_MARGIN = 1.5
+_HIGH_PASS_MARGIN, _LOW_PASS_MARGIN = 1.25, 1.5
 
 
 class SpectrumFit(NamedTuple):
@@ -45,8 +45,8 @@ def fit_spectrum(
     freqs_hz: Floats, psd: Floats, independent_segments: float, pass_band_hz: Band = (0, np.inf)
 ) -> SpectrumFit:
     """The fit is made only where the filters that the signal has been through pass it."""
-    low_hz = max(FIT_HZ[0], pass_band_hz[0] * _FILTER_MARGIN)
-    high_hz = min(FIT_HZ[1], pass_band_hz[1] / _FILTER_MARGIN)
+    low_hz = max(FIT_HZ[0], pass_band_hz[0] * _HIGH_PASS_MARGIN)
+    high_hz = min(FIT_HZ[1], pass_band_hz[1] / _LOW_PASS_MARGIN)
     used = within(freqs_hz, low_hz, high_hz)
     if used.sum() < _LEAST_BINS or not (psd[used] > 0).all():
         return SpectrumFit()

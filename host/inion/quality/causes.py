@@ -115,4 +115,4 @@ def narrow_line_notices(verdict: Verdict) -> list[Notice]:
     )
     cause = "a flickering light, or a device that hums at that frequency"
     remedy = "if it is a stimulus, analyse the recording as SSVEP with --stimulus NAME=HZ, or pass --keep for its sites"
-    return [Notice("narrow_line", finding, tuple(channels), cause, remedy)]
+    return [Notice("narrow_line", finding, tuple(channels), cause, remedy, in_doubt=False)]

@@ -12,11 +12,8 @@ import numpy as np
 
 from inion.notice import Notice
 from inion.quality.own_signal import TONE_BAND_HZ
-from inion.quality.seconds import FLAT_S, MIN_RMS_UV, MUSCLE_BAND_HZ, Mask, Seconds
+from inion.quality.seconds import FLAT_S, LINE_RATIO, MAINS_UV2, MIN_RMS_UV, MUSCLE_BAND_HZ, Mask, Seconds
 from inion.recording.model import Flag, Floats
-
-# Muscle and pops have power at 50 and 60 Hz too. Mains is a line: this many times as strong as the bins beside it.
-_LINE_RATIO = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,8 @@ class Limit:
     factor: float = 0.0
     ceiling: float = math.inf
     outlier: float | None = None
+    # What is typical is this quantile of the channel's seconds.
+    quantile: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -113,8 +112,8 @@ GAP = register_check(
     Check(
         "gap",
         "lost samples",
-        "the link dropped for longer than it could recover",
-        "keep the laptop close to the amplifier and away from other radios",
+        "the recorder was paused, or the link dropped for longer than it could recover",
+        "if it was not paused, keep the laptop close to the amplifier and away from other radios",
         test=lambda seconds: seconds.lost,
     )
 )
@@ -183,14 +182,17 @@ LOW_VARIANCE = register_check(
         is_fault=True,
     )
 )
-STEADY_MAINS = Threshold(
+# Steady mains lies above the bands, and is reported but not rejected. Mains that comes and goes shows a loose
+# electrode, so the limit follows the channel's quieter seconds.
+_MAINS_LIMIT = Limit(MAINS_UV2, 6, quantile=0.25)
+_MAINS = Threshold(
     "line_noise",
     "mains power",
     "µV²",
     lambda seconds: np.maximum(seconds.mains_uv2(50), seconds.mains_uv2(60)),
-    relative=Limit(40, 6, 20_000, outlier=48),
-    headset=Limit(40),
-    least=lambda seconds: _LINE_RATIO * seconds.beside_mains_uv2,
+    relative=_MAINS_LIMIT,
+    headset=_MAINS_LIMIT,
+    least=lambda seconds: LINE_RATIO * seconds.beside_mains_uv2,
 )
 LINE_NOISE = register_check(
     Check(
@@ -199,7 +201,7 @@ LINE_NOISE = register_check(
         "contact is poor, or mains cables are near",
         "reseat the electrode and the bias lead, and move away from chargers and cables",
         thresholds=(
-            STEADY_MAINS,
+            _MAINS,
             Threshold(
                 "mains_burst",
                 "half a second of it",
@@ -208,7 +210,7 @@ LINE_NOISE = register_check(
                 relative=Limit(28, 6),
                 headset=Limit(28, 3.5),
                 label="mains power in half a second",
-                least=lambda seconds: _LINE_RATIO * seconds.mains_burst_uv2[1],
+                least=lambda seconds: LINE_RATIO * seconds.mains_burst_uv2[1],
             ),
             Threshold(
                 "own_mains",
@@ -234,7 +236,7 @@ SUDDEN_STEP = register_check(
                 "sudden_step",
                 "a step",
                 "µV",
-                lambda seconds: seconds.stats.max_step,
+                lambda seconds: seconds.quiet_stats.max_step,
                 relative=Limit(60, 3, 1000, outlier=24),
                 headset=Limit(60),
                 allowance=lambda seconds: seconds.alpha_allowances["sudden_step"],
@@ -266,7 +268,7 @@ EXTREME_AMPLITUDE = register_check(
                 "extreme_amplitude",
                 "three samples",
                 "µV",
-                lambda seconds: seconds.stats.peak,
+                lambda seconds: seconds.quiet_stats.peak,
                 relative=Limit(100, 3, 1000, outlier=24),
                 headset=Limit(100),
                 label="amplitude",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.quality.checks import BIT, CHECKS, OWN_AMPLITUDE, Limit, thresholds
-from inion.quality.seconds import GateSetup, Mask, Seconds, Starts, cut
+from inion.quality.seconds import LINE_RATIO, MAINS_UV2, GateSetup, Mask, Seconds, Starts, cut
 from inion.recording.model import Flag, Floats
 
 Bits = NDArray[np.uint32]
@@ -61,6 +61,8 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
         raised = np.bitwise_or.reduce(cut(flags, starts, setup.segment_samples), axis=-1)
     if setup.has_relative_limits:  # A replay: these two limits in the firmware are the headset's own.
         raised &= np.uint8(~(Flag.STEP | Flag.EXTREME))
+    for is_strong in seconds.strong_mains.values():  # Strong mains raises them too, and our own limits are lower.
+        raised[is_strong] &= np.uint8(~(Flag.STEP | Flag.EXTREME))
     failed = np.zeros(raised.shape, np.uint32)
     for check in CHECKS:
         if check.test:
@@ -71,8 +73,8 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
         "failed": failed,
         "rms": seconds.stats.rms,
         "peak_to_peak": seconds.stats.high - seconds.stats.low,
-        "first": seconds.samples_uv[..., 0].copy(),
-        "last": seconds.samples_uv[..., -1].copy(),
+        "first": seconds.quiet_uv[..., 0].copy(),
+        "last": seconds.quiet_uv[..., -1].copy(),
         "mains_50": seconds.mains_uv2(50),
         "mains_60": seconds.mains_uv2(60),
         "beside_mains": seconds.beside_mains_uv2,
@@ -86,11 +88,11 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
     return measures
 
 
-def _typical(measures: Measures, name: str) -> tuple[Floats, float]:
-    """Each channel's median, and the montage's: the median of those."""
+def _typical(measures: Measures, name: str, quantile: float = 0.5) -> tuple[Floats, float]:
+    """Each channel's median or other quantile, and the montage's: the median of those."""
     usable = measures["failed"] == 0
     ordered = np.sort(np.where(usable, measures[name], np.inf), axis=1)
-    medians = ordered[np.arange(len(ordered)), usable.sum(axis=1) // 2]
+    medians = ordered[np.arange(len(ordered)), (usable.sum(axis=1) * quantile).astype(int)]
     known = np.sort(medians[np.isfinite(medians)])
     montage = float(known[(len(known) - 1) // 2]) if len(known) else 0.0
     return np.where(np.isfinite(medians), medians, montage), montage
@@ -103,7 +105,7 @@ def limits_for(measures: Measures, setup: GateSetup) -> dict[str, Floats]:
     def upper(name: str, limit: Limit) -> Floats:
         if not limit.factor:
             return np.full(channel_count, float(limit.floor))
-        medians, montage = _typical(measures, name)
+        medians, montage = _typical(measures, name, limit.quantile)
         if limit.outlier:
             # A channel sets its own limit or is plainly bad. One in between would cost many of the recording's seconds.
             medians[medians > max(limit.floor, limit.outlier * montage)] = montage
@@ -115,6 +117,12 @@ def limits_for(measures: Measures, setup: GateSetup) -> dict[str, Floats]:
         medians, montage = _typical(measures, "rms")
         limits["low_variance"] = np.minimum(medians / 10, montage)
     return limits
+
+
+def steady_mains_uv2(measures: Measures, hz: int) -> Floats:
+    """Each channel's typical mains power, or zero where that is no strong line."""
+    power_uv2, beside_uv2 = _typical(measures, f"mains_{hz}")[0], _typical(measures, "beside_mains")[0]
+    return np.where(power_uv2 > np.maximum(MAINS_UV2, LINE_RATIO * beside_uv2), power_uv2 - beside_uv2, 0)
 
 
 def limit_by_second(measures: Measures, limits: dict[str, Floats], name: str) -> Floats:

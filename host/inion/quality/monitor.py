@@ -51,6 +51,8 @@ class Second:
     bad: dict[str, Check]
     rms_uv: Floats
     peak_to_peak_uv: Floats
+    # The amplitude of each channel's steady mains, where it is strong. It costs no signal, but a refit would lessen it.
+    steady_mains_uv: dict[str, float]
     # The last WINDOW_S seconds, when every channel that is not bad passed in them.
     window_uv: Floats | None = None
     alpha: AlphaNow | None = None
@@ -127,6 +129,7 @@ class Monitor:
             },
             recent["rms"][:, -1],
             recent["peak_to_peak"][:, -1],
+            self._steady_mains_uv(),
         )
         sites = tuple(name for name in self._sites if name not in second.bad)
         if bad.all() or (self._sites and not sites):
@@ -145,6 +148,14 @@ class Monitor:
         if not sites:
             return replace(second, withheld="this stream has no posterior site")
         return replace(second, alpha=self._alpha(sites))
+
+    def _steady_mains_uv(self) -> dict[str, float]:
+        """Over the last few seconds, so that the advice goes once the electrode has been refitted."""
+        latest = {
+            name: self._measures[name][:, -WINDOW_S:] for name in ("failed", "mains_50", "mains_60", "beside_mains")
+        }
+        powers_uv2 = np.maximum(*(gate.steady_mains_uv2(latest, hz) for hz in (50, 60)))
+        return {name: float(np.sqrt(2 * power)) for name, power in zip(self.channels, powers_uv2, strict=True) if power}
 
     def _alpha(self, sites: tuple[str, ...]) -> AlphaNow:
         length = self._data_uv.shape[1]

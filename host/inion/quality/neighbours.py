@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from inion.dsp import butter_bandpass, sosfiltfilt
 from inion.quality.grid import Span, spans_within
 from inion.quality.verdict import Verdict
 from inion.recording.posterior import neighbours
 
 _PIECE_SAMPLES = 1 << 16
+# Enough of strong mains gets through the usual band-pass to decide a correlation.
+_CLEAR_OF_MAINS_HZ = (0.5, 35.0)
 # A correlation is as good as settled after this much signal.
 _CORRELATED_S, _CORRELATED_PIECE_S = 900, 30
 
@@ -23,9 +26,12 @@ def neighbour_correlations(verdict: Verdict) -> dict[str, float]:
     without_a_vote = [name for name in usable if name not in (*verdict.sites, *verdict.reference)]
     faults = verdict.failed[findings.rows(without_a_vote)].any(axis=0) & (findings.filter_hz is None)
     spans = spans_within(findings.kept_without(verdict.kept, faults), findings.segments)
+    has_mains = any(powers_uv2[rows].any() for powers_uv2 in findings.steady_mains_uv2.values())
     products, sums, count = np.zeros((len(rows), len(rows))), np.zeros(len(rows)), 0
     for start, stop in _sampled(spans, length):
         span_uv = findings.band_passed_uv(recording.data_uv[rows, start:stop])
+        if has_mains:
+            span_uv = sosfiltfilt(butter_bandpass(4, *_CLEAR_OF_MAINS_HZ, recording.rate_hz), span_uv)
         span_uv = span_uv[:, : span_uv.shape[1] - span_uv.shape[1] % length]
         for at in range(0, span_uv.shape[1], _PIECE_SAMPLES):
             piece_uv = span_uv[:, at : at + _PIECE_SAMPLES]

@@ -4,16 +4,18 @@ A finding whose cost the grade already counts, such as rejected seconds or a bad
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from inion.formats.origin import unit_doubt
 from inion.notice import Notice
-from inion.plural import counted
+from inion.plural import counted, listed
 from inion.quality.causes import main_cause
-from inion.quality.checks import BIT, CHECKS, EXTREME_AMPLITUDE, GAP, LINE_NOISE, MUSCLE, STEADY_MAINS, SUDDEN_STEP
+from inion.quality.checks import BIT, CHECKS, EXTREME_AMPLITUDE, GAP, LINE_NOISE, MUSCLE, SUDDEN_STEP
 from inion.quality.gate import counts_for_channels, received
-from inion.quality.grade import kept_percent
+from inion.quality.grade import GOOD_SITE_SHARE, kept_percent
+from inion.quality.spectrum_shape import SHARED_CORRELATION
 from inion.quality.verdict import Verdict
 from inion.recording.model import Recording
 from inion.results.model import ChannelQuality
@@ -22,11 +24,18 @@ from inion.results.model import ChannelQuality
 LOW_CORRELATION = 0.15
 _LOW_RETENTION = 0.8
 _MALFORMED_SHARE = 0.01
+_MOST_NAMED = 8
 _SEVERITIES = ("No", "Mild", "Strong")
 
 
 def signal_notices(verdict: Verdict, channels: Sequence[ChannelQuality]) -> list[Notice]:
-    return [*_channel_notices(verdict, channels), *_recording_notices(verdict), *_noise_notices(verdict, channels)]
+    return [
+        *_channel_notices(verdict, channels),
+        *_recording_notices(verdict),
+        *_mains_notices(verdict),
+        *_broadband_notices(verdict),
+        *_noise_notices(verdict, channels),
+    ]
 
 
 def _first_suspect(recording: Recording) -> str:
@@ -103,14 +112,54 @@ def _recording_notices(verdict: Verdict) -> list[Notice]:
             notices.append(check.notice(f"{finding}, mostly for {check.title}.", code="low_retention"))
         else:
             notices.append(Notice("low_retention", f"{finding}.", in_doubt=False))
-    for hz, power_uv2 in findings.mains_power_uv2.items():
-        if findings.limits_from == "recording" and power_uv2 > STEADY_MAINS.relative.floor:
-            finding = (
-                f"Steady {hz} Hz mains noise of about {(2 * power_uv2) ** 0.5:.0f} µV runs through the recording. "
-                "It lies above the bands and was not rejected."
-            )
-            notices.append(LINE_NOISE.notice(finding, code="steady_mains"))
     return notices
+
+
+def _mains_notices(verdict: Verdict) -> list[Notice]:
+    notices = []
+    for hz, powers_uv2 in verdict.findings.steady_mains_uv2.items():
+        channels = verdict.findings.recording.channels
+        if names := [
+            name for name, power in zip(channels, powers_uv2, strict=True) if power and name not in verdict.bad
+        ]:
+            is_measured = hz < verdict.selection.options.highest_measured_hz and not set(names).isdisjoint(
+                verdict.sites
+            )
+            fate = (
+                "It lies in the band that is measured" if is_measured else "It lies above the bands, and cost no signal"
+            )
+            amplitude_uv = (2 * powers_uv2[verdict.findings.rows(names)].max()) ** 0.5
+            finding = (
+                f"Steady {hz} Hz mains of up to {amplitude_uv:.0f} µV runs through {_some(names, channels)}. {fate}."
+            )
+            notices.append(replace(LINE_NOISE.notice(finding, names, "steady_mains"), in_doubt=is_measured))
+    return notices
+
+
+def _broadband_notices(verdict: Verdict) -> list[Notice]:
+    """A few noisy sites in a large montage hardly change its mean."""
+    shape, channels = verdict.findings.shape, verdict.findings.recording.channels
+    names = [name for name in verdict.sites if shape.is_noisy[channels.index(name)]]
+    if not names:
+        return []
+    rows = verdict.findings.rows(names)
+    finding = (
+        f"Broadband noise of about {np.median(shape.noise_uv[rows]):.0f} µV RMS from 1 to 45 Hz lasts through the "
+        f"recording on {_some(names, channels)}, and adds to every band."
+    )
+    cause = "each electrode or its input is noisy by itself, since the other channels do not share it"
+    remedy = "reseat the electrodes, and check the amplifier's gain and power supply"
+    if np.median(shape.noise_correlation[rows]) > SHARED_CORRELATION:
+        cause = "steady muscle tension or a noisy reference, since neighbouring channels share it"
+        remedy = "support the head, relax the jaw, and reseat the reference"
+    in_doubt = 1 - len(names) / len(verdict.sites) < GOOD_SITE_SHARE[1]
+    return [Notice("broadband_noise", finding, tuple(names), cause, remedy, in_doubt)]
+
+
+def _some(names: Sequence[str], channels: Sequence[str]) -> str:
+    if len(names) == len(channels) > 1:
+        return "all channels"
+    return listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "channel")
 
 
 def _noise_notices(verdict: Verdict, channels: Sequence[ChannelQuality]) -> list[Notice]:

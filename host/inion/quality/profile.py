@@ -17,6 +17,7 @@ from inion.quality.checks import BIT, CHECKS, GAP, MARKED_BAD, NON_FINITE, thres
 from inion.quality.gate import BAD_CHANNEL_SHARE, Bits
 from inion.quality.grid import SecondGrid, Segment
 from inion.quality.seconds import MUSCLE_BAND_HZ, GateSetup
+from inion.quality.spectrum_shape import spectrum_shape
 from inion.quality.verdict import Findings, MeasuredValues, Verdict
 from inion.recording.model import Floats, Recording
 from inion.results.model import LimitSource
@@ -83,17 +84,21 @@ class Profile:
             for hz in setup.mains_checked_hz
             if finite.any()
         }
+        bad = gate.bad_channels(failed)
+        has_samples = (failed[~bad] & (BIT[GAP.name] | BIT[MARKED_BAD.name]) == 0).all(axis=0)
         return Findings(
             recording=recording,
             segments=selection.segments,
             grid=grid,
             check_names=tuple(BIT),
             failed=failed,
-            bad=gate.bad_channels(failed),
+            bad=bad,
             limits=limits,
             limits_from="recording" if setup.has_relative_limits else "hardware",
             mains_power_uv2=mains_power_uv2,
             readings=readings,
+            shape=spectrum_shape(recording, selection.segments, grid.samples(has_samples), ~bad),
+            steady_mains_uv2={hz: gate.steady_mains_uv2(measures, hz) for hz in setup.mains_checked_hz},
         )
 
     def decide(self, selection: Selection, findings: Findings, also_left_out: Collection[str] = ()) -> Verdict:
@@ -125,7 +130,8 @@ class Profile:
         residual = f"Its residual on the other channels was checked for {', '.join(own)}. " if own else ""
         on_limits = (
             f" (mains at {mains_hz or '50 or 60'} Hz, muscle at {MUSCLE_BAND_HZ[0]}-{MUSCLE_BAND_HZ[1]} Hz; limits "
-            f"from {source}). {residual}The limits on steps, amplitude and muscle rose with the second's alpha rhythm"
+            f"from {source}). {residual}Strong mains was taken out before steps and amplitude were measured. "
+            "The limits on those and on muscle rose with the second's alpha rhythm"
         )
         return (
             f"Each second of each channel was checked, unfiltered and less its linear trend, for {', '.join(stated)}"

@@ -24,6 +24,7 @@ from inion.quality.gate import Bits
 from inion.quality.grid import SecondGrid, Segment, Span
 from inion.quality.profile import BAD_CHANNEL_RULE, Profile, middle, require_a_second
 from inion.quality.seconds import MUSCLE_BAND_HZ, GateSetup, Mask, Starts
+from inion.quality.spectrum_shape import SpectrumShape
 from inion.quality.verdict import Findings, MeasuredValues, Verdict
 from inion.recording.model import Floats, Recording
 from inion.recording.neuradock_order import with_order
@@ -136,6 +137,8 @@ class PublishedProfile(Profile):
             limits_from="published",
             mains_power_uv2={mains_hz: middle(line_uv2.ravel())},
             readings=readings,
+            shape=SpectrumShape.unknown(len(failed)),
+            steady_mains_uv2={},
             filter_hz=_PASS_BAND_HZ,
         )
 

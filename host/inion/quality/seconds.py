@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from inion.dsp import SegmentStats, segment_psd, segment_stats
 from inion.quality.allowances import alpha_allowances
 from inion.quality.own_signal import own_measures
-from inion.quality.stimulus import without_stimulus
+from inion.quality.sinusoids import without_mains, without_stimulus
 from inion.recording.model import Floats
 from inion.recording.signal import Signal
 
@@ -26,8 +26,12 @@ MUSCLE_BAND_HZ = (20, 40)
 # The converter's own noise is about 0.15 µV RMS; scalp EEG is never under 2.
 MIN_RMS_UV = 0.5
 FLAT_S = 0.1
+# Mains of this power, which is 9 µV, is worth telling. Muscle and pops have power at 50 and 60 Hz too, but mains is a
+# line: this many times as strong as the bins beside it.
+MAINS_UV2, LINE_RATIO = 40, 3
 _PLATEAU_S = 0.02
 _LEAST_AT_RAIL = 3
+_LEAST_CLIPPED_STEPS = 12
 _BESIDE_MAINS_HZ = (42, 43, 44, 45, 46, 54, 55, 56)
 
 
@@ -85,6 +89,32 @@ class Seconds:
         return segment_stats(self._data_uv, self._starts, self._length, level_uv)
 
     @cached_property
+    def strong_mains(self) -> dict[int, Mask]:
+        """For each mains frequency, the seconds of each channel that have a strong line there."""
+        least_uv2 = np.maximum(MAINS_UV2, LINE_RATIO * self.beside_mains_uv2)
+        return {hz: self.mains_uv2(hz) > least_uv2 for hz in self.setup.mains_checked_hz}
+
+    def _without_mains(self, samples_uv: Floats) -> Floats:
+        """All channels are treated alike in a second, or each could no longer be predicted from the others."""
+        for hz, is_strong in self.strong_mains.items():
+            if (seconds := is_strong.any(axis=0)).any():
+                samples_uv = samples_uv.copy()
+                samples_uv[:, seconds] = without_mains(samples_uv[:, seconds], self._rate_hz, hz)
+        return samples_uv
+
+    @cached_property
+    def quiet_uv(self) -> Floats:
+        """The samples less any strong mains, which has its own check and would otherwise pass for steps and swings."""
+        return self._without_mains(self.samples_uv)
+
+    @cached_property
+    def quiet_stats(self) -> SegmentStats:
+        if self.quiet_uv is self.samples_uv:
+            return self.stats
+        starts = self._length * np.arange(len(self._starts))
+        return segment_stats(self.quiet_uv.reshape(len(self.quiet_uv), -1), starts, self._length, 0)
+
+    @cached_property
     def _unstimulated(self) -> tuple[Floats, Starts]:
         """The signal whose spectra are judged, and where each second starts in it."""
         if not self.setup.stimulus_hz:
@@ -102,7 +132,10 @@ class Seconds:
     @cached_property
     def own(self) -> dict[str, Floats]:
         """Measures of what the other channels do not predict."""
-        return own_measures(cut(*self._unstimulated, self._length), self._rate_hz, self.setup.mains_checked_hz)
+        samples_uv = (
+            self._without_mains(cut(*self._unstimulated, self._length)) if self.setup.stimulus_hz else self.quiet_uv
+        )
+        return own_measures(samples_uv, self._rate_hz, self.setup.mains_checked_hz)
 
     @cached_property
     def alpha_allowances(self) -> dict[str, Floats]:
@@ -143,14 +176,16 @@ class Seconds:
         """Clipping at a level that the file does not declare."""
         # With coarse counts or a high rate, a few samples share the extreme value by chance.
         least = max(5, _PLATEAU_S * self._rate_hz)
-        # Only under strong mains does clipping leave no three alike in a row, which the headset's limits reject anyway.
         found = self.stats.longest_still >= (0 if self.setup.has_relative_limits else 3)
+        # Only under strong mains does clipping leave no three alike in a row.
+        for is_strong in self.strong_mains.values():
+            found |= is_strong
         found[found] = _piled_at_an_extreme(self.samples_uv[found], least)
         return found
 
     @cached_property
     def faint(self) -> Mask:
-        return self.stats.rms < np.clip(1.5 * self._step_uv, MIN_RMS_UV, 1.5)[:, None]
+        return self.quiet_stats.rms < np.clip(1.5 * self._step_uv, MIN_RMS_UV, 1.5)[:, None]
 
     def band_uv2(self, low_hz: int, high_hz: int) -> Floats:
         return self.psd[..., low_hz : high_hz + 1].sum(axis=-1)
@@ -190,7 +225,8 @@ class Seconds:
 def _piled_at_an_extreme(segments: Floats, least: float) -> Mask:
     """Whether `least` samples share a half-second's extreme.
 
-    They must also outnumber those at the next three levels, which the top of a smooth wave does not.
+    They must also outnumber those at the next three levels, which the top of a smooth wave does not. A single top can
+    be level by chance, and needs twice that. A signal that spans only a few of its converter's steps is not clipped.
     """
     half = segments.shape[-1] // 2
     halves = segments[:, : 2 * half].reshape(-1, 2, half)
@@ -200,9 +236,13 @@ def _piled_at_an_extreme(segments: Floats, least: float) -> Mask:
         count = np.bincount(np.flatnonzero(at_extreme) // half, minlength=found.size).reshape(found.shape)
         piled = count >= least
         values = sign * halves[piled]
-        level = np.inf
+        levels = [np.inf]
         for _ in range(4):
-            level = np.where(values < level, values, -np.inf).max(axis=-1, keepdims=True)
-        next_count = (values >= level).sum(axis=-1) - count[piled]
-        found[piled] |= count[piled] > next_count + 1
+            levels.append(np.where(values < levels[-1], values, -np.inf).max(axis=-1, keepdims=True))
+        next_count = (values >= levels[-1]).sum(axis=-1) - count[piled]
+        with np.errstate(invalid="ignore"):
+            step_uv = np.fmin.reduce(-np.diff(np.hstack(levels[1:])), axis=-1)
+        is_fine = np.ptp(values, axis=-1) >= _LEAST_CLIPPED_STEPS * step_uv
+        is_one_top = np.diff(at_extreme[piled], prepend=False).sum(axis=-1) <= 2
+        found[piled] |= is_fine & (count[piled] > np.where(is_one_top, 2, 1) * next_count + 1)
     return np.asarray(found.any(axis=-1))

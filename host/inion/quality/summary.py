@@ -8,7 +8,7 @@ import numpy as np
 from inion.quality.causes import main_cause, rejections
 from inion.quality.checks import BIT, MARKED_BAD
 from inion.quality.gate import has_flags, issue_share, received
-from inion.quality.grade import GradeReason, by_bad_sites, by_doubts, by_kept_share, by_length, worst
+from inion.quality.grade import GOOD_SITE_SHARE, GradeReason, by_bad_sites, by_doubts, by_kept_share, by_length, worst
 from inion.quality.grid import Span
 from inion.quality.neighbours import neighbour_correlations
 from inion.quality.notices import LOW_CORRELATION, electrical_severity, movement_severity, signal_notices
@@ -152,4 +152,8 @@ def grade_signal(verdicts: Sequence[Verdict], needed: Mapping[str, Sequence[Span
     sites = [name for name in selection.sites if name not in selection.options.bad] or list(selection.sites)
     if bad := [name for name in sites if any(name in (*verdict.bad, *verdict.left_out) for verdict in usable)]:
         reasons.insert(0 if len(bad) == len(sites) else 1, by_bad_sites(bad, len(sites)))
+    for verdict in usable:
+        drowned = verdict.findings.shape.is_drowned[verdict.findings.rows(verdict.sites)]
+        if len(drowned) and 1 - drowned.mean() < GOOD_SITE_SHARE[0]:
+            reasons.insert(0, GradeReason("unusable", "The signal is broadband noise, with no sign of EEG above it."))
     return reasons

@@ -12,6 +12,7 @@ from inion.dsp import butter_bandpass, sosfiltfilt
 from inion.quality.gate import Bits
 from inion.quality.grid import SecondGrid, Segment, spans_within
 from inion.quality.seconds import Mask
+from inion.quality.spectrum_shape import SpectrumShape
 from inion.recording.model import Floats, Recording
 from inion.results.model import LimitSource
 
@@ -45,6 +46,9 @@ class Findings:
     limits_from: LimitSource
     mains_power_uv2: dict[int, float]
     readings: list[MeasuredValues]
+    shape: SpectrumShape
+    # For each mains frequency, each channel's steady power there, or zero.
+    steady_mains_uv2: dict[int, Floats]
     # The pass band of a filter that `recording` went through before it was judged.
     filter_hz: tuple[float, float] | None = None
 

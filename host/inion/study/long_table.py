@@ -48,6 +48,9 @@ def cell_results(
         replace(result, why_left_out=_why_left_out(result, cells[result.person, *result.levels.items()], factors))
         for result in results
     ]
+    if any(not result.digest.synthetic for result in results):
+        rehearsal = "It is synthetic, and the study has real recordings."
+        results = [replace(each, why_left_out=rehearsal) if each.digest.synthetic else each for each in results]
     sites = _common_sites([result for result in results if not result.why_left_out], options)
     for at, result in enumerate(results):
         if not result.why_left_out and (lacking := [site for site in sites if site not in result.digest.sites]):

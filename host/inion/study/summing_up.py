@@ -58,7 +58,7 @@ def group_result(
         notes=list(_notes(people, results, repeats, [*contrasts, *means], group)),
         unused=_merged([*unused, *(each for result in results for each in result.digest.unused)]),
         recordings=studied,
-        synthetic=any(result.digest.synthetic for result in results),
+        synthetic=any(result.digest.synthetic for result in included or results),
         methods=" ".join([_methods(plan, group, people, contrasts), *own_tests]) if included else "",
         **own_part,
     )

@@ -48,7 +48,8 @@ class ConditionsWorkflow(PosteriorWorkflow[ConditionsOptions, ConditionsResult])
         notices = _notices(summaries, options) + filtered_away_notices(signals, options.bands_hz)
         if any(contrast.interval_95 is None for contrast in contrasts):
             finding = "With one block of each condition there is no interval, so the difference may be chance or drift."
-            notices.append(Notice("no_interval", finding, remedy="repeat the blocks, or analyse several people"))
+            remedy = "repeat the blocks, or analyse several people"
+            notices.append(Notice("no_interval", finding, remedy=remedy, in_doubt=False))
         fields = {
             "sites": list(signals[0].channels),
             "bands_hz": options.bands_hz,

@@ -41,6 +41,10 @@ class SsvepOptions(MarkerOptions):
         repeatable=True,
     )
 
+    @property
+    def highest_measured_hz(self) -> float:
+        return max([super().highest_measured_hz, *(hz + 1 for _, hz in self.stimulus)])
+
     def named_conditions(self) -> list[str]:
         return [*super().named_conditions(), *(name for name, _ in self.stimulus)]
 

@@ -23,7 +23,7 @@ from inion.workflows.stored import load_result
 
 def test_a_bad_channel_is_left_out_and_a_kept_one_is_used_but_for_its_faults():
     data_uv = steady_uv(20)
-    data_uv[5] += tone(30, 50, 20)
+    data_uv[5] += tone(30, 30, 20)
     data_uv[5, 500:750] = 0
     recording = headset(data_uv)
     assert inion.analyze(recording, "alpha").posterior.left_out == ["Oz"]
@@ -64,9 +64,7 @@ def test_the_reference_the_bands_and_the_filter_are_applied_and_stated(tmp_path)
     methods = (tmp_path / "report.md").read_text("utf-8").partition("## Methods")[2]
     assert "average of the good channels" in methods and "alpha 7-12 Hz" in methods
     filtered = inion.analyze(recording, "psd", **options, filter="1-20").psd.band_power_uv2
-    assert (
-        filtered["gamma"] < psd.band_power_uv2["gamma"] / 100 and filtered["theta"] > 0.9 * psd.band_power_uv2["theta"]
-    )
+    assert filtered["gamma"] is filtered["beta"] is None and filtered["theta"] > 0.9 * psd.band_power_uv2["theta"]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +156,7 @@ def test_a_result_is_short_to_print_and_gives_frames_plots_and_csv(tmp_path):
     assert b"<svg" in (tmp_path / "r/figures/load.svg").read_bytes()
     trace = json.loads((tmp_path / "r/agent_trace.json").read_bytes())
     assert trace["inputs"][0]["sha256"] == hashlib.sha256((tmp_path / "a.npz").read_bytes()).hexdigest()
-    assert "Butterworth band-pass, 1-45 Hz" in str(np.load(tmp_path / "r/clean_eeg_data.npz")["filter"])
+    assert "1-45 Hz (Butterworth" in str(np.load(tmp_path / "r/clean_eeg_data.npz")["filter"])
 
     with pytest.raises(inion.InionError, match="loaded from a file"):
         load_result(tmp_path / "r").plot()

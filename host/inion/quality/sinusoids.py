@@ -1,4 +1,4 @@
-"""Taking the response to a flicker out of a second, so that the quality checks do not read it as muscle or mains."""
+"""Taking steady sinusoids out of a second, so that the checks read neither a flicker nor the mains as another fault."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,8 @@ _TOP_HZ = 61.5
 # Steady responses reach about 10 µV. No more than this is excused, so strong mains cannot pass as a harmonic.
 _MOST_UV = 20.0
 _HARMONICS = (1, 2, 3)
+# A line's amplitude and phase are polynomials with this many terms.
+_MAINS_TURNS = 4
 
 
 def without_stimulus(samples_uv: Floats, rate_hz: float, stimulus_hz: Sequence[float]) -> Floats:
@@ -30,3 +32,20 @@ def without_stimulus(samples_uv: Floats, rate_hz: float, stimulus_hz: Sequence[f
     excused = _MOST_UV / np.maximum(amplitudes_uv, _MOST_UV)
     # The last bits of a matrix product depend on the processor.
     return samples_uv - ((weights_uv * np.tile(excused, 2)) @ waves).astype(np.float32)
+
+
+def without_mains(samples_uv: Floats, rate_hz: float, mains_hz: int) -> Floats:
+    """Channels × seconds × samples, each second less its mains and the harmonics that can be seen.
+
+    The mains is never at exactly its frequency, nor an amplifier at its rate, so each line's phase may turn slowly.
+    """
+    times_s = np.arange(samples_uv.shape[-1]) / rate_hz
+    times_s -= times_s.mean()
+    phases = (
+        2 * np.pi * np.outer([mains_hz * each for each in _HARMONICS if mains_hz * each < rate_hz / 2 - 1], times_s)
+    )
+    waves = np.vstack([wave(phases) * times_s**power for wave in (np.cos, np.sin) for power in range(_MAINS_TURNS)])
+    fit = np.linalg.pinv(np.vstack([waves, np.ones_like(times_s), times_s]))[:, : len(waves)]
+    # The last bits of a matrix product depend on the processor.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return samples_uv - ((samples_uv - samples_uv[..., :1]) @ fit @ waves).astype(np.float32)
