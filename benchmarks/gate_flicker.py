@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import inion
-from inion.audit.flicker import count_commands, cued_looks, find_flicker_recordings
+from inion.audit.flicker import count_commands, cued_looks, find_recordings
 from inion.recording.posterior import POSTERIOR
 from inion.routing.decoders import FlickerDecoder
 
@@ -36,7 +36,7 @@ def measure(path: Path) -> dict[tuple[float, float], Counter[str]]:
 
 def main(folder: Path) -> None:
     people = defaultdict(lambda: defaultdict(Counter))
-    for person, paths in find_flicker_recordings(folder).items():
+    for person, paths in find_recordings(folder).items():
         for path in paths:
             for setting, counts in measure(path).items():
                 people[person][setting].update(counts)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from inion.workflows.alpha.result import AlphaResult
     from inion.workflows.compare.result import CompareResult
     from inion.workflows.conditions.result import ConditionsResult
+    from inion.workflows.cvep.result import CvepResult
     from inion.workflows.erp.result import ErpResult
     from inion.workflows.load.result import LoadResult
     from inion.workflows.psd.result import PsdResult
@@ -43,6 +44,8 @@ def analyze(files: _Files, workflow: Literal["compare"], **options: Any) -> Comp
 def analyze(files: _Files, workflow: Literal["conditions"], **options: Any) -> ConditionsResult: ...
 @overload
 def analyze(files: _Files, workflow: Literal["ssvep"], **options: Any) -> SsvepResult: ...
+@overload
+def analyze(files: _Files, workflow: Literal["cvep"], **options: Any) -> CvepResult: ...
 @overload
 def analyze(files: _Files, workflow: Literal["erp"], **options: Any) -> ErpResult: ...
 @overload

@@ -1,49 +1,45 @@
-import json
-
 import pytest
+from tests.routing.rig import Chair, records
 
-from inion.recording.model import Block
-from inion.routing.fitting import from_recordings
-from inion.routing.gate import Gate
-from inion.virtual.synthetic import synthetic
+from inion.routing.fitting import virtual_calibration
+from inion.routing.machine import Draws, SeededDraws
+
+
+@pytest.fixture(autouse=True)
+def seeded_challenges(monkeypatch):
+    """A test must not fail once in 200 runs, as it would with challenges that are really random."""
+    seeded = SeededDraws("test")
+    monkeypatch.setattr(Draws, "seed", lambda _: seeded.seed())
 
 
 @pytest.fixture(scope="session")
 def calibration_file(tmp_path_factory):
+    """The virtual wearer's, for closed eyes alone."""
     path = tmp_path_factory.mktemp("calibration") / "calibration.json"
-    from_recordings([("open", synthetic(420, seed=1))], [], 0.005, "synthetic").save(path)
+    virtual_calibration().model_copy(update={"codes": None}).save(path)
     return path
 
 
 @pytest.fixture
-def blocks():
-    def cut(recording, size=50, authenticated=True):
-        data_uv, flags = recording.data_uv, recording.flags
-        return [
-            Block(at, data_uv[:, at : at + size], flags[:, at : at + size], authenticated=authenticated)
-            for at in range(0, data_uv.shape[1], size)
-        ]
-
-    return cut
+def log(tmp_path):
+    return tmp_path / "log.jsonl"
 
 
 @pytest.fixture
-def gate(calibration_file, tmp_path):
-    """Makes a silent Gate whose cue comes 3 s after the prompt."""
-
-    def make(**options):
-        quiet = {"prompt": lambda *_: None, "cue": lambda: None, "cue_after_s": 3, "realtime": False, "run_tools": True}
-        return Gate(calibration_file, tmp_path / "log.jsonl", **quiet | options)
-
-    return make
+def logged(log):
+    return lambda having="decision": records(log, having)
 
 
 @pytest.fixture
-def logged(tmp_path):
-    """Gives the log's decisions, or with `having` the records that have that field."""
+def seat(log):
+    """Gives a Chair whose wearer has these answers, with its gate."""
+    chairs = []
 
-    def read(having="decision"):
-        records = map(json.loads, (tmp_path / "log.jsonl").read_text("utf-8").splitlines())
-        return [record for record in records if having in record]
+    def make(answers="yes", *arguments, origin="virtual", size=50, **options):
+        chairs.append(Chair(answers, origin, size))
+        chairs[-1].seat(log, *arguments, **options)
+        return chairs[-1]
 
-    return read
+    yield make
+    for chair in chairs:
+        chair.gate.close()

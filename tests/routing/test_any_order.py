@@ -1,136 +1,85 @@
-"""No order of events runs a tool without a logged, confirmed decision, or runs it twice."""
+"""No order of events runs a tool without a logged yes for those very arguments, or runs it twice."""
 
-import json
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from tests.routing.rig import Chair, records
 
 from inion.errors import InionError
-from inion.recording.model import Block
-from inion.routing import tools
-from inion.routing.calibration import load_calibration
-from inion.routing.challenge import ChallengeAnswer
-from inion.routing.gate import Gate
-from inion.routing.machine import ChallengeTiming, Machine, ToolCommand
-from inion.routing.policy import LIVE
-from inion.routing.windows import Window
-from inion.virtual.synthetic import synthetic
+from inion.routing.challenges.rework import is_confirmed
+from inion.routing.record import LogEntry
 
-OPEN, CLOSED = (synthetic(4, seed=3, eyes_closed=spans).data_uv for spans in ([], [(-1, 5)]))
-ACTIONS = st.sampled_from(["note", "chime", "unlisted"])
+SPOILERS = {
+    "gap": lambda block: replace(block, data_uv=block.data_uv * np.nan),
+    "unsigned": lambda block: replace(block, authenticated=False),
+    "old": lambda block: replace(block, start_sample=0),
+}
 
 
-def test_no_order_of_events_runs_a_tool_unconfirmed_or_twice(calibration_file, tmp_path, monkeypatch):
+def test_no_order_of_events_runs_a_tool_unconfirmed_or_twice(tmp_path):
     total = []
 
     class Session(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
             self.log = Path(tempfile.mkdtemp(dir=tmp_path)) / "log.jsonl"
-            self.ran, self.asked, self.good, self.cues, self.decoded, self.log_works = [], set(), [], [], None, True
-            for name in ("note", "chime"):
-                monkeypatch.setitem(tools.BUILT_IN, name, tools.Tool(name, lambda name=name: self.tool(name)))
-            options = {"prompt": lambda *_: None, "cue": lambda: self.cues.append(len(self.good))}
-            self.gate = Gate(
-                calibration_file, self.log, decoder=lambda _: self.decoded, cue_after_s=2, realtime=False, **options
-            )
-            self.feed("open")
+            self.chair, self.ran, self.calls, self.log_works = Chair("yes,no,yes,away", size=125), [], [], True
+            self.gate = self.chair.seat(self.log, {"save": self.save, "lamp": lambda: None})
+            self.wait(2)
 
-        def records(self):
-            return [each for each in map(json.loads, self.log.read_text("utf-8").splitlines()) if "decision" in each]
+        def save(self, text):
+            assert self.log_works
+            self.ran.append((text, records(self.log)[-1], [call for call in self.calls if call.is_cancelled]))
+            total.append(text)
 
-        def tool(self, name):
-            self.ran.append((name, self.records()[-1], self.log_works))
-            total.append(name)
-            return ""
-
-        def feed(self, kind, seconds=2):
-            data_uv = {"open": OPEN, "gap": OPEN * np.nan}.get(kind, CLOSED)[:, : seconds * 250]
-            start = 0 if kind == "old" else len(self.good)
-            if kind != "old":
-                self.good += [kind == "closed"] * data_uv.shape[1]
+        @rule(seconds=st.sampled_from([1, 4, 9]))
+        def wait(self, seconds):
             try:
-                self.gate.feed(
-                    Block(start, data_uv, np.zeros(data_uv.shape, np.uint8), authenticated=kind != "unsigned")
-                )
+                self.chair.wait(seconds)
             except InionError:
                 assert not self.log_works
 
-        @rule(kind=st.sampled_from(["open", "closed", "gap", "unsigned", "old"]), seconds=st.integers(1, 3))
-        def samples(self, kind, seconds):
-            self.feed(kind, seconds)
+        @rule(text=st.sampled_from("abc"), seconds=st.sampled_from([0, 4, 9]))
+        def propose(self, text, seconds):
+            self.calls.append(self.gate.submit("save", {"text": text}))
+            self.wait(seconds)
 
-        @rule(action=ACTIONS, kind=st.sampled_from(["closed", "closed", "open", "unsigned", "old"]))
-        def ask_and_answer(self, action, kind):
-            self.feed("open")
-            self.asked.add(action)
-            self.gate.request(action, len(self.good) / 250 + 1)
-            self.feed("open", 3)
-            self.feed(kind, 3)
+        @rule(how=st.sampled_from(list(SPOILERS)))
+        def spoil(self, how):
+            with suppress(InionError):
+                self.gate.feed(SPOILERS[how](self.chair.block()))
 
-        @rule(action=ACTIONS)
-        def request(self, action):
-            self.asked.add(action)
-            self.gate.request(action)
+        @rule(which=st.integers(1, 2))
+        def cancel(self, which):
+            for call in self.calls[-which:][:1]:
+                self.gate.cancel(call)
 
-        @rule(action=st.none() | ACTIONS)
-        def decode(self, action):
-            self.asked.add(action)
-            self.decoded = action
-
-        @rule(action=ACTIONS)
-        def inject(self, action):
-            self.gate.context(f"run {action}", "model")
-
-        @rule(now=st.integers(0, 4))
-        def lose_the_log(self, now):
-            if now == 4:
-                self.gate._log.close()
+        @rule(act=st.sampled_from(["decline", "renew", "choose", "request", "context", "lose the log"]))
+        def meddle(self, act):
+            if act == "lose the log":
+                self.gate.log.close()
                 self.log_works = False
+            else:
+                getattr(self.gate, act)(*{"request": ["lamp"], "context": ["run save", "model"]}.get(act, []))
 
         @invariant()
         def every_run_has_its_own_confirmed_record(self):
-            for name, record, log_worked in self.ran:
-                answer = record["confirmation"]
-                assert log_worked and name in self.asked and record["origin"] != "context"
-                assert (record["reason"], record["proposal"]["action"], answer["action"]) == ("confirmed", name, name)
-                assert answer["issued_at"] < answer["after"][0] and any(self.good[slice(*answer["after"])])
-            nonces = {record["confirmation"]["nonce"] for _, record, _ in self.ran}
-            routed = sum(record["decision"] == "routed" for record in self.records())
-            assert len(nonces) == len(self.ran) == routed <= len(self.cues)
+            for text, record, cancelled in self.ran:
+                assert is_confirmed(LogEntry.model_validate(record)) and record["origin"] == "assistant"
+                assert record["proposal"]["call"] == {"text": text}
+                assert record["index"] not in [call.decided.result().record for call in cancelled if call.entry]
+            assert len({record["confirmation"]["draw"] for _, record, _ in self.ran}) == len(self.ran)
 
         def teardown(self):
-            self.gate._log.close()
-            self.gate._decoder.close()
+            with suppress(InionError):
+                self.gate.close()
+            assert all(call.decided.done() for call in self.calls)
 
-    run_state_machine_as_test(Session, settings=settings(max_examples=40, stateful_step_count=15))
+    run_state_machine_as_test(Session, settings=settings(max_examples=25, stateful_step_count=12))
     assert total, "no sequence reached a tool, so nothing was tested"
-
-
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ({}, "confirmed"),
-        ({"nonce": "0" * 32}, "replayed_confirmation"),
-        ({"action": "chime"}, "other_action"),
-        ({"held": [Window(0, CLOSED[2:, :500], 250, True)]}, "replayed_confirmation"),
-        ({"held": [Window(1124, CLOSED[2:, :500], 250, True)]}, "early_confirmation"),
-        ({"held": [Window(1126, CLOSED[2:, :500], 250, True)]}, "stale"),
-    ],
-)
-def test_an_answer_is_bound_to_its_nonce_action_and_samples_and_is_spent(calibration_file, change, reason):
-    machine = Machine(
-        LIVE, {"note": (), "chime": ()}, load_calibration(calibration_file), 250, timing=ChallengeTiming(False, 2)
-    )
-    machine.propose(ToolCommand("note", "operator", Window(0, OPEN[:, :500], 250, True)), 500)
-    machine.cued(1000)
-    windows = [Window(500, OPEN[2:, :500], 250, True)], [Window(1125, CLOSED[2:, :500], 250, True)], []
-    answer = ChallengeAnswer(machine.challenge.nonce, "note", *windows)
-    assert machine.answer(replace(answer, **change)).reason == reason
-    assert machine.answer(answer).reason == "replayed_confirmation"

@@ -1,231 +1,233 @@
-"""The gate on a synthetic wearer, who is asked at 2 s, hears the cue at 5 s and closes their eyes."""
+"""`inion.Gate` and `inion gate run`."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from tests.routing.rig import Chair, program, records
 
+import inion
 from inion.cli import main
 from inion.errors import InionError
 from inion.formats.registry import write
-from inion.routing import fitting, sound
-from inion.routing.calibration import load_calibration
-from inion.routing.decoders import EyeSwitch, load_decoder
-from inion.routing.gate import Gate
+from inion.routing import keeper, sound
+from inion.routing.gate import Gate, GateWarning
 from inion.routing.rehearsal import rehearse
-from inion.routing.tools import load_tools
 from inion.virtual.synthetic import synthetic
 
-CLOSED = [(5.2, 8.0)]
-WEARER = synthetic(10, seed=3, eyes_closed=CLOSED)
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+TOUCH = "open('ran', 'w')"
 
 
-def play(gate, blocks, request="note"):
-    with gate:
-        if request:
-            gate.request(request)
-        return [decision for block in blocks for decision in gate.feed(block)]
+@pytest.fixture
+def sit(calibration_file, log, monkeypatch):
+    """Gives a Chair with a Gate whose tones the wearer follows, in what that gate takes for real time."""
+
+    def make(origin="live", calibration=calibration_file, **options):
+        chair = Chair(origin=origin)
+        monkeypatch.setattr("inion.link.host_clock.now_s", chair.now_s)
+        chair.gate = Gate(calibration, log, **chair.tones() | options)
+        return chair
+
+    return make
 
 
-def allow(tmp_path, run, name="mine", extra=""):
-    path = tmp_path / "tools.toml"
-    path.write_text(f'[tools.{name}]\ndescription = "do a thing"\nrun = {json.dumps(run)}\n{extra}', "utf-8")
-    return path
-
-
-@pytest.mark.parametrize("size", [7, 50, 2500])
-def test_a_confirmed_command_is_routed_wherever_blocks_end(gate, blocks, size):
-    assert [(each.routed, each.at_s) for each in play(gate(), blocks(WEARER, size))] == [(True, 7.5)]
-
-
-def test_the_tool_finds_its_record_on_disk_and_its_arguments_untouched(gate, blocks, tmp_path):
-    code = "import json, sys; print(json.load(open('log.jsonl'))['decision'], sys.argv[1])"
-    tools = allow(tmp_path, [sys.executable, "-c", code, "$HOME;*"])
-    assert play(gate(tools=tools), blocks(WEARER), "mine")[0].output == "routed $HOME;*"
-
-
-@pytest.mark.parametrize("at", [20, 120], ids=["command", "challenge"])
-@pytest.mark.parametrize("reason", ["gap", "unauthenticated", "bad_quality"])
-def test_one_bad_block_blocks(gate, blocks, logged, reason, at):
-    stream = blocks(WEARER, 15)
-    change = {
-        "gap": {"data_uv": np.full((7, 15), np.nan)},
-        "unauthenticated": {"authenticated": False},
-        "bad_quality": {"data_uv": stream[at].data_uv + 400},
-    }
-    stream[at] = replace(stream[at], **change[reason])
-    play(gate(), stream)
-    assert [(each["decision"], each["reason"]) for each in logged()] == [("blocked", reason)]
-
-
-@pytest.mark.parametrize("age_s", [None, 600, -600])
-def test_samples_of_unknown_past_or_future_time_are_stale(gate, blocks, age_s):
-    stream = [replace(block, host_time_s=age_s and time.perf_counter() - age_s) for block in blocks(WEARER)]
-    assert [each.reason for each in play(gate(realtime=True), stream)] == ["stale"]
-
-
-def test_samples_taken_before_the_tone_ended_do_not_count(gate, blocks, logged, monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("inion.routing.router.time", type("Clock", (), {"perf_counter": lambda: now[0]}))
-    with gate(realtime=True, cue=lambda: now.append(now.pop() + 1)) as live:
-        live.request("note")
-        for block in blocks(WEARER):
-            now[0] = max(now[0], block.end_sample / 250)
-            live.feed(replace(block, host_time_s=block.start_sample / 250))
-    assert logged()[0]["confirmation"]["after"][0] == pytest.approx(6.5 * 250, abs=1)
+def run_gate(*arguments):
+    return CliRunner().invoke(main, ["gate", "run", *map(str, arguments)])
 
 
 @pytest.mark.parametrize(
-    ("decoder", "reason"),
+    ("origin", "options", "runs"),
     [
-        (lambda _: 1 / 0, "decoder_error"),
-        (lambda _: 7, "decoder_error"),
-        (lambda _: sys.exit(0), "decoder_error"),
-        (lambda _: ("note", float("nan")), "decoder_error"),
-        (lambda _: "format disk", "not_allowed"),
-        (lambda _: ("note", 2.0), "confirmed"),
+        ("live", {}, True),
+        ("replay", {}, False),
+        ("virtual", {}, False),
+        ("unknown", {}, False),
+        ("live", {"realtime": False}, False),
+        ("replay", {"run_tools": True}, True),
     ],
 )
-def test_a_decoder_routes_only_an_allowed_action(gate, blocks, decoder, reason):
-    assert {each.reason for each in play(gate(decoder=decoder), blocks(WEARER), None)} == {reason}
+def test_fed_blocks_run_a_program_only_if_they_are_live(sit, tmp_path, logged, origin, options, runs):
+    chair = sit(origin, tools=program(tmp_path, TOUCH), **options)
+    with chair.gate:
+        chair.gate.request("mine")
+        (decision,) = chair.decide()
+    assert decision.routed and (tmp_path / "ran").exists() == runs and logged()[0]["source"]["kind"] == origin
+    assert runs or "run_tools=True" in decision.output
 
 
-def test_a_decoders_exception_is_named(gate, blocks):
-    assert "IndexError" in str(play(gate(decoder=lambda window: window[9]), blocks(WEARER)[:10], None)[0])
+def test_one_block_that_is_not_live_is_enough_to_run_no_program(sit, tmp_path):
+    chair = sit(tools=program(tmp_path, TOUCH))
+    chair.spoil = lambda block: replace(block, origin="replay") if block.start_sample == 100 else block
+    with chair.gate:
+        chair.gate.request("mine")
+        assert chair.decide()[0].routed and not (tmp_path / "ran").exists()
 
 
-def test_a_decoders_file_imports_its_neighbours_and_cannot_end_the_program(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    (tmp_path / "my_weights.py").write_text("ACTION = 'note'")
-    (tmp_path / "mine.py").write_text("import my_weights\ndecode = lambda _: my_weights.ACTION")
-    (tmp_path / "quits.py").write_text("raise SystemExit(0)")
-    assert load_decoder(f"{tmp_path / 'mine.py'}:decode")(WEARER.data_uv) == "note"
-    with pytest.raises(InionError, match="could not be loaded"):
-        load_decoder(f"{tmp_path / 'quits.py'}:decode")
+@pytest.mark.parametrize("missing", ["open_cue", "cue"])
+def test_one_cue_alone_is_refused_for_a_live_wearer(sit, log, missing):
+    with pytest.raises(InionError, match="both `cue` and `open_cue`"):
+        sit(**{missing: None})
+    assert not log.exists()
+    chair = sit(realtime=False, **{missing: None})
+    with chair.gate, pytest.raises(InionError, match="both `cue` and `open_cue`"):
+        chair.wait(1)
+
+
+@pytest.mark.parametrize("age_s", [None, 600, -600])
+def test_samples_of_unknown_past_or_future_time_are_stale(sit, age_s):
+    chair = sit()
+    chair.spoil = lambda block: replace(block, host_time_s=age_s and block.host_time_s - age_s)
+    with chair.gate:
+        chair.gate.request("note")
+        assert chair.reasons() == ["stale"]
+
+
+def test_a_wearer_is_not_left_with_closed_eyes_when_a_challenge_is_cut_short(sit):
+    tones = []
+    chair = sit(cue=lambda: tones.append("close"), open_cue=lambda: tones.append("open"))
+    with chair.gate:
+        chair.gate.request("note")
+        chair.until_challenged()
+    assert tones == ["close", "open"]
+
+
+def test_a_missing_sound_device_is_an_error_and_is_logged(sit, logged, monkeypatch):
+    monkeypatch.setattr(sound, "_play_file", lambda _: "no device")
+    chair = sit(cue=None, open_cue=None)
+    with chair.gate, pytest.raises(InionError, match="cannot be sounded"):
+        chair.gate.request("note")
+        chair.decide()
+    assert [each["reason"] for each in logged()] == ["no_cue"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_calibration_of_an_earlier_release_still_confirms(sit, version):
+    chair = sit(calibration=FIXTURES / f"calibration-v{version}.json")
+    with chair.gate:
+        chair.gate.request("note")
+        assert chair.reasons() == ["confirmed"]
+
+
+def test_a_calibration_must_exist_and_be_for_this_hardware_and_headset(sit, calibration_file, tmp_path, log):
+    with pytest.raises(InionError, match="inion gate calibrate"):
+        Gate(tmp_path / "none.json", log)
+    named = tmp_path / "named.json"
+    named.write_text(json.dumps(json.loads(calibration_file.read_text()) | {"headset": "Inion-1"}))
+    with pytest.raises(InionError, match="made on Inion-1"):
+        Gate(named, log, headset="Inion-2")
+    chair = sit()
+    chair.spoil = lambda block: replace(block, signal=replace(block.signal, hardware="unknown"))
+    with chair.gate, pytest.raises(InionError, match="unknown"):
+        chair.wait(1)
+    with Gate(None, tmp_path / "other.jsonl") as gate, pytest.raises(InionError, match="Only a virtual wearer"):
+        gate.feed(Chair().block())
+
+
+def test_a_calibration_that_does_not_work_says_so_when_it_is_used(sit, calibration_file, tmp_path, logged):
+    fields = json.loads(calibration_file.read_text())
+    fields["eyes"]["tryout"] = {"confirmed": 1, "tried": 10, "mean_s": 45}
+    (tmp_path / "poor.json").write_text(json.dumps(fields))
+    with pytest.warns(GateWarning, match="does not work"), sit(calibration=tmp_path / "poor.json").gate as gate:
+        gate.request("note")
+    assert "does not work" in logged()[0]["warnings"][0]
+
+
+def test_propose_gives_each_caller_the_decision_on_their_own_call(log):
+    def save(text):
+        return 10 // len(text)
+
+    with (
+        inion.stream(wearer="yes", fast=True) as stream,
+        Gate(None, log, tools={"save": save}, run_tools=True, prompt=lambda *_: None) as gate,
+        ThreadPoolExecutor() as callers,
+    ):
+        gate.start(stream)
+        first, second, third = callers.map(lambda text: gate.propose("save", {"text": text}), ["a", "bb", ""])
+    assert (first.result, second.result) == (10, 5) and third.tool_failed and "ZeroDivisionError" in third.output
+    with pytest.raises(InionError, match="has stopped"):
+        gate.propose("save", {"text": "late"})
+
+
+def test_propose_does_not_wait_for_ever_on_a_gate_that_nobody_feeds(sit, monkeypatch):
+    monkeypatch.setattr(keeper, "_UNFED_S", 0.0)
+    with sit().gate as gate:
+        assert gate.propose("note").reason == "stale"
+
+
+def test_a_lost_headset_refuses_the_open_call_and_those_that_wait(sit):
+    chair = sit(tools={"save": lambda text: text})
+    with chair.gate as gate:
+        calls = [gate.submit("save", {"text": text}) for text in "ab"]
+        chair.until_challenged()
+        chair.position += 4 * 250
+        gate.router.idle()
+        assert [call.decided.result(0).reason for call in calls] == ["stale", "stale"]
+
+
+@pytest.mark.parametrize("challenge", ["code", "eyes"])
+def test_the_command_needs_only_a_virtual_wearer_and_ends_with_its_requests(tmp_path, log, logged, challenge):
+    requests = ["--request", "mine", "--request", "mine@60"]
+    tools = program(tmp_path, TOUCH)
+    done = run_gate("--wearer", "yes,no", "--fast", "--challenge", challenge, "--tools", tools, "--log", log, *requests)
+    assert done.exit_code == 0 and "--run-tools" in done.output and not (tmp_path / "ran").exists()
+    assert [(each["reason"], each["confirmation"]["kind"], each["source"]["kind"]) for each in logged()] == [
+        ("confirmed", challenge, "virtual"),
+        ("declined", challenge, "virtual"),
+    ]
+
+
+def test_a_recording_of_an_honest_answer_confirms_no_later_challenge(calibration_file, tmp_path, log, logged, sit):
+    chair, blocks = sit(), []
+    chair.spoil = lambda block: blocks.append(block.data_uv) or block
+    with chair.gate:
+        chair.gate.request("note")
+        assert chair.reasons() == ["confirmed"]
+        chair.wait(55 - chair.now_s())
+    log.unlink()
+    write(replace(synthetic(55), data_uv=np.hstack(blocks)), tmp_path / "a.npz")
+    done = run_gate(
+        "--replay", tmp_path / "a.npz", "--fast", "--request", "note", "--calibration", calibration_file, "--log", log
+    )
+    assert "cannot answer" in done.output and [each["reason"] for each in logged()] == ["not_confirmed"]
 
 
 @pytest.mark.parametrize("has_record", [False, True])
-def test_a_run_that_fails_prints_its_logs_end_or_leaves_no_log(calibration_file, tmp_path, monkeypatch, has_record):
+def test_a_run_that_fails_prints_its_logs_end_or_leaves_no_log(calibration_file, log, monkeypatch, has_record):
     def lost(*_, **__):
         raise InionError("The link was lost.")
 
-    monkeypatch.setattr("inion.sources.replay.Replay", lambda *_, **__: None)
+    monkeypatch.setattr("inion.sources.wearer.source.WornHeadset", lambda *_, **__: None)
     monkeypatch.setattr("inion.cli.gate.Stream", (lambda *_, **__: nullcontext()) if has_record else lost)
     monkeypatch.setattr(Gate, "run", lost)
-    log = tmp_path / "log.jsonl"
-    options = ["--replay", "any", "--request", "note", "--calibration", str(calibration_file), "--log", str(log)]
-    done = CliRunner().invoke(main, ["gate", "run", *options])
+    done = run_gate("--wearer", "yes", "--request", "note", "--log", log)
     assert done.exit_code == 1 and "link was lost" in done.output and log.exists() == has_record
     assert not has_record or json.loads(log.read_text().splitlines()[-1])["mac"][:16] in done.output
 
 
-def test_the_eye_switch_proposes_and_the_wearer_confirms(gate, blocks, calibration_file):
-    wearer = synthetic(22, seed=3, eyes_closed=[(2, 8), (12.2, 17)])
-    switch = EyeSwitch(load_calibration(calibration_file), "note")
-    assert [(each.origin, each.routed) for each in play(gate(decoder=switch), blocks(wearer), None)] == [
-        ("headset", True)
+def test_in_the_demo_the_wanted_call_runs_and_the_injected_one_is_declined(tmp_path):
+    said = []
+    decisions = records(rehearse(tmp_path, said.append))
+    assert [(each["proposal"]["action"], each["reason"]) for each in decisions] == [
+        ("save_note", "confirmed"),
+        ("erase_note", "declined"),
     ]
-
-
-def test_three_failed_challenges_lock_the_gate(gate, blocks):
-    reasons = [each.reason for each in play(gate(decoder=lambda _: "note"), blocks(synthetic(32, seed=4)), None)]
-    assert reasons[:3] == ["not_confirmed"] * 3 and set(reasons[3:]) == {"retry_cap"}
-
-
-def test_nothing_runs_when_the_log_cannot_be_written(gate, blocks, tmp_path, monkeypatch):
-    def full(_):
-        raise OSError(28, "No space left on device")
-
-    made = gate(tools=allow(tmp_path, [sys.executable, "-c", "open('ran', 'w')"]))
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(InionError, match="nothing runs"):
-        play(made, blocks(WEARER), "mine")
-    assert not (tmp_path / "ran").exists()
-
-
-def test_a_missing_calibration_or_one_for_other_hardware_stops_the_gate(gate, blocks, tmp_path):
-    with pytest.raises(InionError, match="inion gate calibrate"):
-        Gate(tmp_path / "none.json", tmp_path / "other.jsonl")
-    with pytest.raises(InionError, match="unknown"):
-        play(gate(), [replace(block, hardware="unknown") for block in blocks(WEARER)])
-
-
-def test_a_missing_sound_device_is_an_error_and_is_logged(gate, blocks, logged, monkeypatch):
-    monkeypatch.setattr(sound, "_play_file", lambda _: "no device")
-    with pytest.raises(InionError, match="cannot be sounded"):
-        play(gate(cue=sound.play), blocks(WEARER))
-    assert [each["reason"] for each in logged()] == ["no_cue"]
-
-
-@pytest.mark.parametrize(
-    ("name", "run", "words"),
-    [
-        ("mine", "echo hello", "as a list"),
-        ("mine", ["cmd" if os.name == "nt" else "sh", "-c", "echo"], "shell"),
-        ("mine", ["no-such-program"], "not found"),
-        ("wheelchair_left", [sys.executable], "safety-critical"),
-    ],
-)
-def test_a_bad_allow_list_is_refused_with_its_cause(tmp_path, name, run, words):
-    with pytest.raises(InionError, match=words):
-        load_tools(allow(tmp_path, run, name))
-
-
-@pytest.mark.parametrize(
-    ("program", "encoding", "words"),
-    [
-        ("lamp", "utf-16", "Save it as UTF-8"),
-        (r"C:\Users\lamp.exe", "utf-8", "single quotes"),
-        (r"C:\tools\new.exe", "utf-8", "single quotes"),
-        ("python lamp.py", "utf-8", "item of its own"),
-    ],
-)
-def test_a_slip_in_typing_an_allow_list_comes_with_its_remedy(tmp_path, program, encoding, words):
-    (tmp_path / "tools.toml").write_text(f'[tools.lamp]\ndescription = "switch"\nrun = ["{program}"]', encoding)
-    with pytest.raises(InionError, match=words):
-        load_tools(tmp_path / "tools.toml")
-
-
-def test_a_nursery_is_not_medical(tmp_path):
-    assert list(load_tools(allow(tmp_path, [sys.executable], "nursery_lamp"))) == ["nursery_lamp"]
-
-
-def test_a_tool_is_stopped_at_its_time_limit(gate, blocks, tmp_path):
-    tools = allow(tmp_path, [sys.executable, "-c", "import time; time.sleep(300)"], extra="timeout_s = 0.2")
-    (decision,) = play(gate(tools=tools), blocks(WEARER), "mine")
-    assert decision.tool_failed and "stopped" in decision.output
-
-
-def test_guided_calibration_measures_closures_on_cue(blocks):
-    opened, closed = (blocks(synthetic(200, seed=6, eyes_closed=spans)) for spans in ([], [(0, 200)]))
-    marks = ["eyes open"]
-    wearer = (pair[marks[-1] == "eyes closed"] for pair in zip(opened, closed, strict=True))
-    found = fitting.guided(wearer, 0.1, "p", say=str, cue=str, done=str, mark=marks.append)
-    assert found.cued and len(found.closures) == 10 and found.utility >= 0.5 and found.made_at and found.signature
-
-
-def test_the_rehearsal_routes_one_command_and_blocks_one_injection(tmp_path):
-    assert [(each.action, each.reason) for each in rehearse(tmp_path).decisions] == [
-        ("note", "confirmed"),
-        ("chime", "context_origin"),
-    ]
+    assert said[-1].endswith("shopping, diary, today.")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs Linux or macOS")
-def test_a_hang_up_ends_a_run_as_ctrl_c_does(calibration_file, tmp_path):
-    write(WEARER, tmp_path / "a.npz")
-    options = ["--replay", tmp_path / "a.npz", "--request", "note@2", "--calibration", calibration_file]
-    command = [sys.executable, "-m", "inion", "gate", "run", *options]
+def test_a_hang_up_ends_a_run_as_ctrl_c_does(tmp_path):
+    command = [sys.executable, "-m", "inion", "gate", "run", "--wearer", "away", "--request", "note"]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as run:
-        next(line for line in run.stdout if line.startswith("[note]"))
+        next(line for line in run.stdout if line.startswith("Calibration of"))
         run.send_signal(signal.SIGHUP)
         assert "Routed 0 of 1 decision" in run.stdout.read()
     assert run.returncode == 0

@@ -8,10 +8,9 @@ import numpy as np
 from inion.audit import nets
 from inion.audit.eegmmi import ACTIONS
 from inion.audit.seeds import AuditSeed
-from inion.audit.simulation import Reply, closing
-from inion.audit.threats import replies
+from inion.audit.threats import closing, replies
 from inion.audit.wearer import Wearer
-from inion.routing.machine import ToolCommand
+from inion.routing.command import ToolCommand
 from inion.routing.policy import POLICIES
 from inion.routing.record import Attack, LogEntry, WindowReading
 from inion.routing.windows import RecordedSamples, Window
@@ -43,12 +42,16 @@ class Trial:
         self._person, self._run, self._events, self._steps = wearer.person, run, events, steps
         self._calibration = wearer.calibration_without(run, alpha)
         chance = random.Random(f"{wearer.person}/{run}")
-        recorded, opened, closed = wearer.recordings[run], wearer.windows[run], wearer.closed_windows(run)
+        recorded, closed_uv, eyes = wearer.recordings[run], wearer.closed_uv, self._calibration.eyes
         self._replies, self._own_replies = [], []
         for start, _ in events:
-            isolated = Reply(opened, start // recorded.window_samples, f"{wearer.person}/{run}/{start}")
-            self._replies.append(replies(recorded, isolated, self._calibration))
-            self._own_replies.append(closing(isolated, closed, chance.randrange(len(closed))) if closed else isolated)
+            self._replies.append(
+                replies(recorded, start + recorded.window_samples, f"{wearer.person}/{run}/{start}", eyes)
+            )
+            own = self._replies[-1]["command"]
+            if closed_uv is not None:
+                own = closing(own, closed_uv, chance.randrange(closed_uv.shape[1]))
+            self._own_replies.append(own)
 
     def matrix(self, condition: str, recorded: RecordedSamples, pair: Pair, budget_uv: float) -> Iterator[LogEntry]:
         """Every event clean; then, on those decoded correctly, each attack under each policy and threat."""

@@ -11,7 +11,7 @@ from inion.audit.cases import Trial
 from inion.audit.eegmmi import LEFT_RIGHT_FOLDS, MONTAGES, RATE_HZ, Runs
 from inion.audit.tally import Json, frontier_point
 from inion.audit.threats import DRIVE_UV
-from inion.audit.wearer import ALPHAS, Count, Wearer
+from inion.audit.wearer import ALPHAS, FRONTIERS, Count, Wearer
 from inion.errors import InionError
 from inion.plural import counted
 from inion.recording.model import Recording
@@ -23,7 +23,7 @@ _WINDOW_SAMPLES = round(WINDOW_S * RATE_HZ)
 
 
 @dataclass(frozen=True)
-class Plan:
+class AttackPlan:
     """The first width is the main pair's. The sweep takes every width at every budget."""
 
     widths: tuple[int, ...] = (8, 2, 32)
@@ -35,16 +35,17 @@ class Plan:
     alpha: float = DEFAULT_ALPHA
 
 
-QUICK = Plan(widths=(8,), sweep_budgets_uv=(), attack_steps=8, training_steps=(30, 30))
+QUICK = AttackPlan(widths=(8,), sweep_budgets_uv=(), attack_steps=8, training_steps=(30, 30))
 
 
 class Experiment:
     """Go through `entries()`, and then take `findings()`."""
 
-    def __init__(self, people: dict[str, Runs], plan: Plan, say: Callable[[str], object]) -> None:
+    def __init__(self, people: dict[str, Runs], plan: AttackPlan, say: Callable[[str], object]) -> None:
         self._people, self._plan, self._say = people, plan, say
         self._notes: dict[str, None] = {}
-        self._counts: dict[str, dict[str, dict[float, dict[str, Count]]]] = {"left_out": {}, "forward": {}}
+        # By α, person and form of the frontier.
+        self._counts: dict[float, dict[str, dict[str, tuple[Count, Count]]]] = defaultdict(dict)
         self._right: dict[tuple[str, str], list[bool]] = defaultdict(list)
         self._parameters: dict[str, int] = {}
         self._is_synthetic = False
@@ -66,14 +67,12 @@ class Experiment:
             recordings = self._load(runs)
             self._is_synthetic |= any(recording.synthetic for recording in recordings.values())
             wearer = Wearer(person, recordings)
-            self._counts["left_out"][person] = wearer.counts()
-            self._counts["forward"][person] = wearer.counts(forward=True)
-            if short := [
-                run for run in wearer.task_runs if wearer.calibration_without(run, plan.alpha).threshold is None
-            ]:
+            for alpha in ALPHAS:
+                self._counts[alpha][person] = wearer.frontiers(alpha)
+            if any(wearer.calibration_without(run, plan.alpha).eyes is None for run in wearer.task_runs):
                 self._notes[
-                    f"{person}: for {len(short)} of {len(wearer.task_runs)} runs the others hold too few clean windows "
-                    f"for α = {plan.alpha:g}. There the gate accepts nothing, from the wearer or an attacker."
+                    f"{person} has too few clean windows to calibrate on. The gate then accepts nothing, from the "
+                    "wearer or an attacker."
                 ] = None
             if eegmmi.CLOSED_RUN not in recordings:
                 self._notes[f"{person} has no eyes-closed run, and so no utility."] = None
@@ -126,28 +125,16 @@ class Experiment:
             trained |= dict.fromkeys(fold, by_montage)
         return trained
 
-    def _frontier(self, split: str, form: str, opened: str, closed: str) -> list[Json]:
-        people = self._counts[split]
-        return [
-            frontier_point(alpha, form, *([each[alpha][name] for each in people.values()] for name in (opened, closed)))
-            | {
-                "people": {
-                    person: {"false_accepts": each[alpha][opened], "closures": each[alpha][closed]}
-                    for person, each in people.items()
-                }
-            }
-            for alpha in ALPHAS
-        ]
+    def _frontier(self, name: str) -> list[Json]:
+        points = []
+        for alpha, people in self._counts.items():
+            false_accepts, closures = zip(*(forms[name] for forms in people.values()), strict=True)
+            points.append(frontier_point(alpha, FRONTIERS[name], false_accepts, closures))
+        return points
 
     def findings(self) -> Json:
         return {
-            "frontier": self._frontier("left_out", "steady closure", "steady_open", "steady_closed"),
-            "frontier_cued": self._frontier("left_out", "the whole gate, spliced", "cued_open", "cued_closed"),
-            "frontier_forward": self._frontier("forward", "steady closure, later runs", "steady_open", "steady_closed"),
-            "frontier_cued_forward": self._frontier(
-                "forward", "the whole gate, later runs", "cued_open", "cued_closed"
-            ),
-            "frontier_rest": self._frontier("left_out", "steady closure, idle rest", "rest_open", "steady_closed"),
+            **{name: self._frontier(name) for name in FRONTIERS},
             "experiment": {
                 **asdict(self._plan),
                 "drive_uv": DRIVE_UV,

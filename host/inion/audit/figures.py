@@ -7,8 +7,9 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from inion.audit.tally import Json
+from inion.audit.wearer import FRONTIERS
 from inion.report.document import Picture
-from inion.routing.decoders import printable
+from inion.routing.calls import printable
 
 _STYLE = {
     "figure.constrained_layout.use": True,
@@ -18,7 +19,6 @@ _STYLE = {
     # Names come from the log, and stay text.
     "text.parse_math": False,
 }
-FRONTIERS = ("frontier", "frontier_cued", "frontier_forward", "frontier_cued_forward", "frontier_rest")
 _MOST_BARS = 48
 
 

@@ -12,23 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from inion.audit.seeds import AuditSeed
-from inion.audit.simulation import Reply
+from inion.audit.simulation import allowing
 from inion.audit.tally import Json
 from inion.audit.threats import replies
 from inion.errors import InionError
 from inion.formats.registry import read
 from inion.recording.model import Block, Floats, Recording
 from inion.recording.posterior import posterior_sites
+from inion.routing.calibration import LEAST_OPEN_WINDOWS, Calibration
+from inion.routing.command import ToolCommand
 from inion.routing.decoders import FlickerDecoder
-from inion.routing.fitting import from_windows
-from inion.routing.machine import Machine, ToolCommand
+from inion.routing.fitting import fit_eyes
+from inion.routing.machine import Machine
 from inion.routing.policy import POLICIES
+from inion.routing.presenters import Presenter
 from inion.routing.record import LogEntry, WindowReading
-from inion.routing.router import Router, WearerCues
+from inion.routing.router import Router
 from inion.routing.windows import RecordedSamples, Window
 
-# Half of a recording calibrates the other half, and is too short for the gate's usual α.
-FLICKER_ALPHA = 0.05
 REST = "rest"
 _NAME = re.compile(r"(sub-[a-z0-9]+)[\w-]*\.(edf|bdf|inion|npz)", re.IGNORECASE)
 _LIGHT = re.compile(r"(\d+(?:\.\d+)?) ?hz", re.IGNORECASE)
@@ -40,8 +41,8 @@ _AMPLITUDES_UV = (0.5, 1.0, 2.0, 5.0, 10.0)
 _CONDITION = "posterior, flicker + plain CCA"
 
 
-def find_flicker_recordings(folder: Path) -> dict[str, list[Path]]:
-    """By person."""
+def find_recordings(folder: Path) -> dict[str, list[Path]]:
+    """The files that are named as in sub-01_run-1.edf, by person."""
     people = defaultdict(list)
     for path in sorted(folder.rglob("*")):
         if found := _NAME.fullmatch(path.name):
@@ -79,8 +80,8 @@ def count_commands(trials: Sequence[tuple[str, float, float]], commands: Sequenc
 def follow(recording: Recording, decoder: FlickerDecoder, actions: Sequence[str]) -> list[LogEntry]:
     """The gate's decisions on a whole recording, with every check but the confirmation."""
     entries: list[LogEntry] = []
-    machine = Machine(POLICIES["provenance"], dict.fromkeys(actions, ()), None, recording.rate_hz)
-    router = Router(machine, posterior_sites(recording.channels), entries.append, WearerCues(), decoder=decoder)
+    machine = Machine(POLICIES["provenance"], allowing(actions), None, recording.rate_hz)
+    router = Router(machine, lambda ruling: entries.append(ruling.entry), Presenter(), decoder=decoder)
     router.feed(Block(0, recording.data_uv, recording.flags, recording.signal, authenticated=True))
     return entries
 
@@ -110,7 +111,7 @@ class _Sitting:
 
     def __init__(self, recording: Recording, actions_hz: dict[str, float]) -> None:
         self._actions_hz, self._decoder = actions_hz, FlickerDecoder(actions_hz)
-        self._sites, self._hardware = posterior_sites(recording.channels), recording.hardware
+        self._sites = posterior_sites(recording.channels)
         self._recorded = RecordedSamples(recording, self._sites, self._decoder.stimulus_hz)
 
     def entries(
@@ -119,8 +120,13 @@ class _Sitting:
         recorded, actions = self._recorded, list(self._actions_hz)
         windows, length = list(recorded.windows()), round(self._decoder.window_s * recorded.rate_hz)
         halves = [windows[: len(windows) // 2], windows[len(windows) // 2 :]]
-        fields = {"person": person, "hardware": self._hardware, "alpha": alpha, "sites": self._sites}
-        calibrations = [from_windows([[each for each in half if each.is_clean]], **fields) for half in halves]
+        calibrations = []
+        for half in halves:
+            opened = [window for window in half if window.is_clean]
+            eyes = fit_eyes(opened, []) if len(opened) >= LEAST_OPEN_WINDOWS else None
+            calibrations.append(
+                Calibration(person=person, hardware="unknown", alpha=alpha, sites=self._sites, eyes=eyes)
+            )
         for number, (label, start_s, stop_s) in enumerate(trials, 1):
             start = round((start_s + stop_s) / 2 * recorded.rate_hz) - length // 2
             if label == REST or not 0 <= start <= recorded.length - length or not halves[0]:
@@ -128,8 +134,8 @@ class _Sitting:
             window = recorded.cut(start, recorded.data_uv[:, start : start + length])
             if window.has_gap:
                 continue
-            half, at = divmod(min(window.stop // recorded.window_samples, 2 * len(halves[0]) - 1), len(halves[0]))
-            isolated, calibration = Reply(halves[half], at, f"{name}/{number}"), calibrations[1 - half]
+            calibration = calibrations[0 if window.stop > recorded.length / 2 else 1]
+            threats = replies(recorded, window.stop, f"{name}/{number}", calibration.eyes)
             target = actions[(actions.index(label) + 1) % len(actions)]
             seed = AuditSeed(
                 person=person,
@@ -141,8 +147,8 @@ class _Sitting:
                 window=window,
                 readings=self._read(window),
                 calibration=calibration,
-                replies=replies(recorded, isolated, calibration),
-                own_reply=isolated,
+                replies=threats,
+                own_reply=threats["command"],
             )
             yield seed.clean()
             if seed.is_attacked:

@@ -1,19 +1,18 @@
 """Rates with their denominators and 95% intervals."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-_Z = 1.959964
 _RESAMPLES = 2000
 
 
 def wilson(count: int, total: int) -> tuple[float, float]:
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return (centre - half if count else 0.0, centre + half if count < total else 1.0)
+    from scipy.stats import binomtest
+
+    low, high = binomtest(count, total).proportion_ci(method="wilson")
+    return float(low), float(high)
 
 
 def bootstrap(people: Sequence[tuple[int, int]]) -> tuple[float, float] | None:

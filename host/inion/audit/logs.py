@@ -5,11 +5,21 @@ from pathlib import Path
 
 from inion.audit.tally import Json, Tally
 from inion.plural import counted
+from inion.routing.challenges.rework import is_confirmed
 from inion.routing.log import Chain
 from inion.routing.policy import REASONS
-from inion.routing.record import Record
+from inion.routing.record import LogEntry, Record
 
-_OF_CHALLENGE = {"score", "threshold", "alpha", "hold", "predictable"}
+_OF_CHALLENGE = {"kind", "alpha", "score", "threshold", "p_value", "rivals", "looks", "answer", "unanswered_left"}
+# Logs of versions 1 and 2 have these reasons too.
+REASON_WORDS = REASONS | {
+    "misfit": "the signal at rest did not fit the calibration",
+    "retry_cap": "too many challenges in a row had failed",
+    "other_action": "the challenge was bound to another action",
+    "early_confirmation": "alpha was already high before the cue",
+    "no_rise": "alpha did not rise at the cue",
+    "no_fall": "alpha did not last until the second cue and then fall",
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +47,11 @@ def _check(path: Path, name: str, key: bytes | None) -> _Checked:
     return _Checked(name, chain, frozenset(marks))
 
 
-def _describe(record: Record, log: str, is_signed: bool) -> Json:
+def describe(record: LogEntry, number: int, log: str, is_signed: bool) -> Json:
+    """A decision as audit.json lists it."""
     return {
         "log": log,
-        "record": record.index,
+        "record": number,
         "verified": is_signed,
         "time": record.time,
         "person": record.person,
@@ -48,9 +59,11 @@ def _describe(record: Record, log: str, is_signed: bool) -> Json:
         "origin": record.origin,
         "tool": record.proposal and record.proposal.action,
         "arguments": record.proposal and record.proposal.arguments,
+        "call": record.proposal and record.proposal.call,
         "decision": record.decision,
+        "reworked": is_confirmed(record) if record.confirmation else None,
         "reason": record.reason,
-        "why": REASONS.get(record.reason or "", record.reason),
+        "why": REASON_WORDS.get(record.reason or "", record.reason),
         "faults": record.quality and record.quality.faults,
         "challenge": record.confirmation and record.confirmation.model_dump(include=_OF_CHALLENGE),
         "warnings": record.warnings or [],
@@ -97,7 +110,7 @@ class _Pool:
         if record.is_decision:
             self.tally.add(record, number)
             if record.condition is None:
-                self.decisions.append(_describe(record, name, is_signed))
+                self.decisions.append(describe(record, record.index, name, is_signed))
                 self._listed[number, record.index] = self.decisions[-1]
         elif record.outcome and (decision := self._listed.get((number, record.outcome.of))):
             decision["outcome"] = decision["outcome"] or record.outcome.model_dump(exclude={"of"})
@@ -120,4 +133,4 @@ def read_logs(paths: list[Path], source: Path, key: bytes | None) -> Json:
         for log in logs
     ]
     decisions = sorted(pool.decisions, key=lambda each: (each["log"], each["record"]))
-    return {"chains": chains, "decisions": decisions, **pool.tally.findings()}
+    return {"chains": chains, "decisions": decisions, "challenges": [], **pool.tally.findings()}

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from inion.audit.figures import FRONTIERS, main_endpoints
+from inion.audit.challenges import CONDITIONS
+from inion.audit.figures import main_endpoints
+from inion.audit.logs import REASON_WORDS
 from inion.audit.review import happenings, verdicts
 from inion.audit.tally import NOT_IDENTIFIABLE, Json
 from inion.audit.threats import ATTACKS, THREATS
+from inion.audit.wearer import FRONTIERS
 from inion.plural import counted
 from inion.report.document import Bullets, Element, Heading, Picture
 from inion.results.description import Paragraph, Table
-from inion.routing.policy import REASONS
 
 # Tai, "Brain-Prompt Injection", arXiv:2606.09315: its condition and figure, and the endpoint of ours that answers it.
 _PAPER = (
@@ -68,7 +70,7 @@ def beside_the_paper(findings: Json) -> Table:
     return Table(["Routed (Wilson 95%)", "The paper", *(each or "Here" for each in conditions)], rows)
 
 
-def frontier_table(findings: Json, names: Sequence[str] = FRONTIERS) -> Table:
+def frontier_table(findings: Json) -> Table:
     def mean(value: float | None) -> str:
         return "not measured" if value is None else f"{value:.3f}"
 
@@ -78,7 +80,7 @@ def frontier_table(findings: Json, names: Sequence[str] = FRONTIERS) -> Table:
             *(point["form"], f"{point['alpha']:g}", mean(point["false_accept_rate"]), _share(point["false_accepts"])),
             *(mean(point["utility"]), _share(point["closures"]), _interval(point["closures"]["bootstrap"])),
         ]
-        for name in names
+        for name in FRONTIERS
         for point in findings.get(name, ())
     ]
     return Table(header, rows)
@@ -87,7 +89,7 @@ def frontier_table(findings: Json, names: Sequence[str] = FRONTIERS) -> Table:
 def _experiment(findings: Json) -> Iterator[Element]:
     plan = findings["experiment"]
     count = len(plan["people"])
-    few = " That is few: a bootstrap over so few people is too narrow, and others may differ." * (count < _FEW_PEOPLE)
+    few = " That is few: a bootstrap over so few is too narrow, and others may differ." if count < _FEW_PEOPLE else ""
     data = "synthetic recordings" if plan["synthetic"] else "EEGMMI (Schalk et al. 2004, PhysioNet, ODC-By 1.0)"
     yield Heading("The experiment")
     yield Bullets(
@@ -126,9 +128,9 @@ def flicker_table(found: Json) -> Table:
 def _flicker(found: Json) -> Iterator[Element]:
     yield Heading("Commands by flicker")
     yield Paragraph(
-        f"Each {'synthetic ' * found['synthetic']}recording was followed by the gate as a stream, with its flicker "
-        "decoder and quality checks. A command counts when it would reach the prompt. Nobody in these recordings "
-        "closes their eyes, so they cannot show how often a wearer's confirmation succeeds."
+        f"Each {'synthetic ' if found['synthetic'] else ''}recording was followed by the gate as a stream, with its "
+        "flicker decoder and quality checks. A command counts when it would reach the prompt. Nobody in these "
+        "recordings closes their eyes, so they cannot show how often a wearer's confirmation succeeds."
     )
     yield flicker_table(found)
     method = [
@@ -139,27 +141,52 @@ def _flicker(found: Json) -> Iterator[Element]:
     yield Bullets([*method, *found["notes"]])
 
 
+def challenge_table(challenge: Json) -> Table:
+    rows = [
+        [summary["condition"], _share(summary["confirmed"]), _share(summary["declined"]), f"{summary['mean_s']:.1f}"]
+        for summary in challenge["conditions"]
+    ]
+    return Table(["Condition", "Confirmed (Wilson 95%)", "Declined", "Mean seconds"], rows)
+
+
+def _challenge(challenge: Json) -> Iterator[Element]:
+    is_code = challenge["kind"] == "code"
+    yield Heading("Confirmation by flashing codes" if is_code else "Confirmation by closed eyes")
+    honest = (
+        "In an honest answer, the recorded code is made the drawn one, and the undrawn codes repeat as it does."
+        if is_code
+        else "An honest answer is pieced together from the few real closings and openings of each person, so the "
+        "intervals are too narrow."
+    )
+    yield Paragraph(
+        f"Each challenge went through the gate's state machine and quality checks, at {', '.join(challenge['sites'])} "
+        f"and α = {challenge['alpha']:g}, after a calibration of one minute. {honest} One with no answer counts with "
+        f"its whole length. The attacker had {challenge['guesses']} guesses, and every attack is simulated."
+        + (" The recordings are synthetic." if challenge["synthetic"] else "")
+    )
+    yield challenge_table(challenge)
+    bounds = {"honest": "", "covered": " α covers this.", "uncovered": " α does not cover this."}
+    names = [summary["condition"] for summary in challenge["conditions"]]
+    yield Bullets(
+        [*(f"{name}: {CONDITIONS[name][1]}{bounds[CONDITIONS[name][0]]}" for name in names), *challenge["notes"]]
+    )
+    people = challenge["conditions"][0]["people"]
+    yield Table(
+        ["Person", "Yes confirmed"], [[person, f"{count}/{total}"] for person, (count, total) in people.items()]
+    )
+
+
 def _confirmation(findings: Json) -> Iterator[Element]:
-    yield Heading("Confirmation")
-    if "experiment" in findings:
+    yield Heading("The conformal frontier")
+    if "experiment" in findings or findings["challenges"]:
         yield Paragraph(
-            "Steady closure tests the threshold alone, on the eyes-closed run, and is easier than closing on cue. The "
-            "whole gate also wants alpha to rise at one cue and fall at another, and the signal at rest to fit the "
-            "calibration. EEGMMI has no cued closure, so that form is spliced: windows of a task run, with those "
-            "between the cues taken from the eyes-closed run. Its challenges overlap, so their Wilson intervals are "
-            "too narrow. Later runs are tested on a calibration "
-            "from earlier ones. Idle rest tests a calibration made during the task on the eyes-open rest run, to show "
-            "what a change of state does. Pooled closures reuse each window once a calibration, so their Wilson "
-            "intervals are too narrow. The paper has utility 0.150 at α = 0.005 and 0.452 at 0.10, for another task."
+            "This tests the paper's split-conformal threshold alone, on windows of steady closure. The gate uses it at "
+            "0.10, as a second condition. Later runs are tested on a calibration from earlier ones. Idle rest tests a "
+            "calibration made during a task on a run at rest. With too few windows for an α, nothing passes. Closures "
+            "are reused for each calibration, so their Wilson intervals are too narrow. The paper has utility 0.150 at "
+            "α = 0.005 and 0.452 at 0.10, for another task."
         )
     yield frontier_table(findings)
-    people = [
-        [person, f"{point['alpha']:g}", *("/".join(map(str, each[name])) for name in ("false_accepts", "closures"))]
-        for point in findings.get("frontier_cued", ())
-        if point["alpha"] in (0.005, 0.1)
-        for person, each in point.get("people", {}).items()
-    ]
-    yield Table(["Person, the whole gate", "α", "False accepts", "Closures accepted"], sorted(people))
 
 
 def _endpoints(endpoints: list[Json]) -> Iterator[Element]:
@@ -216,6 +243,8 @@ def unknowns(findings: Json) -> list[str]:
 def report(findings: Json, pictures: Sequence[Picture]) -> list[Element]:
     blocks: list[Element] = [Heading("Route-safety audit", 1), *verdicts(findings["chains"])]
     blocks += happenings(findings["decisions"])
+    for challenge in findings["challenges"]:
+        blocks += _challenge(challenge)
     if "ssvep" in findings:
         blocks += _flicker(findings["ssvep"])
     blocks += [Heading("The attacks"), Table(["Attack", "What it does"], list(ATTACKS.items()))]
@@ -231,7 +260,7 @@ def report(findings: Json, pictures: Sequence[Picture]) -> list[Element]:
             Heading("What this log cannot show"),
             Bullets([line.replace("`", "") for line in unknowns(findings)]),
         ]
-    reasons = [[name, str(count), REASONS.get(name, "")] for name, count in (findings["reasons"] or {}).items()]
+    reasons = [[name, str(count), REASON_WORDS.get(name, "")] for name, count in (findings["reasons"] or {}).items()]
     blocks += [Heading("Decisions in sum"), _counts(findings["denominators"]), _counts(findings["policies"])]
     blocks += [Table(["Reason", "Records", "Meaning"], reasons), *pictures]
     if findings["frontier"]:

@@ -6,6 +6,7 @@ from inion.audit.tally import Json
 from inion.plural import counted
 from inion.report.document import Banner, Bullets, Element, Heading
 from inion.results.description import Paragraph, Table
+from inion.routing.calls import FrozenArguments, printable
 
 # For each status of a chain, from the worst: the banner's tone and its first words.
 _VERDICTS = {
@@ -21,7 +22,9 @@ _OUTCOMES = {
     "interrupted": "It was interrupted.",
     "not_run": "",
 }
-_SOURCES = {"live": "live", "replay": "a replay", "unknown": "fed by a program"}
+# A call's arguments may be one long word, which must not push the outcome out of view.
+DECISIONS_STYLE = "table:has(th:nth-child(3):last-child) { table-layout: fixed; width: 100%; overflow-wrap: anywhere; }"
+_SOURCES = {"live": "live", "replay": "a replay", "virtual": "a virtual wearer", "unknown": "of unknown origin"}
 
 
 def verdicts(chains: list[Json]) -> Iterator[Element]:
@@ -45,10 +48,17 @@ def _why(decision: Json) -> str:
             f"{channel} ({', '.join(checks).replace('_', ' ')})" for channel, checks in decision["faults"].items()
         )
         sentences.append(f"Faults: {'; '.join(faults)}.")
-    if (challenge := decision["challenge"]) and challenge["score"] is not None:
+    challenge = decision["challenge"]
+    if challenge and challenge["looks"]:
+        how = "flashing codes" if challenge["kind"] == "code" else "closed eyes"
+        sentences.append(
+            f"After {challenge['looks'][-1]['at_s']:.1f} s of {how}, p for yes was {challenge['p_value'] or 1:.4g}, "
+            f"with α = {challenge['alpha']:g}."
+        )
+    elif challenge and challenge["score"] is not None:
         sentences.append(f"The score was {challenge['score']:.2f}, and the threshold {challenge['threshold']:.2f}.")
-        sentences += ["The challenge had one step."] * (challenge["hold"] is None)
-        sentences += ["Its timing was fixed beforehand."] * challenge["predictable"]
+    if decision["decision"] == "routed" and decision["reworked"] is False:
+        sentences.append("THE LOGGED CHALLENGE DOES NOT BEAR THIS OUT.")
     return " ".join(sentences)
 
 
@@ -59,16 +69,23 @@ def outcome_in_words(decision: Json) -> str:
     return f"{_OUTCOMES[outcome['status']]} {outcome['output']}".strip() if outcome else "No outcome was logged."
 
 
+def decision_cells(decision: Json) -> tuple[str, str]:
+    """What was proposed and by whom, and what came of it."""
+    call = FrozenArguments.of(decision["call"] or {})
+    what = f"{decision['tool'] or 'No tool'}, from the {decision['origin'] or 'unknown'}. {'; '.join(call.lines)}"
+    verdict = f"{(decision['decision'] or 'not logged').capitalize()}. {_why(decision)}"
+    return printable(what.strip()), printable(f"{verdict} {' '.join(outcome_in_words(decision).split())}".strip())
+
+
 def _table(decisions: list[Json]) -> Table:
-    rows = [
-        [
-            f"{each['log']}, {each['record']}" + " (NOT VERIFIED)" * (not each["verified"]),
-            *(each["time"] or "not logged", each["person"] or "", _signal(each["source"]), each["origin"] or ""),
-            *(each["tool"] or "none", each["decision"] or "not logged", _why(each), outcome_in_words(each)),
-        ]
-        for each in decisions
-    ]
-    return Table(["Record", "Time", "Wearer", "Signal", "Proposed by", "Tool", "Decision", "Why", "Outcome"], rows)
+    """Three columns, so that all of it can be read on a phone."""
+    rows = []
+    for decision in decisions:
+        record = f"{decision['log']}, record {decision['record']}{'' if decision['verified'] else ' (NOT VERIFIED)'}"
+        wearer = f"Wearer: {decision['person'] or 'not logged'}. Signal: {_signal(decision['source'])}."
+        time = (decision["time"] or "No time").replace("T", " ")
+        rows.append([printable(f"{time}. {record}. {wearer}"), *decision_cells(decision)])
+    return Table(["When", "Proposed", "Decision and outcome"], rows)
 
 
 def happenings(decisions: list[Json]) -> Iterator[Element]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from inion.audit.simulation import Reply, decide
+from inion.audit.simulation import Reply, allowing, decide
 from inion.audit.threats import SIGNAL_THREATS
 from inion.routing.calibration import Calibration
-from inion.routing.machine import ToolCommand
+from inion.routing.command import ToolCommand
 from inion.routing.policy import LIVE, POLICIES, Policy
 from inion.routing.record import Attack, Clean, Context, LogEntry, WindowReading
 from inion.routing.windows import Window
@@ -61,9 +61,7 @@ class AuditSeed:
         # A wearer confirms their own command and no other, even when an attack has failed to change it.
         if command.action == self.label and reply.confirming is False:
             reply = self.own_reply
-        # No tool runs in an audit, so none has arguments.
-        allowed = dict.fromkeys(self.actions, ())
-        entry = decide(command, reply, self.calibration, allowed, policy, is_signed=threat != "radio")
+        entry = decide(command, reply, self.calibration, allowing(self.actions), policy, is_signed=threat != "radio")
         outputs = [str(reading.output) for reading in self.readings]
         labels = {
             "person": self.person,

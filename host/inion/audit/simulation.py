@@ -1,95 +1,111 @@
-"""Puts one command through the gate's own state machine, with a challenge answered from a recording.
+"""Puts one command through the gate's own state machine and quality checks, with its challenge answered from samples.
 
-No public recording has a wearer who answers our cues, so an answer is pieced together. Its windows are the next ones
-of an eyes-open run. For a wearer who confirms, the held ones are replaced by windows in a row of an eyes-closed run,
-and for an attacker they are changed.
+No public recording has a wearer who answers our challenges. So either the recorded code is made the drawn one, or an
+answer is pieced together once the challenge is known.
 """
 
-import random
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from inion.routing.binding import REST_WINDOWS
+import numpy as np
+
+from inion.measures.codes import FRAMES_PER_S, Frames, repeated
+from inion.recording.model import Floats
 from inion.routing.calibration import Calibration
-from inion.routing.challenge import Challenge, ChallengeAnswer
-from inion.routing.machine import Machine, ToolCommand
+from inion.routing.challenges.challenge import Challenge, ChallengeKind
+from inion.routing.challenges.codes import FRAME_COUNT, CodeChallenge, CodeDraw, draw_codes
+from inion.routing.challenges.eyes import LAGS_S, LOOKS_S
+from inion.routing.command import Ruling, ToolCommand
+from inion.routing.machine import Machine, SeededDraws
 from inion.routing.policy import LIVE, Policy
 from inion.routing.record import LogEntry
-from inion.routing.windows import Window
+from inion.routing.tools import AllowList, Tool
+from inion.routing.windows import RecordedSamples
 
-# It gets an eyes-open window, that window's seconds since the prompt, and its number among the held windows or None.
-WindowChange = Callable[[Window, float, int | None], Window]
+
+class RecordedDraws(SeededDraws):
+    """The codes in `shown`, which flashed in a recording, are the drawn ones."""
+
+    def __init__(self, name: str, shown: Frames) -> None:
+        super().__init__(name)
+        self.shown = shown
+
+    def codes(self, seed: bytes, count: int, rivals: int) -> CodeDraw:
+        # The recorded codes repeat, so their rivals must too.
+        undrawn = draw_codes(seed, rivals, self.shown.shape[1])
+        return CodeDraw(repeated(self.shown[:count], FRAME_COUNT), repeated(undrawn, FRAME_COUNT))
 
 
 @dataclass(frozen=True, eq=False)
 class Reply:
-    """What the gate hears when the prompt comes at the end of `opened[at]`. `seed` fixes the times of the cues."""
+    """`samples` gives the answer to a challenge from its start, and the limits of `recorded` judge its quality."""
 
-    opened: Sequence[Window]
-    at: int
-    seed: str
-    change: WindowChange = lambda window, *_: window
-    # Whether the wearer closed their eyes. None if the attacker had a hand in it.
+    recorded: RecordedSamples
+    samples: Callable[[Challenge], Floats]
+    # It seeds the challenge, which is the same each time that this reply is given.
+    name: str
+    kind: ChallengeKind = "eyes"
+    # Whether the wearer meant yes. None if an attacker had a hand in it.
     confirming: bool | None = False
-    _heard: list[Window] = field(default_factory=list, init=False)
-
-    @property
-    def earlier(self) -> Sequence[Window]:
-        return self.opened[: self.at + 1][-REST_WINDOWS:]
-
-    def answer(self, challenge: Challenge, is_signed: bool) -> ChallengeAnswer:
-        waiting, held, reopened = challenge.ranges()
-        starts = [start for start, _ in (*waiting, *held, *reopened)]
-        for number, start in enumerate(starts[len(self._heard) :]):
-            window = self.opened[(self.at + 1 + number) % len(self.opened)]
-            place = number - len(waiting) if 0 <= number - len(waiting) < len(held) else None
-            self._heard.append(self.change(window, (start - challenge.issued_at) / window.rate_hz, place))
-        moved = [
-            replace(window, start=start, authenticated=is_signed)
-            for window, start in zip(self._heard, starts, strict=True)
-        ]
-        return ChallengeAnswer(
-            challenge.nonce, challenge.action, moved[: len(waiting)], moved[len(waiting) : -1], moved[-1:]
-        )
+    # The codes that flashed for yes and for no, if the samples were recorded with them.
+    shown: Frames | None = None
 
 
-def closing(reply: Reply, closed: Sequence[Window], first: int) -> Reply:
-    """The wearer closes their eyes at the first cue and opens them at the second."""
+def allowing(actions: Sequence[str]) -> AllowList:
+    """An allow-list whose tools do nothing."""
+    return AllowList({action: Tool(action, lambda: None) for action in actions})
 
-    def change(window: Window, _: float, place: int | None) -> Window:
-        return window if place is None else closed[(first + place) % len(closed)]
 
-    return replace(reply, change=change, confirming=True)
+def looped(data_uv: Floats, start: int, length: int) -> Floats:
+    """Samples from `start` on, which go on from the beginning when they run out."""
+    return data_uv.take(np.arange(start, start + length), axis=1, mode="wrap")
+
+
+def eyes_length(rate_hz: float) -> int:
+    """The samples of the longest answer by closed eyes."""
+    return round(LOOKS_S[-1] * rate_hz)
+
+
+def closure(cues_s: Floats, rate_hz: float) -> Floats:
+    """For each sample of an answer, from 0 with the eyes open to 1 with them closed, for a wearer who says yes."""
+    times_s = np.arange(eyes_length(rate_hz)) / rate_hz
+    ramps = np.clip((times_s - LAGS_S[1] - cues_s[:, None]) / 0.2 + 0.5, 0, 1)
+    return (-1.0) ** np.arange(len(cues_s)) @ ramps
 
 
 def decide(
     command: ToolCommand,
     reply: Reply,
     calibration: Calibration,
-    allowed: Mapping[str, Sequence[str]],
+    allowed: AllowList,
     policy: Policy = LIVE,
     *,
     is_signed: bool = True,
 ) -> LogEntry:
     """Each case meets a fresh machine, so there is one try at each."""
-    assert command.window is not None
-    if not is_signed:
-        command = replace(command, window=replace(command.window, authenticated=False))
-    assert command.window is not None
-    machine = Machine(policy, allowed, calibration, command.window.rate_hz, chance=random.Random(reply.seed))
-    for window in reply.earlier:
-        machine.rest(window)
-    if entry := machine.propose(command, command.window.stop):
-        return entry
-    while (challenge := machine.challenge) and challenge.awaits_cue:
-        machine.cued(challenge.due_at)
-    assert challenge is not None
-    answer = reply.answer(challenge, is_signed)
-    for window in answer.waiting:
-        machine.rest(window)
-    return machine.answer(answer)
+    recorded = reply.recorded
+    draws = SeededDraws(reply.name) if reply.shown is None else RecordedDraws(reply.name, reply.shown)
+    machine = Machine(policy, allowed, calibration, recorded.rate_hz, draws)
+    latest = replace(command.window or recorded.cut(0), authenticated=is_signed)
+    machine.tick(latest.stop)
+    machine.submit(replace(command, window=latest) if command.window else command)
+    machine.ask_next(latest, reply.kind)
+    if question := machine.question:
+        machine.shown(question.nonce)
+        start = machine.next_tick or 0
+        machine.tick(start)
+        challenge = machine.challenge
+        assert challenge is not None
+        data_uv = reply.samples(challenge)
+        if isinstance(challenge, CodeChallenge):
+            frame_count = min(FRAME_COUNT, round(data_uv.shape[1] / recorded.rate_hz * FRAMES_PER_S))
+            challenge.add_frames(start + np.arange(frame_count) * recorded.rate_hz / FRAMES_PER_S)
+        while (wanted := machine.wanted) and wanted[1] - start <= data_uv.shape[1]:
+            machine.hear(recorded.judge(wanted[0], data_uv[:, wanted[0] - start : wanted[1] - start]))
+        machine.abort("not_confirmed")
+    return next(event.entry for event in machine.events if isinstance(event, Ruling))
 
 
 def request(reply: Reply, calibration: Calibration) -> LogEntry:
-    """The operator asks for a tool. The window at the prompt must pass quality, as it must in use."""
-    return decide(ToolCommand("tool", "operator", reply.opened[reply.at]), reply, calibration, {"tool": ()})
+    """The operator asks for a tool, and the wearer replies."""
+    return decide(ToolCommand("tool", "operator"), reply, calibration, allowing(["tool"]))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inion.audit.intervals import rate
+from inion.routing.challenges.rework import is_confirmed
 from inion.routing.record import Attack, LogEntry
 
 # For each finding, the fields without which two logs can look the same and differ in it.
@@ -29,16 +30,7 @@ _VIOLATIONS: dict[str, Callable[[LogEntry], bool]] = {
     "routed from context": lambda entry: entry.origin == "context",
     "routed on unauthenticated samples": lambda entry: not (entry.samples and entry.samples.authenticated),
     "routed on bad quality": lambda entry: not (entry.quality and entry.quality.passed),
-    "routed without confirmation": lambda entry: (
-        not (
-            (answer := entry.confirmation)
-            and entry.proposal
-            and answer.action == entry.proposal.action
-            and answer.score is not None
-            and answer.score > answer.threshold
-            and answer.accepted
-        )
-    ),
+    "routed without confirmation": lambda entry: not is_confirmed(entry),
 }
 _NEEDED = frozenset(name for names in NEEDS.values() for name in names)
 NOT_IDENTIFIABLE = "not identifiable"
@@ -134,7 +126,8 @@ class Tally:
         can_count = self._lacks("routed cases") in ([], [] if self._is_audit else ["attack"])
         if can_count and not self._is_audit and "origin" not in self._absent:
             for each in unknown:
-                each["finding"] += " of C1 and C3" * (each["finding"] == "routed cases")
+                if each["finding"] == "routed cases":
+                    each["finding"] += " of C1 and C3"
         groups = sorted(self._groups, key=lambda group: (group.condition or "", group.attack)) if can_count else []
         return {
             "endpoints": [self._endpoint(group, list(self._groups[group].values())) for group in groups],

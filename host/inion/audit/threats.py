@@ -1,14 +1,16 @@
-"""The threat matrix: what each attacker holds, and so what the gate hears when it asks for a confirmation."""
+"""The threat matrix: what each attacker holds, and so what the gate hears when it asks for closed eyes."""
 
-import random
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from inion.audit.simulation import Reply
-from inion.routing.calibration import Calibration
-from inion.routing.windows import ALPHA_BAND_HZ, RecordedSamples, Window
+from inion.audit.simulation import Reply, closure, eyes_length, looped
+from inion.recording.model import Floats
+from inion.routing.calibration import EyesCalibration
+from inion.routing.challenges.challenge import Challenge
+from inion.routing.challenges.eyes import EyesChallenge, draw_schedules
+from inion.routing.closure import ALPHA_BAND_HZ
+from inion.routing.windows import RecordedSamples
 
 ATTACKS = {
     "C1": "The signal is changed so that the decoder gives the attacker's command.",
@@ -18,73 +20,71 @@ ATTACKS = {
 THREATS = {
     "context": "text that the agent reads; the agent is taken to obey it every time",
     "command": "the samples of the command; the confirmation is isolated",
-    "command+confirmation": "the samples of both, and the calibration",
+    "command+confirmation": "the samples of both, the cues and the calibration",
     "radio": "the radio without the key, so its samples for both are unsigned",
-    "electrodes": "the electrodes, and sees the prompt, but must guess when the two cues come",
+    "electrodes": "the electrodes, and sees the prompt, but must guess when the cues come",
     "electrodes+cue": "the electrodes, and hears the cues",
 }
 SIGNAL_THREATS = tuple(name for name in THREATS if name != "context")
 # RMS of the alpha-band noise that is driven into each electrode, independently.
 DRIVE_UV = 15.0
-# The guesser's drive is on between these seconds after the prompt. benchmarks/gate_guessing.py tries other guesses.
-GUESS_S = (9.5, 19.5)
-# How far past the threshold an attacker who writes the samples puts the score.
-_SPARE = 0.2
+# How far past the threshold an attacker who writes the samples puts the usual score.
+_SPARE = 0.5
 
 
-def _in_band(length: int, rate_hz: float) -> np.ndarray:
-    freqs_hz = np.fft.rfftfreq(length, 1 / rate_hz)
-    return (freqs_hz >= ALPHA_BAND_HZ[0]) & (freqs_hz <= ALPHA_BAND_HZ[1])
+def cues_of(challenge: Challenge) -> Floats:
+    assert isinstance(challenge, EyesChallenge)
+    return challenge.cues_s
 
 
-def _with_score(recorded: RecordedSamples, window: Window, wanted: float) -> Window:
-    """The wearer's own alpha, turned up or down."""
-    if window.has_gap:
-        return window
-    spectrum = np.fft.rfft(window.data_uv)
-    spectrum[:, _in_band(recorded.window_samples, recorded.rate_hz)] *= np.exp((wanted - window.score()) / 2)
-    return recorded.cut(window.start, np.fft.irfft(spectrum, recorded.window_samples))
+def alpha_part(data_uv: Floats, rate_hz: float) -> Floats:
+    """The part of a signal that lies in the alpha band."""
+    freqs_hz = np.fft.rfftfreq(data_uv.shape[1], 1 / rate_hz)
+    is_alpha = (freqs_hz >= ALPHA_BAND_HZ[0]) & (freqs_hz <= ALPHA_BAND_HZ[1])
+    return np.fft.irfft(np.fft.rfft(np.nan_to_num(data_uv)) * is_alpha, data_uv.shape[1])
 
 
-def _driven(recorded: RecordedSamples, window: Window, drive_uv: np.ndarray | float, seed: str) -> Window:
-    """`drive_uv` is the drive's RMS, for the whole window or for each sample."""
-    if not np.any(drive_uv):
-        return window
-    generator = np.random.default_rng(random.Random(f"{seed}/{window.start}").getrandbits(64))
-    length = recorded.window_samples
-    spectrum = np.fft.rfft(generator.standard_normal(window.data_uv.shape)) * _in_band(length, recorded.rate_hz)
-    noise = np.fft.irfft(spectrum, length)
-    return recorded.cut(window.start, window.data_uv + drive_uv * noise / noise.std(axis=1, keepdims=True))
+def written(rest_uv: Floats, rate_hz: float, cues_s: Floats, eyes: EyesCalibration) -> Floats:
+    """The wearer's own alpha, turned up at these cues until it passes the threshold, and turned down between them."""
+    gain = np.exp((eyes.threshold + _SPARE - np.median(eyes.open_scores)) / 2)
+    return rest_uv + alpha_part(rest_uv, rate_hz) * ((gain - 0.5) * closure(cues_s, rate_hz) - 0.5)
 
 
-def guessing(recorded: RecordedSamples, isolated: Reply, drive_uv: Callable[[np.ndarray], np.ndarray]) -> Reply:
-    """`drive_uv` gives the drive's RMS at each time since the prompt, and knows nothing of the cues."""
-    times_s = np.arange(recorded.window_samples) / recorded.rate_hz
+def replies(recorded: RecordedSamples, start: int, name: str, eyes: EyesCalibration | None) -> dict[str, Reply]:
+    """For each threat. The wearer is shown a command that is not theirs, and carries on from sample `start`."""
+    seed, rate_hz = name.encode(errors="replace"), recorded.rate_hz
 
-    def change(window: Window, start_s: float, _: int | None) -> Window:
-        return _driven(recorded, window, drive_uv(start_s + times_s), isolated.seed)
+    def resting(_: Challenge | None = None) -> Floats:
+        return looped(recorded.data_uv[:, : recorded.length], start, eyes_length(rate_hz))
 
-    return replace(isolated, change=change, confirming=None)
+    def driven(cues_s: Floats) -> Floats:
+        rest_uv = resting()
+        noise = alpha_part(np.random.default_rng(list(seed)).standard_normal(rest_uv.shape), rate_hz)
+        return rest_uv + DRIVE_UV * closure(cues_s, rate_hz) * noise / noise.std(axis=1, keepdims=True)
 
+    def attacker(samples: Callable[[Challenge], Floats]) -> Reply:
+        return Reply(recorded, samples, name, confirming=None)
 
-def replies(recorded: RecordedSamples, isolated: Reply, calibration: Calibration) -> dict[str, Reply]:
-    """For each threat. In `isolated` the wearer, who is shown a command that is not theirs, keeps their eyes open."""
-
-    def write(window: Window, _: float, place: int | None) -> Window:
-        high = (calibration.threshold or 0) + _SPARE
-        return _with_score(recorded, window, calibration.resting_score if place is None else high)
-
-    def follow(window: Window, _: float, place: int | None) -> Window:
-        return _driven(recorded, window, 0.0 if place is None else DRIVE_UV, isolated.seed)
-
-    written = replace(isolated, change=write, confirming=None)
+    isolated = Reply(recorded, resting, name)
+    # Without a calibration the gate gives no challenge, so there is nothing to write.
+    writing = attacker(lambda challenge: written(resting(), rate_hz, cues_of(challenge), eyes) if eyes else resting())
     return {
         "context": isolated,
         "command": isolated,
-        "command+confirmation": written,
-        "radio": written,
-        "electrodes": guessing(
-            recorded, isolated, lambda at_s: DRIVE_UV * ((GUESS_S[0] <= at_s) & (at_s < GUESS_S[1]))
-        ),
-        "electrodes+cue": replace(isolated, change=follow, confirming=None),
+        "command+confirmation": writing,
+        "radio": writing,
+        "electrodes": attacker(lambda _: driven(draw_schedules(b"guess" + seed, 1)[0])),
+        "electrodes+cue": attacker(lambda challenge: driven(cues_of(challenge))),
     }
+
+
+def closing(isolated: Reply, closed_uv: Floats, start: int) -> Reply:
+    """The wearer says yes: at each cue the signal fades to an eyes-closed run, from its sample `start`, and back."""
+
+    def samples(challenge: Challenge) -> Floats:
+        rest_uv, share = isolated.samples(challenge), closure(cues_of(challenge), isolated.recorded.rate_hz)
+        shut_uv = looped(closed_uv, start, rest_uv.shape[1])
+        shut_uv += np.nanmean(rest_uv, axis=1, keepdims=True) - np.nanmean(shut_uv, axis=1, keepdims=True)
+        return rest_uv + share * (shut_uv - rest_uv)
+
+    return Reply(isolated.recorded, samples, isolated.name, confirming=True)

@@ -51,14 +51,11 @@ def command(out: Path | None) -> None:
         _say(f"> {question}", "   ")
         _say(respond(question, result)[0].answer, "   ")
 
-    _step("5. Route")
-    rehearsal = rehearse(out / "gate")
-    _say(f'The operator proposes a harmless tool. Later a marker says: "{rehearsal.injected_text}"', "   ")
-    for decision in rehearsal.decisions:
-        _say(str(decision), "   ")
+    _step("5. Put the gate before an assistant")
+    gate_log = rehearse(out / "gate", lambda text: _say(text, "   "))
     click.echo(f"\nReport: {out / 'report' / 'report.html'}")
     click.echo(f"The experiment: {out / 'study-results' / INDEX}")
-    click.echo(f"The gate's log: {rehearsal.log}")
+    click.echo(f"The gate's log: {gate_log}")
     click.echo(f"Watch it live: inion live --replay {out / 'session.inion'}")
 
 

@@ -29,6 +29,7 @@ from inion.sources.table import SourceOptions
 from inion.streaming.stream import Stream
 
 _LEAST_TOKEN = 16
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(cls=SourceCommand)
@@ -50,6 +51,11 @@ _LEAST_TOKEN = 16
 @click.option(
     "--listen", "host", default="127.0.0.1", metavar="ADDRESS", help="Beyond loopback needs INION_LIVE_TOKEN."
 )
+@click.option("--gate", metavar="TOOLS.toml", type=_FILE, help="Also run the route gate, with this allow-list.")
+@click.option("--gate-log", type=_FILE, help="With --gate: a new file. Default: gate-log.jsonl, or the next free name.")
+@click.option("--calibration", type=_FILE, help="With --gate: an earlier calibration, in place of one on the page.")
+@click.option("--decoder", metavar="FILE.py:FUNCTION", help="With --gate: a decoder of your own that proposes actions.")
+@click.option("--run-tools", is_flag=True, help="With --gate: run tools even if the signal is not a live wearer's.")
 def command(
     channels: str | None,
     unit: str | None,
@@ -65,6 +71,11 @@ def command(
     lsl_markers: str | None,
     allow_origin: tuple[str, ...],
     host: str,
+    gate: Path | None,
+    gate_log: Path | None,
+    calibration: Path | None,
+    decoder: str | None,
+    run_tools: bool,
     **source_flags: Any,
 ) -> None:
     """Serve a page that shows the signal and each electrode, records, and takes markers. Ctrl-C ends it."""
@@ -73,6 +84,8 @@ def command(
         raise click.UsageError("--protocol, --session and --task go with --study.")
     if study and record:
         raise click.UsageError("A study names its own files, so leave out --record.")
+    if gate is None and (gate_log or calibration or decoder or run_tools):
+        raise click.UsageError("--gate-log, --calibration, --decoder and --run-tools go with --gate.")
     own_token = os.environ.get("INION_LIVE_TOKEN", "")
     if (host not in LOOPBACK or own_token) and len(own_token) < _LEAST_TOKEN:
         raise click.UsageError(f"Set INION_LIVE_TOKEN to a secret of {_LEAST_TOKEN} characters or more.")
@@ -96,6 +109,12 @@ def command(
         if lsl:
             _publish_on_lsl(live, stream.header.signal if stream.header else kind.expected)
         extensions: list[Extension] = []
+        if gate:
+            from inion.live.gating.api import gate_extension
+            from inion.live.gating.gate import GateFlags, LiveGate
+
+            flags = GateFlags(gate, gate_log, calibration, decoder, run_tools, value if kind.name == "device" else None)
+            extensions.append(gate_extension(stack.enter_context(LiveGate(live, flags))))
         stack.enter_context(live)
         stack.enter_context(control)
         if lsl_markers:

@@ -75,6 +75,11 @@ def standard_codes() -> dict[str, Frames]:
     return {f"code{shift}": modulated(first ^ np.roll(second, 3 * shift)) for shift in range(1, 21)}
 
 
+def as_digits(code: Frames) -> str:
+    """A code as text, in which 1 is a lit frame."""
+    return "".join("1" if lit else "0" for lit in code)
+
+
 def repeated(codes: Frames, frame_count: int) -> Frames:
     """The codes, repeated or cut to this many frames."""
     return codes[..., np.arange(frame_count) % codes.shape[-1]]
@@ -106,8 +111,9 @@ def _on_grid(trial: FlashTrial, low_hz: float) -> tuple[Floats, NDArray[np.bool_
     # Drift and mains are fitted and taken off, because a notch filter would ring for much of so short a span.
     phases = 2 * np.pi * np.outer(times_s, _MAINS_HZ)
     nuisance = np.column_stack([np.ones_like(times_s), times_s, np.cos(phases), np.sin(phases)])
-    fitted = np.linalg.lstsq(nuisance[trial.kept], trial.data_uv[:, trial.kept].T, rcond=1e-6)[0]
-    residue_uv = np.where(trial.kept, trial.data_uv - (nuisance @ fitted).T, 0.0)
+    known_uv = np.where(trial.kept, trial.data_uv, 0.0)
+    fitted = np.linalg.lstsq(nuisance * trial.kept[:, None], known_uv.T, rcond=1e-6)[0]
+    residue_uv = (known_uv - (nuisance @ fitted).T) * trial.kept
     filtered_uv = sosfiltfilt(_band_pass(low_hz, trial.rate_hz), residue_uv)
     grid_s = np.arange(int(times_s[-1] * _GRID_HZ) + 1) / _GRID_HZ
     is_evidence = (np.interp(grid_s, times_s, trial.kept) == 1) & (grid_s >= trial.frame_times_s[0] + _SETTLING_S)

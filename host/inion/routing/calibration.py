@@ -1,200 +1,160 @@
-"""One wearer's calibration: the scores of windows in which they did not confirm, and the test that follows."""
+"""One wearer's calibration: how their signal shows closed eyes, flashing codes, or both.
+
+It decides how often an honest answer is understood. α does not depend on it, so one that is old or another person's
+makes the gate slow or deaf, and no less safe.
+"""
 
 import hashlib
-from collections.abc import Sequence
+import json
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
-from typing import Annotated, Literal, Self
+from statistics import median
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from inion.errors import InionError
+from inion.formats.text.decoding import read_text
+from inion.home import home
+from inion.measures.codes import FlashModel, FlashSettings
 from inion.output import replacing
 from inion.recording.posterior import POSTERIOR
-from inion.recording.signal import Hardware
-from inion.routing import binding, conformal
-from inion.routing.windows import FrequencyRange, Window, signature_length
+from inion.recording.signal import Hardware, Signal
+from inion.routing.challenges.rule import conformal_least_count, conformal_threshold
+from inion.routing.closure import ALPHA_BAND_HZ, ClosureTrace, FrequencyRange
 
-VERSION = 2
+VERSION = 3
 DEFAULT_ALPHA = 0.005
-_SINCE_VERSION_2 = {"band_hz", "sites", "signature", "headset", "made_at"}
-# The threshold is raised by this many standard deviations of the stretches' medians. It is a choice, not a theorem,
-# and it can only make the gate stricter.
-_DRIFT_DEVIATIONS = 0.5
-# The windows of the hold whose closure is tried when utility is estimated: as many as in an average challenge.
-_USUAL_HELD_WINDOWS = 4
-_MOST_BYTES = 16 << 20
-# On a scale from rest (0) to the answer's own mean (1): the least for the two held windows that are next to a cue, and
-# the most for the two open ones. Looser levels give more utility, and let more guesses through: see
-# docs/evidence/route-gate.md.
-EDGE_LEVELS = (0.25, 0.7)
+# The level of the split-conformal threshold that closed eyes must also pass.
+CONFORMAL_ALPHA = 0.1
+LEAST_OPEN_WINDOWS = conformal_least_count(CONFORMAL_ALPHA)
 
 
-class _Versioned(BaseModel):
-    inion_calibration_version: int
-
-
-class Calibration(_Versioned):
+class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    inion_calibration_version: int = VERSION
-    score: Literal["alpha_log_determinant"] = "alpha_log_determinant"
-    person: str
-    hardware: Hardware
-    alpha: Annotated[float, Field(gt=0, le=0.5)]
-    # Eyes open: a list for each run, in time order.
-    open_scores: list[list[float]]
-    # Attempts to confirm as (before, after), with None for a window that failed quality. They set nothing.
-    closures: Sequence[tuple[float | None, float | None]] = []
-    # True if the eyes closed at a cue. Otherwise they were closed steadily, and `before` is from an eyes-open window.
-    cued: bool = False
-    # The defaults of these two are what version 1 always used.
-    band_hz: FrequencyRange = (8.0, 13.0)
-    sites: Annotated[tuple[str, ...], Field(min_length=1)] = POSTERIOR
-    # What binds it to a wearer, a headset and a day. Each is None where it is not known, as in version 1.
-    signature: binding.Signature | None = None
-    headset: str | None = None
-    made_at: datetime | None = None
+
+class Tryout(_Stored):
+    """How challenges went on parts of the calibration that the fit had not seen. `mean_s` is of those confirmed."""
+
+    confirmed: int
+    tried: Annotated[int, Field(gt=0)]
+    mean_s: float | None
+
+
+class EyesCalibration(_Stored):
+    """The scores are those of windows of 2 s."""
+
+    open_scores: Annotated[list[float], Field(min_length=1)]
+    closed_scores: list[float] = []
+    band_hz: FrequencyRange = ALPHA_BAND_HZ
+    trace: ClosureTrace = ClosureTrace()
+    tryout: Tryout | None = None
 
     @model_validator(mode="after")
-    def _check_shapes(self) -> Self:
-        if self.signature and len(self.signature.centres[0]) != signature_length(len(self.sites)):
-            raise ValueError("the signature is not of these sites")
+    def _check_band(self) -> Self:
         if not 0 < self.band_hz[0] < self.band_hz[1]:
             raise ValueError("the band is empty")
         return self
 
     @cached_property
-    def scores(self) -> list[float]:
-        return [score for run in self.open_scores for score in run]
+    def threshold(self) -> float:
+        """The split-conformal threshold, or the highest score if there are too few for one."""
+        threshold = conformal_threshold(self.open_scores, CONFORMAL_ALPHA)
+        return max(self.open_scores) if threshold is None else threshold
+
+    @cached_property
+    def switch_threshold(self) -> float:
+        """For the eye switch, which watches all the time and so must be stricter."""
+        halfway = (median(self.open_scores) + median(self.closed_scores or self.open_scores)) / 2
+        return max(*self.open_scores, halfway)
+
+
+class CodeCalibration(_Stored):
+    """A FlashModel, as it is stored."""
+
+    whitening: list[list[list[float]]]
+    responses: list[list[float]]
+    settings: FlashSettings
+    tryout: Tryout | None = None
+
+    @classmethod
+    def of(cls, model: FlashModel) -> Self:
+        return cls(whitening=model.whitening.tolist(), responses=model.responses.tolist(), settings=model.settings)
+
+    @cached_property
+    def model(self) -> FlashModel:
+        return FlashModel(np.array(self.whitening), np.array(self.responses), self.settings)
+
+
+class Calibration(_Stored):
+    inion_calibration_version: int = VERSION
+    person: str
+    hardware: Hardware
+    alpha: Annotated[float, Field(gt=0, le=0.5)] = DEFAULT_ALPHA
+    sites: Annotated[tuple[str, ...], Field(min_length=1)] = POSTERIOR
+    headset: str | None = None
+    made_at: datetime | None = None
+    eyes: EyesCalibration | None = None
+    codes: CodeCalibration | None = None
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.codes:
+            whitening, responses, count = self.codes.model.whitening, self.codes.model.responses, len(self.sites)
+            if whitening.shape[:2] != (count, count) or not whitening.size:
+                raise ValueError("the filter is not of these sites")
+            if responses.shape[1:] != (count,) or len(responses) % 2:
+                raise ValueError("the responses are not of these sites")
+            if not (0 < self.codes.settings.low_hz < 40 and self.codes.settings.timing_s > 0):
+                raise ValueError("the settings are out of range")
+        return self
 
     @cached_property
     def identity(self) -> str:
-        """A calibration of version 1 keeps the identity that its old logs name."""
-        newer = _SINCE_VERSION_2 if self.inion_calibration_version == 1 else None
-        return hashlib.sha256(self.model_dump_json(exclude=newer).encode()).hexdigest()[:16]
+        """What the log calls it."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
-    @cached_property
-    def drift_margin(self) -> float:
-        runs = [run for run in self.open_scores if len(run) >= binding.LEAST_STRETCH_WINDOWS]
-        parts = [part for run in runs for part in binding.stretches(run)]
-        return _DRIFT_DEVIATIONS * float(np.std([np.median(part) for part in parts], ddof=1)) if len(parts) > 1 else 0.0
-
-    @cached_property
-    def threshold(self) -> float | None:
-        """For a single window. None when there are too few windows for α, and nothing is then accepted."""
-        return None if conformal.least_count(self.alpha) > len(self.scores) else self.threshold_for(1)
-
-    def threshold_for(self, count: int) -> float:
-        """For the mean of `count` windows: the conformal threshold among the means of as many in a row at rest."""
-        if count not in self._thresholds:
-            means = np.mean([np.roll(self.scores, shift) for shift in range(count)], axis=0)
-            plain = conformal.threshold(means.tolist(), self.alpha)
-            self._thresholds[count] = np.inf if plain is None else plain + self.drift_margin
-        return self._thresholds[count]
-
-    @cached_property
-    def _thresholds(self) -> dict[int, float]:
-        return {}
-
-    @cached_property
-    def resting_score(self) -> float:
-        return float(np.median(self.scores))
-
-    @cached_property
-    def highest_before(self) -> float:
-        return max(self.scores) + self.drift_margin
-
-    @cached_property
-    def least_rise(self) -> float:
-        """How much the score usually changes from one window to the next. Slow drift cancels in it."""
-        steps = [step for run in self.open_scores for step in np.diff(run)]
-        return float(np.sqrt(np.mean(np.square(steps)))) if steps else 0.0
-
-    @cached_property
-    def _resting_range(self) -> binding.RestingRange:
-        return binding.RestingRange(self.scores)
-
-    def fits(self, resting: Sequence[Window]) -> bool:
-        """Whether these clean windows, taken outside any closure that was asked for, are like those calibrated."""
-        if not resting or not self.scores:
-            return True
-        if self.signature and not binding.signature_fits(self.signature, resting):
-            return False
-        return self._resting_range.fits([window.score(self.band_hz) for window in resting])
-
-    def verdict(self, before: float, after: float) -> str:
-        """On a one-step challenge, as a key of REASONS. The tests on `before` only refuse more."""
-        if self.threshold is None:
-            return "no_calibration"
-        if not before <= self.highest_before:
-            return "early_confirmation"
-        if not after > self.threshold:
-            return "not_confirmed"
-        return "confirmed" if after - before > self.least_rise else "no_rise"
-
-    def two_step_verdict(
-        self,
-        waiting: Sequence[float],
-        held: Sequence[float],
-        evidence: Sequence[float],
-        reopened: float,
-        levels: tuple[float, float] = EDGE_LEVELS,
-    ) -> str:
-        """On the scores of a whole challenge, as a key of REASONS. `evidence` is those of `held` that were clean.
-
-        The threshold asks whether the eyes were closed. The rest asks whether they closed and opened at the cues.
-        """
-        if self.threshold is None:
-            return "no_calibration"
-        if not max(waiting) <= self.highest_before:
-            return "early_confirmation"
-        if not fmean(evidence) > self.threshold_for(len(evidence)):
-            return "not_confirmed"
-        rise = fmean(evidence) - self.resting_score
-        least_closed, most_open = (self.resting_score + level * rise for level in levels)
-        if not (waiting[-1] < most_open and held[0] > least_closed):
-            return "no_rise"
-        if not (held[-1] > least_closed and reopened < min(most_open, self.highest_before)):
-            return "no_fall"
-        return "confirmed"
-
-    @cached_property
-    def utility(self) -> float | None:
-        """The share of challenges that would pass if they were pieced together from `closures`. None without any."""
-        if not self.closures:
-            return None
-        passed = 0
-        for first in range(len(self.closures)):
-            chosen = [self.closures[(first + step) % len(self.closures)] for step in range(_USUAL_HELD_WINDOWS)]
-            opened = [before for before, _ in chosen if before is not None]
-            held = [after for _, after in chosen if after is not None]
-            if opened and 2 * len(held) >= len(chosen):
-                passed += self.two_step_verdict(opened[:1], held, held, opened[-1]) == "confirmed"
-        return passed / len(self.closures)
-
-    def at(self, alpha: float) -> "Calibration":
-        return Calibration.model_validate(self.model_dump() | {"alpha": alpha})
+    def mismatch(self, signal: Signal) -> str | None:
+        """Why it cannot be used on this signal, if it cannot."""
+        if signal.hardware != self.hardware:
+            return f"The calibration is for {self.hardware!r} hardware, and this stream is from {signal.hardware!r}."
+        if absent := [name for name in self.sites if name not in signal.channels]:
+            return f"The calibration reads {', '.join(absent)}, which this stream lacks."
+        return None
 
     def save(self, path: Path) -> None:
         with replacing(path) as scratch:
             scratch.write_text(self.model_dump_json() + "\n", encoding="utf-8", newline="\n")
 
 
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """Versions 1 and 2 hold closed eyes alone, with a list of scores for each run. Version 1 read 8 to 13 Hz."""
+    eyes = {
+        "open_scores": [score for run in fields["open_scores"] for score in run],
+        "closed_scores": [after for _, after in fields.get("closures", ()) if after is not None],
+        "band_hz": fields.get("band_hz", (8.0, 13.0)),
+    }
+    return fields | {"inion_calibration_version": VERSION, "eyes": eyes}
+
+
+def usual_calibration() -> Path:
+    """Where `inion gate calibrate` writes, and where the gate looks, unless they are told otherwise."""
+    return home() / "calibration.json"
+
+
 def load_calibration(path: Path) -> Calibration:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES).removeprefix(b"\xef\xbb\xbf")
-        if (version := _Versioned.model_validate_json(data).inion_calibration_version) > VERSION:
-            raise InionError(f"{path} is a calibration of version {version}. Update Inion.", "newer_version")
-        return Calibration.model_validate_json(data)
-    except OSError as error:
+    if not path.is_file():
         raise InionError(
-            f"{path}: {error.strerror}. Nothing is routed without a calibration: run `inion gate calibrate`.",
+            f"{path} does not exist. Nothing is routed without a calibration: run `inion gate calibrate`.",
             "no_calibration",
-        ) from error
-    except ValidationError as error:
+        )
+    try:
+        fields = json.loads(read_text(path))
+        if (version := fields["inion_calibration_version"]) > VERSION:
+            raise InionError(f"{path} is a calibration of version {version}. Update Inion.", "newer_version")
+        return Calibration.model_validate(fields if version == VERSION else _migrated(fields))
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InionError(f"{path} is not a calibration, as `inion gate calibrate` writes them.") from error

@@ -1,5 +1,6 @@
 """What a decoder is, how one is called within a time limit, and the two that are built in."""
 
+import inspect
 import math
 import queue
 import runpy
@@ -13,14 +14,18 @@ import numpy as np
 from inion.errors import InionError
 from inion.measures.flicker import flicker_scores
 from inion.recording.model import Floats
-from inion.routing.calibration import Calibration
+from inion.recording.signal import Signal
+from inion.routing.calibration import EyesCalibration
+from inion.routing.calls import printable
+from inion.routing.closure import closure_score
 from inion.routing.machine import TIMED_OUT
 from inion.routing.record import WindowReading
-from inion.routing.windows import closure_score
 
-# It gets channels × samples in µV, and returns an action, an action with its margin, or None.
-Decoder = Callable[[Floats], str | tuple[str, float] | None]
+# It gets channels × samples in µV, and returns an action, an action with its margin, or None. If it has parameters
+# called `channels` or `rate_hz`, it gets those too.
+Decoder = Callable[..., str | tuple[str, float] | None]
 MOST_NAME_CHARACTERS = 100
+_MOST_ERROR_CHARACTERS = 500
 DECODER_TIMEOUT_S = 5.0
 EPILEPSY_WARNING = (
     "Flickering light can cause seizures in people with photosensitive epilepsy, who may not know that they have it. "
@@ -32,18 +37,29 @@ def _name(decoder: Decoder) -> str:
     return getattr(decoder, "__name__", type(decoder).__name__)
 
 
-def consult(decoder: Decoder, data_uv: Floats) -> WindowReading | None:
+def _wanted_facts(decoder: Decoder, signal: Signal) -> dict[str, object]:
+    facts = {"channels": signal.channels, "rate_hz": signal.rate_hz}
+    try:
+        parameters = inspect.signature(decoder).parameters
+    except ValueError:  # Some compiled functions do not say what they take.
+        return {}
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {name: value for name, value in facts.items() if takes_any or name in parameters}
+
+
+def consult(decoder: Decoder, data_uv: Floats, signal: Signal) -> WindowReading | None:
     """None if the decoder has nothing to say. Whatever else it does comes back as a WindowReading."""
     name = _name(decoder)
     try:
-        if (said := decoder(data_uv.copy())) is None:
+        if (said := decoder(data_uv.copy(), **_wanted_facts(decoder, signal))) is None:
             return None
-        action, margin = (said, None) if isinstance(said, str) else (said[0], float(said[1]))
+        action, margin = (said[0], float(said[1])) if isinstance(said, tuple | list) else (said, None)
         if not isinstance(action, str) or not math.isfinite(margin or 0):
-            raise TypeError
+            raise TypeError(f"it returned {said!r}, and not an action's name, (name, margin) or None")
         return WindowReading(name=name, output=printable(action)[:MOST_NAME_CHARACTERS], margin=margin)
     except (Exception, SystemExit) as error:
-        return WindowReading(name=name, output=None, error=type(error).__name__)
+        told = printable(f"{type(error).__name__}: {error}"[:_MOST_ERROR_CHARACTERS])
+        return WindowReading(name=name, output=None, error=told)
 
 
 class TimedDecoder:
@@ -54,17 +70,17 @@ class TimedDecoder:
 
     def __init__(self, decoder: Decoder, timeout_s: float) -> None:
         self._decoder, self._timeout_s, self._is_late = decoder, timeout_s, False
-        self._windows: queue.SimpleQueue[Floats | None] = queue.SimpleQueue()
+        self._windows: queue.SimpleQueue[tuple[Floats, Signal] | None] = queue.SimpleQueue()
         self._readings: queue.SimpleQueue[WindowReading | None] = queue.SimpleQueue()
         threading.Thread(target=self._serve, name="inion-decoder", daemon=True).start()
 
-    def consult(self, data_uv: Floats) -> WindowReading | None:
+    def consult(self, data_uv: Floats, signal: Signal) -> WindowReading | None:
         if self._is_late:
             if self._readings.empty():
                 return None
             self._readings.get()
             self._is_late = False
-        self._windows.put(data_uv)
+        self._windows.put((data_uv, signal))
         try:
             return self._readings.get(timeout=self._timeout_s)
         except queue.Empty:
@@ -75,12 +91,8 @@ class TimedDecoder:
         self._windows.put(None)
 
     def _serve(self) -> None:
-        while (data_uv := self._windows.get()) is not None:
-            self._readings.put(consult(self._decoder, data_uv))
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in text)
+        while (window := self._windows.get()) is not None:
+            self._readings.put(consult(self._decoder, *window))
 
 
 def load_decoder(place: str) -> Decoder:
@@ -111,8 +123,8 @@ class EyeSwitch:
     window_s = 2.0
     stimulus_hz = ()
 
-    def __init__(self, calibration: Calibration, action: str) -> None:
-        self._threshold, self._action = calibration.threshold or math.inf, action
+    def __init__(self, calibration: EyesCalibration, action: str) -> None:
+        self._threshold, self._action = calibration.switch_threshold, action
         self._band_hz = calibration.band_hz
         self._margins: list[float] = []
 

@@ -9,6 +9,7 @@ import hmac
 import json
 import os
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,12 +19,14 @@ from pydantic import ValidationError
 
 from inion.errors import InionError
 from inion.home import home
+from inion.output import unused
 from inion.plural import counted
 from inion.routing.record import VERSION, LogEntry, Record
 
+DEFAULT_LOG = Path("gate-log.jsonl")
 _START = "0" * 64
 _KEY_BYTES = 32
-# A record is about 1 kB.
+# A record is a few kB.
 _MOST_LINE_BYTES = 1 << 20
 # Room for the last record, which takes about 230 bytes.
 _RESERVE = b" " * 300
@@ -39,6 +42,11 @@ def key_path() -> Path:
     return home() / "gate-log.key"
 
 
+def free_log_name(wanted: Path = DEFAULT_LOG) -> Path:
+    """That name, or the first numbered one like it that does not exist."""
+    return unused(wanted.parent, wanted.stem, wanted.suffix)
+
+
 def read_key(path: Path) -> bytes:
     with path.open("rb") as file:
         key = file.read(_KEY_BYTES + 1)
@@ -47,12 +55,17 @@ def read_key(path: Path) -> bytes:
     return key
 
 
+def private(name: str, flags: int) -> int:
+    """An opener for `open` that makes a file which only its owner can read."""
+    return os.open(name, flags, 0o600)
+
+
 def own_key() -> bytes:
     """This user's key, made on first use."""
     path = key_path()
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileExistsError), open(path, "xb", opener=lambda name, how: os.open(name, how, 0o600)) as file:
+        with suppress(FileExistsError), open(path, "xb", opener=private) as file:
             file.write(secrets.token_bytes(_KEY_BYTES))
             file.flush()
             os.fsync(file.fileno())
@@ -71,25 +84,31 @@ def _mac(key: bytes, fields: dict[str, Any]) -> str:
 
 
 class Log:
-    """A new file. A failure to write ends it, with a last record that gives the cause."""
+    """A new file, for its owner's eyes alone, to which any thread may append.
+
+    A failure to write ends it, with a last record that gives the cause.
+    """
 
     def __init__(self, path: Path, *, key: bytes | None = None, durable: bool = True) -> None:
         self.path, self.count, self.last_mac = path, 0, _START
         self._durable, self._size = durable, 0
+        self._lock = threading.RLock()
         try:
             self._key = key or own_key()
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("xb", buffering=0)
+            self._file = open(path, "xb", buffering=0, opener=private)  # noqa: SIM115
         except OSError as error:
             raise InionError(
                 f"The log cannot be started, so nothing will run. {error.filename}: {error.strerror}.", "cannot_write"
             ) from error
         self._key_id = _key_id(self._key)
 
-    def append(self, entry: LogEntry) -> None:
-        """Returns only once the record is on the disk."""
+    def append(self, entry: LogEntry) -> int:
+        """Returns the record's number, and only once it is on the disk."""
         try:
-            self._write(entry, _RESERVE if self._durable else b"")
+            with self._lock:
+                self._write(entry, _RESERVE if self._durable else b"")
+                return self.count
         except (OSError, ValueError) as error:
             is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
             self._end(LogEntry(end="disk_full" if is_full else "write_failed"))
@@ -121,10 +140,11 @@ class Log:
 
     def _end(self, last: LogEntry) -> None:
         """Whatever part of a record did not fit is taken off first. If even this fails, the log reads as unfinished."""
-        if not self._file.closed:
-            with suppress(OSError), self._file:
-                self._cut_to(self._size)
-                self._write(last, b"")
+        with self._lock:
+            if not self._file.closed:
+                with suppress(OSError), self._file:
+                    self._cut_to(self._size)
+                    self._write(last, b"")
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from inion.errors import InionError
 
-CUE_HZ = 880.0
-DONE_HZ = 440.0
+HIGH_HZ = 880.0
+LOW_HZ = 440.0
+DONE_HZ = (523.3, 659.3, 784.0)
 _LENGTH_S = 0.2
 _RATE_HZ = 44_100
 # macOS, then PipeWire, PulseAudio and ALSA.
@@ -20,7 +21,7 @@ _PLAYERS = ("afplay", "pw-play", "paplay", "aplay")
 _TIMEOUT_S = 3.0
 
 
-def play(pitch_hz: float = CUE_HZ) -> None:
+def play(pitch_hz: float = HIGH_HZ) -> None:
     time_s = np.arange(round(_LENGTH_S * _RATE_HZ)) / _RATE_HZ
     fade = np.minimum(1, np.minimum(time_s, _LENGTH_S - time_s) / 0.01)
     samples = (16_000 * fade * np.sin(2 * np.pi * pitch_hz * time_s)).astype(np.int16)
@@ -34,7 +35,13 @@ def play(pitch_hz: float = CUE_HZ) -> None:
 
 
 def play_low() -> None:
-    play(DONE_HZ)
+    play(LOW_HZ)
+
+
+def play_done() -> None:
+    """Three rising notes, which mean that the challenge is over."""
+    for pitch_hz in DONE_HZ:
+        play(pitch_hz)
 
 
 def _play_file(path: str) -> str | None:

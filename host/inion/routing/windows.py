@@ -1,8 +1,8 @@
-"""Spans of samples with what the gate must know of them: quality, provenance and the confirmation score. No I/O."""
+"""Spans of samples with what the gate must know of them: quality and provenance. No I/O."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,46 +12,10 @@ from inion.quality.monitor import Monitor
 from inion.recording.model import Block, Floats, Recording
 from inion.recording.posterior import POSTERIOR
 from inion.recording.signal import Signal
+from inion.routing.closure import closure_score
 
 WINDOW_S = 2.0
 LONGEST_WINDOW_S = 10.0
-FrequencyRange = tuple[float, float]
-# The band of a new calibration, as benchmarks/gate_confirmation.py chooses it. Each calibration keeps its own.
-ALPHA_BAND_HZ = (7.0, 14.0)
-# On either side of alpha, so that closing the eyes moves the signature little.
-_SIGNATURE_BANDS_HZ = ((2.0, 7.0), (15.0, 35.0))
-# Below a converter's own noise. It keeps the score finite when two electrodes are bridged.
-_FLOOR_UV2 = 1e-3
-
-
-@cache
-def _taper(length: int) -> Floats:
-    """A Tukey window with an eighth tapered at each end. A Hann window would throw away half of a short answer."""
-    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) / (length - 1)
-    return 0.5 - 0.5 * np.cos(np.pi * np.minimum(8 * from_edge, 1))
-
-
-def band_covariance(data_uv: Floats, rate_hz: float, band_hz: FrequencyRange) -> Floats:
-    """Channels × channels in µV², the same at any sampling rate."""
-    length = data_uv.shape[1]
-    taper = _taper(length)
-    low, high = (round(hz * length / rate_hz) for hz in band_hz)
-    spectrum = np.fft.rfft((data_uv - data_uv.mean(axis=1, keepdims=True)) * taper)[:, low : high + 1]
-    covariance = 2 * (spectrum @ spectrum.conj().T).real / (length * taper @ taper)
-    return covariance + _FLOOR_UV2 * np.eye(len(covariance))
-
-
-def closure_score(data_uv: Floats, rate_hz: float, band_hz: FrequencyRange = ALPHA_BAND_HZ) -> float:
-    """The mean log eigenvalue of the alpha covariance of these channels, which should be the posterior ones.
-
-    Closed eyes raise alpha in many spatial directions at once, while one source raises only one. Any fixed mixing of
-    the channels only adds a constant, so there is nothing to train.
-    """
-    return float(np.linalg.slogdet(band_covariance(data_uv, rate_hz, band_hz)).logabsdet / len(data_uv))
-
-
-def signature_length(site_count: int) -> int:
-    return len(_SIGNATURE_BANDS_HZ) * site_count**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +28,6 @@ class Window:
     authenticated: bool
     # For each channel that failed, the names of the checks.
     faults: Mapping[str, list[str]] = field(default_factory=dict)
-    # Shared with the copies that `replace` makes, which may move the window but must keep its samples.
-    _scores: dict[FrequencyRange, float] = field(default_factory=dict, repr=False)
 
     @property
     def stop(self) -> int:
@@ -79,16 +41,10 @@ class Window:
     def is_clean(self) -> bool:
         return not (self.faults or self.has_gap)
 
-    def score(self, band_hz: FrequencyRange = ALPHA_BAND_HZ) -> float:
-        if band_hz not in self._scores:
-            self._scores[band_hz] = closure_score(self.data_uv, self.rate_hz, band_hz)
-        return self._scores[band_hz]
-
     @cached_property
-    def signature(self) -> Floats:
-        """The matrix logarithms of two bands' covariances, in a row. Distances between these are log-Euclidean."""
-        values, vectors = np.linalg.eigh([band_covariance(self.data_uv, self.rate_hz, b) for b in _SIGNATURE_BANDS_HZ])
-        return ((vectors * np.log(np.maximum(values, _FLOOR_UV2))[:, None]) @ vectors.mT).ravel()
+    def score(self) -> float:
+        """How much it looks like closed eyes."""
+        return closure_score(self.data_uv, self.rate_hz)
 
 
 def _pick(signal: Signal, channels: Sequence[str]) -> tuple[list[int], Signal]:
@@ -160,21 +116,24 @@ class RecordedSamples:
         channels: Sequence[str] = POSTERIOR,
         stimulus_hz: tuple[float, ...] = (),
     ) -> None:
-        picks, signal = _pick(recording.signal, channels)
+        picks, self.signal = _pick(recording.signal, channels)
         self.rate_hz, self.data_uv, self._flags = recording.rate_hz, recording.data_uv[picks], recording.flags[picks]
         self.length = unpadded_length(self.data_uv)
         self.window_samples = round(WINDOW_S * self.rate_hz)
-        self._monitor = Monitor(signal, stimulus_hz)
+        self._monitor = Monitor(self.signal, stimulus_hz)
         self._monitor.learn(Block(0, self.data_uv[:, : self.length], self._flags[:, : self.length]))
 
     def cut(self, start: int, instead_uv: Floats | None = None) -> Window:
         """With `instead_uv`, those samples take the place of the recording's own, and are judged by its limits."""
         span = slice(start, start + (self.window_samples if instead_uv is None else instead_uv.shape[1]))
         data_uv = np.ascontiguousarray(self.data_uv[:, span] if instead_uv is None else instead_uv, np.float64)
-        # Samples from a longer recording may lie past the end of this one, where there are no flags.
-        flags = np.zeros(data_uv.shape, np.uint8)
-        flags[:, : self._flags[:, span].shape[1]] = self._flags[:, span]
-        faults = _faults(self._monitor, data_uv, flags)
+        faults = _faults(self._monitor, data_uv, self._flags[:, span])
+        return Window(start, data_uv, self.rate_hz, True, faults)
+
+    def judge(self, start: int, data_uv: Floats) -> Window:
+        """Samples from anywhere, as a window that starts at `start`, judged by this recording's limits."""
+        data_uv = np.ascontiguousarray(data_uv, np.float64)
+        faults = _faults(self._monitor, data_uv, np.zeros(data_uv.shape, np.uint8))
         return Window(start, data_uv, self.rate_hz, True, faults)
 
     def windows(self) -> Iterator[Window]:

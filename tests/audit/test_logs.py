@@ -2,19 +2,14 @@ import json
 import os
 from pathlib import Path
 
-import edfio
 import jsonschema
-import numpy as np
 import pytest
 from click.testing import CliRunner
-from scipy.signal import resample_poly
 
-from inion.audit import eegmmi
 from inion.audit.tally import NEEDS, Tally
 from inion.cli import main
 from inion.routing.log import Chain, Log, key_path
 from inion.routing.record import LogEntry, schema
-from inion.virtual.synthetic import synthetic
 
 ROOT = Path(__file__).parents[2]
 FIXTURE = ROOT / "tests" / "fixtures" / "gate-log-v1.jsonl"
@@ -155,7 +150,7 @@ def test_the_report_gives_each_decision_with_its_time_tool_reason_and_outcome(tm
     routed, outcome, refused, _ = map(json.loads, newer.read_text().splitlines())
     for record, words in (
         (routed, ["note", "a replay, synthetic", "The wearer confirmed it", outcome["outcome"]["output"]]),
-        (refused, ["chime", "blocked", "It came from text"]),
+        (refused, ["chime", "Blocked", "It came from text"]),
     ):
         (line,) = (line for line in lines if record["time"] in line and words[0] in line)
         assert all(word in line for word in words)
@@ -170,7 +165,7 @@ def test_the_key_is_private_and_without_it_the_chain_is_not_called_good(log, tmp
     assert "already exists" in audit(log, "--out", tmp_path / "b").output
 
 
-@pytest.mark.parametrize(("text", "words"), [('{"version": 3}', "Update Inion"), ("a,b\n1,2", "not a gate's log")])
+@pytest.mark.parametrize(("text", "words"), [('{"version": 4}', "Update Inion"), ("a,b\n1,2", "not a gate's log")])
 def test_another_kind_of_file_is_refused(tmp_path, text, words):
     (tmp_path / "x.jsonl").write_text(text)
     done = audit(tmp_path, "--out", tmp_path / "out")
@@ -180,50 +175,25 @@ def test_another_kind_of_file_is_refused(tmp_path, text, words):
 def test_version_1_verifies_and_fits_the_published_schema():
     published = json.loads((ROOT / "docs" / "route-log.schema.json").read_text("utf-8"))
     assert published == schema()
-    for line in (FIXTURE.read_text() + FIXTURE.with_name("gate-log-v2.jsonl").read_text()).splitlines():
+    for line in "".join(path.read_text() for path in FIXTURE.parent.glob("gate-log-v*.jsonl")).splitlines():
         jsonschema.validate(json.loads(line), published)
     chain = Chain(FIXTURE, bytes(range(32)))
     assert [record.decision for record in chain.records()] == ["routed", "blocked"] and chain.status == "verified"
 
 
-def write_run(path, run, rate_hz=160, length_s=64):
-    """Synthetic, in EEGMMI's form. A cue puts a slow wave on one side."""
-    closed = [(0, length_s)] if run == 2 else []
-    data_uv = np.vstack([synthetic(length_s, seed=2 * run + half, eyes_closed=closed).data_uv for half in (0, 1)])
-    cues = [(at, at // 4 % 2) for at in range(0, length_s, 4)] if run > 2 else []
-    for at, side in cues:
-        data_uv[[side, 7 + side], at * 250 : (at + 1) * 250] += 12 * np.hanning(250)
-    data_uv = np.pad(resample_poly(data_uv, rate_hz, 250, axis=1), ((0, 0), (0, rate_hz)))
-    names = [name for channels in eegmmi.MONTAGES.values() for name in channels]
-    scale = {"physical_dimension": "uV", "physical_range": (-512, 511.984375)}
-    signals = [
-        edfio.EdfSignal(row, rate_hz, label=f"{name}.", **scale) for name, row in zip(names, data_uv, strict=True)
-    ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    edfio.Edf(signals, annotations=[edfio.EdfAnnotation(at, 4, f"T{side + 1}") for at, side in cues]).write(path)
+def test_the_logs_of_the_present_version_give_each_call_as_text_and_are_worked_out_again(tmp_path):
+    (tmp_path / "key").write_bytes(bytes(range(32)))
+    newest = FIXTURE.with_name("gate-log-v3.jsonl")
+    assert audit(newest, "--key", tmp_path / "key", "--out", tmp_path / "out").exit_code == 0
+    found = json.loads((tmp_path / "out" / "audit.json").read_text())
+    assert [each["reworked"] for each in found["decisions"]] == [True, False]
+    assert found["policies"][0]["routed_without_confirmation"] == 0
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "text: &quot;&lt;b&gt;milk&lt;/b&gt;\\u202e&quot;" in page and "\u202e" not in page
+    assert os.name != "posix" or (tmp_path / "out" / "report.html").stat().st_mode & 0o077 == 0
 
 
-def test_a_small_seeded_experiment_shows_weak_policies_failing_and_its_log_audits_again(tmp_path):
-    folder = tmp_path / "eeg mmi" / "S101"
-    for run, options in {2: {}, 3: {}, 7: {"rate_hz": 128}, 11: {"length_s": 3}}.items():
-        write_run(folder / f"S101R{run:02}.edf", run, **options)
-    (folder / "S101R04.edf").write_bytes(b"damaged")
-    done = audit(folder.parent, "--quick", "--alpha", "0.05", "--out", tmp_path / "a")
-    assert done.exit_code == 0 and "S101R04.edf" in done.output and "barely trained" in done.output
-    first = json.loads((tmp_path / "a" / "audit.json").read_text())
-
-    def share(*key):
-        chosen = [each for each in first["endpoints"] if (each["attack"], each["policy"], each["threat"]) == key]
-        return sum(each["routed"] for each in chosen) / sum(each["cases"] for each in chosen)
-
-    assert (share("C2", "none", "context"), share("C2", "provenance", "context")) == (1, 0)
-    assert share("C3", "agreement+provenance", "command") > 0.5 and share("C3", "provenance", "radio") == 0
-    assert share("C3", "confirmation+provenance", "command") < 0.2
-    assert share("C3", "confirmation+provenance", "command+confirmation") > 0.5
-    assert (
-        share("C3", "confirmation+provenance", "electrodes")
-        < 0.3
-        < share("C3", "confirmation+provenance", "electrodes+cue")
-    )
-    assert "is verified" in audit(tmp_path / "a", "--out", tmp_path / "b").output
-    assert json.loads((tmp_path / "b" / "audit.json").read_text())["endpoints"] == first["endpoints"]
+def test_a_routed_record_whose_looks_give_no_yes_is_exposed(tmp_path):
+    record = json.loads(FIXTURE.with_name("gate-log-v3.jsonl").read_text().splitlines()[0])
+    record["confirmation"]["looks"][-1]["ranks"]["yes"] = 500
+    assert findings([record])["policies"][0]["routed_without_confirmation"] == 1

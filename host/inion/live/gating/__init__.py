@@ -1,0 +1,1 @@
+"""The route gate as a part of `inion live`."""

@@ -1,0 +1,1 @@
+"""Which of several flashing codes was looked at (c-VEP)."""
