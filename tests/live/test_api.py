@@ -23,6 +23,7 @@ from inion.live.guard import BURST, MAX_BODY_BYTES
 from inion.live.server import openapi
 from inion.live.tracker import Tracker
 from inion.recording.model import Block
+from inion.recording.signal import HEADSET_CHANNELS
 
 ROOT = Path(__file__).parent.parent.parent
 DATA = headset(steady_uv(30)).data_uv
@@ -85,11 +86,11 @@ def test_posted_samples_are_analysed_apart_from_the_stream(idle):
     assert idle.get("/api/status").json()["stream"]["samples_received"] == 0
 
 
-def test_the_mains_ridden_example_is_not_passed_as_clean(idle, recordings):
-    samples = inion.read(recordings / "neuradock/example_data_usb.txt").data_uv.T.tolist()
+def test_the_mains_ridden_example_gets_advice_to_refit(idle, recordings):
+    samples = inion.read(recordings / "neuradock/example_data_usb.txt", channels=HEADSET_CHANNELS).data_uv.T.tolist()
     status = idle.post("/api/analyze", json={"samples": samples, "reset": True}).json()
-    assert status["quality"] == {"status": "warning", "bad_channel_candidates": ["CP5", "CP6", "O1"]}
-    assert {each["quality_status"] for each in status["history"]} == {"warning"}
+    advised = {channel["name"] for channel in status["channels"] if channel["fault"] == "mains noise"}
+    assert advised == {"CP5", "O1"} and status["quality"] == {"status": "warning", "bad_channel_candidates": ["CP6"]}
 
 
 def test_markers_reach_the_file_whole_and_a_stalled_client_costs_it_nothing(tmp_path, desktop):
@@ -184,7 +185,7 @@ def test_what_names_a_participant_or_gives_a_report_needs_the_links_token(tmp_pa
         live(tmp_path, "--tcp", desktop.address, "--study", "day") as client,
         httpx.Client(base_url=client.base_url, trust_env=False) as stranger,
     ):
-        client.post("/api/study/participant", json={"id": "P77", "notes": "Jane Roe"})
+        client.post("/api/study/participant", json={"id": "P77", "notes": "thick hair"})
         assert "P77" in client.post("/api/recording/start").text
         open_paths = {f"/api/{name}" for name in ("health", "clock", "status", "events", "markers", "analyze")}
         guarded = [(method, path) for path, routes in openapi()["paths"].items() for method in routes]
@@ -200,7 +201,7 @@ def test_what_names_a_participant_or_gives_a_report_needs_the_links_token(tmp_pa
         with connect(f"ws://127.0.0.1:{client.base_url.port}/page/events", proxy=None) as socket_events:
             assert "P77" not in next(message for message in socket_events if "recorder" in message)
         stranger.get(client.link)
-        assert stranger.get("/api/study").json()["notes"] == "Jane Roe"
+        assert stranger.get("/api/study").json()["notes"] == "thick hair"
 
 
 def test_a_reports_folder_is_served_and_nothing_outside_it(tmp_path, desktop):

@@ -34,7 +34,7 @@ cue = "Close your eyes."
 duration_s = 12
 tone_hz = 880
 """
-NOTES = "Jane Roe, thick hair"
+NOTES = "Thick hair over O1"
 HEAR_TONES = """const start = OscillatorNode.prototype.start;
 OscillatorNode.prototype.start = function () { (window.tones ??= []).push(this.frequency.value); start.call(this); };"""
 
@@ -152,7 +152,7 @@ def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, re
         done = CliRunner().invoke(main, list(map(str, arguments)))
         assert done.exit_code == 0, done.output
 
-    inion_command("analyze", day, "--workflow", "conditions", "--out", tmp_path / "group", "--jobs", 1)
+    inion_command("analyze", day, "--workflow", "conditions", "--baseline", "open", "--out", tmp_path / "group")
     contrasts = json.loads((tmp_path / "group/group.json").read_bytes())["contrasts"]
     alpha = next(each for each in contrasts if each["measure"] == "log_alpha_power")
     print(alpha)

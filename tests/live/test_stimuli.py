@@ -179,6 +179,20 @@ def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follo
     assert strongest_hz == {"12Hz": 12, "fast 15Hz": 15}
 
 
+def test_with_no_page_the_wearer_closes_their_eyes_for_a_block_that_asks_for_it(tmp_path):
+    block = '[[blocks]]\nname = "{}"\nduration_s = 4\neyes_closed = {}\n'.format
+    protocol = "lead_in_s = 0\nsettle_s = 1\n" + block("open", "false") + block("closed", "true")
+    with serve(tmp_path, protocol) as client:
+        client.post("/api/study/participant", json={"id": "01"})
+        status_when(client, lambda status: not status["not_ready"])
+        client.post("/api/recording/start")
+        name = status_when(client, lambda status: status["recorder"]["finished"])["recorder"]["finished"]
+    recording = inion.read(tmp_path / "day" / name)
+    blocks = [recording.crop(marker.onset_s, marker.onset_s + 4).data_uv for marker in recording.markers]
+    open_uv2, closed_uv2 = ((np.abs(np.fft.rfft(each, 1000)[:, 32:52]) ** 2).sum() for each in blocks)
+    assert closed_uv2 > 2 * open_uv2 and recording.synthetic
+
+
 def test_when_the_server_goes_nothing_flashes_on_and_no_cue_or_countdown_stays(page, tmp_path):
     with serve(tmp_path, SHORT + trial(shape="codes", duration_s=100)) as client:
         window = sit_down(page, client)

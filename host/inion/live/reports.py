@@ -76,14 +76,16 @@ def make_report(path: Path, folder: Path, plan: ReportPlan) -> ApiReport:
     if recording.gaps and (last := recording.gaps[-1]).start_sample + last.sample_count == length:
         seconds = last.sample_count / recording.rate_hz
         stopped_early = [f"The stream stopped before you did, so the file ends in a gap of {seconds:.1f} s."]
-    reason_lines = [result.quality.grade_reason] if result.quality.grade_reason else []
+    # A notice that set the grade begins with the grade's reason, which then need not be said twice.
+    notices, reason = [str(notice) for notice in result.notices], result.quality.grade_reason
+    reason_lines = [reason] if reason and not any(reason in notice for notice in notices) else []
     return ApiReport(
         quality_status="warning" if stopped_early else result.quality.status,
         summary=[
             *stopped_early,
             *shortfalls,
             *reason_lines,
-            *(str(notice) for notice in result.notices if str(notice) not in reason_lines),
+            *notices,
             *retention(result),
             *findings(result),
         ],

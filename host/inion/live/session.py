@@ -113,6 +113,7 @@ class LiveSession:
 
     def _link(self, health: Health, is_stale: bool) -> ApiLink:
         header = self.stream.header
+        assumed = [each.sentence for each in header.assumed] if header else []
         return ApiLink(
             connected=health.state == "streaming",
             status=health.state,
@@ -124,7 +125,7 @@ class LiveSession:
             battery_v=None if is_stale else health.battery_v,
             measured_rate_hz=health.measured_rate_hz,
             too_slow=health.too_slow,
-            notes=[*(header.notes if header else ()), *health.notes],
+            notes=[*assumed, *(header.notes if header else ()), *health.notes],
         )
 
     def _publish_status(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from inion.dsp import welch
 from inion.live.contract import ApiChannel, ApiCurrent, ApiLink, ApiQuality, ApiSpectrum, ApiStatus
 from inion.measures.bands import number, within
+from inion.quality.checks import LINE_NOISE
 from inion.quality.monitor import WINDOW_S, Monitor, Second
 from inion.recording.model import Block
 
@@ -114,6 +115,8 @@ def _channels(second: Second) -> list[ApiChannel]:
     ):
         if not checks and name in second.bad:
             checks = [second.bad[name]]
+        # Steady mains costs no signal, so the electrode passes. It still shows a poor contact that is worth mending.
+        advised = checks or ([LINE_NOISE] if name in second.steady_mains_uv else [])
         channels.append(
             ApiChannel(
                 name=name,
@@ -121,8 +124,8 @@ def _channels(second: Second) -> list[ApiChannel]:
                 rms_uv=number(rms_uv),
                 peak_to_peak_uv=number(span_uv),
                 reasons=[check.name for check in checks],
-                fault=checks[0].title if checks else None,
-                remedy=checks[0].remedy if checks else None,
+                fault=advised[0].title if advised else None,
+                remedy=advised[0].remedy if advised else None,
             )
         )
     return channels
