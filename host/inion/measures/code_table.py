@@ -70,7 +70,7 @@ def read_code_table(path: Path) -> CodeTable:
 def table_of(frames_per_s: object, codes: object) -> CodeTable:
     """The table of these values, as a file gives them. A code is a text or a list of 0 and 1."""
     if not (isinstance(frames_per_s, int | float) and _SLOWEST <= frames_per_s <= _FASTEST):
-        raise InionError("it needs a line such as `frames_per_s = 60` before [codes], from 10 to 240.")
+        raise InionError("it needs a line such as `frames_per_s = 60` before [codes], from 10 to 240 and unquoted.")
     if not (isinstance(codes, dict) and 2 <= len(codes) <= _MOST_CODES):
         raise InionError(f'it needs [codes], with 2 to {_MOST_CODES:,} lines such as code1 = "100101".')
     rows: dict[str, str] = {}

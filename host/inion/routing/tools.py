@@ -170,20 +170,23 @@ def load_tools(source: ToolSource) -> AllowList:
 
 
 def _read_file(path: Path) -> _ToolsFile:
+    text = read_text(path)
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
         if isinstance(version := table.get("version"), int) and version > VERSION:
             raise InionError(f"{path} is an allow-list of version {version}. Update Inion.", "newer_version")
         listed = _ToolsFile.model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
+        fault = "it has a character that is not allowed there" if "pattern" in first["type"] else first["msg"]
         raise InionError(
-            f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. Each [tools.NAME] and [servers.NAME] needs "
+            f"{path}: {'.'.join(map(str, first['loc']))}: {fault}. Each [tools.NAME] and [servers.NAME] needs "
             '`run` as a list such as ["program", "argument"]. A tool also needs a `description`, and a server may have '
             "`pass` and `deny`."
         ) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InionError(f"{path} cannot be read as an allow-list in TOML: {error}.{_BACKSLASH_HINT}") from error
+        hint = _BACKSLASH_HINT if "\\" in text else ""
+        raise InionError(f"{path} cannot be read as an allow-list in TOML: {error}.{hint}") from error
     if not (listed.tools or listed.servers):
         raise InionError(f"{path} lists nothing. Give it a [tools.NAME] or a [servers.NAME].")
     return listed

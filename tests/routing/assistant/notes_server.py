@@ -48,8 +48,6 @@ def call(name, arguments):
     return {"content": [{"type": "text", "text": f"Did {name}."}]}
 
 
-with open("server.pid", "w") as file:
-    file.write(str(os.getpid()))
 for message in map(json.loads, sys.stdin.buffer):
     method, parameters = message.get("method"), message.get("params") or {}
     if method == "initialize":

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from tests.routing.assistant.world import journal, notes_allow_list
 
 from inion.routing.challenges.rework import is_confirmed
@@ -58,6 +59,20 @@ def end(process):
 
 def logs_text(folder):
     return "".join(path.read_text() for path in folder.glob("gate*.jsonl"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Linux or macOS")
+def test_a_proxy_that_is_asked_to_stop_finishes_its_log_and_ends_its_servers(tmp_path):
+    flags = "['gate', 'mcp', '--tools', sys.argv[1], '--log', sys.argv[1] + '.jsonl']"
+    code = f"import sys; from inion.cli import main; main({flags})"
+    proxy = start(code, notes_allow_list(tmp_path))
+    send(proxy, id=0, method="initialize", params=HELLO)
+    assert "inion-gate" in proxy.stdout.readline()
+    servers = psutil.Process(proxy.pid).children()
+    proxy.terminate()
+    assert proxy.wait(60) == 0 and not psutil.wait_procs(servers, 120)[1]
+    end(proxy)
+    assert '"end":"closed"' in (tmp_path / "tools.toml.jsonl").read_text()
 
 
 def test_no_call_runs_twice_or_without_a_logged_yes(tmp_path):

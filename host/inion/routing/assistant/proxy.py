@@ -1,5 +1,7 @@
 """`inion gate mcp`: an MCP server that offers the tools of others, and holds each call until the wearer says yes."""
 
+import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
@@ -218,6 +220,17 @@ async def running_servers(allowed: AllowList) -> AsyncIterator[list[ToolServer]]
             running.cancel_scope.cancel()
 
 
+class _ClientInput(anyio.AsyncFile[str]):
+    """Standard input, read so that a signal can end the program while the client still holds the pipe open."""
+
+    def __init__(self) -> None:
+        # Python would wait at its exit for a thread that is reading sys.stdin itself.
+        super().__init__(open(os.dup(sys.stdin.fileno()), encoding="utf-8", errors="replace"))  # noqa: SIM115
+
+    async def readline(self) -> str:
+        return await anyio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
+
+
 def serve_assistant(
     allowed: AllowList, find_line: Callable[[], LineAddress | None], run_tools: bool, log: Log | None
 ) -> None:
@@ -236,7 +249,7 @@ def serve_assistant(
                 on_list_tools=proxy.list_tools,
                 on_call_tool=proxy.call_tool,
             )
-            async with stdio_server() as (incoming, outgoing):
+            async with stdio_server(_ClientInput()) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
 
     if error := anyio.run(serve):
