@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*.*)
 
-.PHONY: demo test lint bench
+.PHONY: demo test quick lint docs bench
 
 demo: .venv/.installed
 	$(BIN)/inion demo
 
 test: .venv/.installed-test
 	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
+
+quick: .venv/.installed-test
+	$(BIN)/pytest -q -n 2 tests/recording tests/measures tests/analysis tests/workflows/test_workflows.py \
+		tests/test_structure.py tests/test_public_surface.py
+
+docs: .venv/.installed
+	$(BIN)/python docs/reference.py
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .
@@ -18,6 +25,7 @@ lint: .venv/.installed-test
 
 bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/gate.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

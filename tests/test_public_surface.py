@@ -1,32 +1,26 @@
-"""Everything in public_surface.txt is promised to users: a line may be added, but never changed or taken away."""
+"""public_surface.txt lists what the manual shows. A line goes only with an upgrade step in CHANGELOG.md."""
 
-import dataclasses
-import inspect
 from pathlib import Path
 
 import click
+from docs.reference import PAGE, PUBLIC_MEMBERS, parameters_of, reference
 
 import inion
 from inion.cli import main
 from inion.live.server import openapi
 
 
-def arguments(name, function):
-    for parameter in inspect.signature(function).parameters.values():
-        if parameter.name != "self":
-            yield f"{name}({'*, ' * (parameter.kind is parameter.KEYWORD_ONLY)}{parameter.name})"
+def with_parameters(name, value):
+    yield name
+    yield from (f"{name}({'*, ' * (each.kind is each.KEYWORD_ONLY)}{each.name})" for each in parameters_of(value))
 
 
 def python_names():
     for name in inion.__all__:
-        value, name = getattr(inion, name), f"inion.{name}"
-        yield name
-        if dataclasses.is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(value) if field.name not in vars(value))
-        else:
-            yield from arguments(name, value)
-        if inspect.isclass(value):
-            yield from (f"{name}.{member}" for member in vars(value) if not member.startswith("_"))
+        value = getattr(inion, name)
+        yield from with_parameters(f"inion.{name}", value)
+        for member in PUBLIC_MEMBERS.get(name, ()):
+            yield from with_parameters(f"inion.{name}.{member}", getattr(value, member))
 
 
 def flags(command, name):
@@ -49,3 +43,7 @@ def surface():
 
 def test_the_public_names_flags_and_routes_are_those_listed():
     assert sorted(surface()) == sorted((Path(__file__).parent / "public_surface.txt").read_text("utf-8").splitlines())
+
+
+def test_the_python_reference_is_current():
+    assert PAGE.read_text("utf-8") == reference(), "Run `make docs`."

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import grimp
+from docs.reference import parameters_of
 
 import inion
 from inion.workflows import PACKAGES
@@ -63,4 +64,9 @@ def test_every_public_name_explains_its_parameters_and_has_an_example():
         value = getattr(inion, name)
         text = inspect.getdoc(value)
         assert ">>>" in text, name
-        assert [each for each in inspect.signature(value).parameters if each not in text] == [], name
+        assert [each for each in parameters_of(value) if each.name not in text] == [], name
+
+
+def test_no_folder_has_over_twenty_files():
+    counts = Counter(path.parent for path in SOURCE.rglob("*.*") if "__pycache__" not in path.parts)
+    assert [folder for folder, count in counts.items() if count > 20] == []

@@ -9,7 +9,7 @@ class InionError(Exception):
     message
         The sentences for the user.
     reason
-        Such as "exists", "too_short" or "no_signal".
+        Such as "exists", "too_short" or "needs_rate".
 
     Examples
     --------

@@ -136,7 +136,7 @@ def test_a_folder_that_names_nobody_is_told_how_to(tmp_path):
 
 def test_a_person_whose_files_share_no_site_is_named_as_left_out(folder, tmp_path):
     other_sites = ("Fz", "Cz", "C3", "C4", "P3", "P4", "Pz")
-    write(replace(headset(steady_uv(12)), channels=other_sites), folder / "sub-a_task-sums.npz", overwrite=True)
+    write(replace(headset(steady_uv(12, 77)), channels=other_sites), folder / "sub-a_task-sums.npz", overwrite=True)
     said = analyze(folder, "--out", tmp_path / "out").output
     assert alpha(tmp_path / "out")[1]["people"] == 2
     assert "sub-a_task-sums.npz: It lacks a good PO3" in said and "sub-a: Left out of the contrast of sums" in said

@@ -141,28 +141,36 @@ def read(
     Most files need only `path`. BIDS side files are read with it. The keywords state what a file does not say, or
     says wrongly. What the file holds and Inion leaves out is in `unused`.
 
-    Args:
-        path: An .inion, EDF, BDF, CSV, NeuraDock text, NPY or NPZ file. With the `mne` extra, also FIF, BrainVision
-            (.vhdr), EEGLAB (.set) or GDF, and with the `xdf` extra, XDF.
-        rate_hz: The sampling rate of a CSV or NPY file that gives none.
-        channels: Names for the file's signals in order, as a list or with commas, where "-" leaves one out. Or pairs
-            such as "Right AUX=POz", which change those alone. For a table with no header, name every column; "time",
-            "index" and "marker" are understood.
-        unit: The unit of the stored values, whatever the file says: "V", "mV", "uV" or "nV".
-        time_unit: The unit of a CSV's time column: "s", "ms", "us" or "ns".
-        marker_column: The heading of the CSV column, or the label of the EDF signal, that holds the markers.
-        xdf_stream: The name or number of the stream to read, in an XDF file that has several.
-        events: A table with the columns onset, duration and trial_type or text, as in a BIDS events.tsv. Its rows take
-            the place of the file's own markers, and its further columns go into each marker's `columns`.
-        neuradock_order: Which of NeuraDock's orders its columns are in: "current", "earlier" or "manual". By
-            default it is the one that the signal clearly fits.
+    Parameters
+    ----------
+    path
+        An .inion, EDF, BDF, CSV, NeuraDock text, NPY or NPZ file. With the `mne` extra, also FIF, BrainVision (.vhdr),
+        EEGLAB (.set) or GDF, and with the `xdf` extra, XDF.
+    rate_hz
+        The sampling rate of a CSV or NPY file that gives none.
+    channels
+        Names for the file's signals in order, as a list or with commas, where "-" leaves one out. Or pairs such as
+        "Right AUX=POz", which change those alone. For a table with no header, name every column; "time", "index" and
+        "marker" are understood.
+    unit
+        The unit of the stored values, whatever the file says: "V", "mV", "uV" or "nV".
+    time_unit
+        The unit of a CSV's time column: "s", "ms", "us" or "ns".
+    marker_column
+        The heading of the CSV column, or the label of the EDF signal, that holds the markers.
+    xdf_stream
+        The name or number of the stream to read, in an XDF file that has several.
+    events
+        A table with the columns onset, duration and trial_type or text, as in a BIDS events.tsv. Its rows take the
+        place of the file's own markers, and its further columns go into each marker's `columns`.
+    neuradock_order
+        Which of NeuraDock's orders its columns are in: "current", "earlier" or "manual". By default it is the one that
+        the signal clearly fits.
 
-    Raises:
-        InionError: If the file cannot be read. The message names the file, the cause and what to do.
-
-    Example:
-        >>> recording = inion.read("muse.csv", channels="TP9,AF7,AF8,TP10,POz")
-        >>> recording.data_uv[recording.channels.index("POz")]
+    Examples
+    --------
+    >>> recording = inion.read("muse.csv", channels="TP9,AF7,AF8,TP10,POz")
+    >>> recording.data_uv[recording.channels.index("POz")]
     """
     path = Path(path)
     try:

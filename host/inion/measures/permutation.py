@@ -40,25 +40,35 @@ def shuffle_labels(values: Floats, is_first: Mask, runs: Sequence[str] | None = 
 def across_people(values: Floats, others: Floats | None = None) -> PermutationTest:
     """People's own differences against zero, by flipping their signs. With `others`, two groups against each other."""
     random, shape = np.random.default_rng(0), values.shape[1:]
+    flat = values.reshape(len(values), -1)
     if others is None:
-        flat = values.reshape(len(values), -1)
         # A flip leaves the sum of squares as it is. Beside that, the sum ranks points just as Student's t does.
         flat = flat / np.maximum(np.sqrt((flat**2).sum(axis=0)), 1e-12)
-        signs = random.choice([-1.0, 1.0], (PERMUTATIONS, len(flat)))
-        return _against_chance(lambda weights: weights @ flat, np.ones(len(flat)), signs, shape)
-    pooled = np.concatenate([values, others]).reshape(len(values) + len(others), -1)
-    pooled = pooled - pooled.mean(axis=0)
-    squares, first_count, second_count = pooled**2, len(values), len(others)
+        statistic, count = (lambda signs: signs @ flat), len(flat)
+    else:
+        statistic, count = _welch_t(flat, others.reshape(len(others), -1)), len(flat) + len(others)
+    return _against_chance(statistic, np.ones(count), random.choice([-1.0, 1.0], (PERMUTATIONS, count)), shape)
 
-    def welch_t(labels: Floats) -> Floats:
-        """Groups may differ in size and in spread, which Student's t would take for a difference."""
-        sums, first_squares = labels @ pooled, labels @ squares
-        first = (first_squares - sums**2 / first_count) / (first_count * (first_count - 1))
-        second = (squares.sum(axis=0) - first_squares - sums**2 / second_count) / (second_count * (second_count - 1))
-        return sums * (1 / first_count + 1 / second_count) / np.sqrt(np.maximum(first + second, 1e-24))
 
-    is_first = (np.arange(len(pooled)) < first_count).astype(float)
-    return _against_chance(welch_t, is_first, random.permuted(np.tile(is_first, (PERMUTATIONS, 1)), axis=1), shape)
+def _welch_t(first: Floats, second: Floats) -> Callable[[Floats], Floats]:
+    """Welch's t, after each person's departure from the groups' common mean is given a sign.
+
+    Shuffling people between the groups would mix their spreads. Where the smaller group has twice the spread, that
+    finds an effect in a fifth of the studies that have none.
+    """
+    precisions = [len(group) / max(group.var(axis=0, ddof=1).mean(), 1e-24) for group in (first, second)]
+    common = np.average([first.mean(axis=0), second.mean(axis=0)], axis=0, weights=precisions)
+    first, second = first - common, second - common
+    first_squares, second_squares = (first**2).mean(axis=0), (second**2).mean(axis=0)
+
+    def statistic(signs: Floats) -> Floats:
+        first_mean = signs[..., : len(first)] @ first / len(first)
+        second_mean = signs[..., len(first) :] @ second / len(second)
+        first_variance = (first_squares - first_mean**2) / (len(first) - 1)
+        second_variance = (second_squares - second_mean**2) / (len(second) - 1)
+        return (first_mean - second_mean) / np.sqrt(np.maximum(first_variance + second_variance, 1e-24))
+
+    return statistic
 
 
 def _against_chance(

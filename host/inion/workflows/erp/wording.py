@@ -60,7 +60,7 @@ def describe_group(erp: Evoked) -> Description:
         ],
         tests=[
             f"Each difference wave was tested by its largest t over all sites and times after the marker, against "
-            f"{PERMUTATIONS} seeded flips of the people's signs or, between groups, shuffles of their labels."
+            f"{PERMUTATIONS} seeded flips of the people's signs (between groups, about the groups' common mean)."
         ],
     )
 
