@@ -54,7 +54,7 @@ def test_the_released_firmware_on_usb_gets_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr("inion.sources.usb._ANSWER_S", 1.0)
     firmware = released(tmp_path, "firmware") / "firmware"
     with (
-        UsbBoard(Playlist(synthetic(5)), KEY, Faults(), firmware) as board,
+        UsbBoard(Playlist(synthetic(5)), KEY, Faults(free_block_kb=300), firmware) as board,
         pytest.raises(inion.InionError, match="inion flash"),
     ):
         inion.stream(serial=board.port)

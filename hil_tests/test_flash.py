@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from hil_tests.rig.checks import run_inion
@@ -189,3 +190,22 @@ def test_a_second_board_never_gets_the_first_ones_key(tmp_path):
         assert keys.load_key("Lab-1") == first_key
         flashing.flash(board.port, name="Lab-1", new_key=True)
     assert mains_and_key(disk)[1] == keys.load_key("Lab-1") != first_key
+
+
+def test_a_running_board_on_native_usb_is_erased_through_its_loaders_port(disk, tmp_path, monkeypatch):
+    # As on the board, MicroPython's device lingers for a moment, and then the ROM's comes under another name.
+    other = SimpleNamespace(device="another", vid=0x303A, pid=0x1001)
+    rom = SimpleNamespace(device="rom", vid=0x303A, pid=0x1001)
+    with SerialBoard(disk) as board:
+        running = SimpleNamespace(device=board.port, vid=0x303A, pid=0x4001)
+        lists = [[other, running]]
+        monkeypatch.setattr(flashing.port, "comports", lambda: lists.pop(0) if len(lists) > 1 else lists[0])
+        monkeypatch.setattr(flashing.port, "enter_loader", lambda _: lists.extend([[other], [other, rom]]))
+        monkeypatch.setattr(flashing.image, "check_image_file", lambda path: None)
+
+        def write_image(port, _):
+            assert port == "rom"
+            lists[:] = [[other, running]]
+
+        monkeypatch.setattr(flashing.image, "write_image", write_image)
+        assert flashing.flash(board.port, image_file=tmp_path / "image.bin").self_test_failures == 0

@@ -71,7 +71,7 @@ def test_every_kind_of_flag_gives_the_same_frames_on_both_pythons(tmp_path):
 
 def test_ten_minutes_of_a_bad_link_give_a_recording_identical_to_its_source(tmp_path):
     source = synthetic(600, seed=3)
-    outages = ((40, 10), (130, 2.5), (290, 10), (305, 6), (585, 10))
+    outages = ((40, 7), (130, 2.5), (290, 7), (305, 6), (585, 7))
     faults = Faults(seed=7, drop=0.2, duplicate=0.05, corrupt=0.03, forge=0.01, replay=0.01, outages=outages)
     recording, health, _ = play(source, tmp_path / "a.inion", faults=faults, command=on_micropython())
     np.testing.assert_array_equal(recording.data_uv, source.data_uv)

@@ -156,3 +156,11 @@ def test_a_recording_with_other_channels_crosses_the_radio_whole(headset, tmp_pa
     recording, _ = record(unit, tmp_path / "a.inion", duration_s=1)
     assert len(recording.channels) == 2
     assert_whole(recording, unit, duration_s=1)
+
+
+def test_a_first_connection_that_goes_silent_is_given_up_before_the_buffer_runs_out(headset, tmp_path):
+    # The link stays up and carries nothing, and the headset would not hang up before its buffer had run out.
+    unit = headset(outages=((1, 7),), supervision_s=30)
+    recording, health = record(unit, tmp_path / "a.inion", 3)
+    assert_whole(recording, unit, 3)
+    assert health.reconnects == 1

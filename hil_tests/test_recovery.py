@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hil_tests.rig.tools import on_micropython
 from hil_tests.rig.virtual_time import events_of, record, replay
-from tests.firmware.released import released
+from tests.firmware.released import SECOND, released
 
 import inion
 from inion.device.doctor import examine_source
@@ -23,7 +23,7 @@ def old_firmware(tmp_path):
 
 
 @pytest.mark.parametrize("drop", [0, 0.05])
-@pytest.mark.parametrize(("interval_ms", "burst", "outage_s"), [(20, 1, 14), (40, 2, 8), (30, 2, 14), (15, 1, 14)])
+@pytest.mark.parametrize(("interval_ms", "burst", "outage_s"), [(20, 1, 9), (40, 2, 6), (30, 2, 9), (15, 1, 9)])
 def test_a_slow_link_makes_up_an_outage_and_sends_nothing_twice(tmp_path, interval_ms, burst, outage_s, drop):
     source = synthetic(60)
     # What is lost at the ring's very end cannot be asked for twice, so a lossy link is given two seconds less.
@@ -43,7 +43,7 @@ def test_the_outage_that_the_doctor_promises_loses_nothing(tmp_path, interval_ms
     # Four notifications a second are statuses.
     assert int(words[words.index("carries") + 1]) == pytest.approx(1000 / interval_ms * burst - 4, rel=0.05)
     outage_s = int(words[words.index("of") + 1])
-    assert outage_s >= 13
+    assert outage_s >= 9
     assert record(replay(source, outages=((3, outage_s),), **link), tmp_path / "a.inion")[0].gaps == ()
     assert record(replay(source, outages=((3, outage_s + 4),), **link), tmp_path / "b.inion")[0].gaps != ()
 
@@ -83,22 +83,58 @@ def test_a_chip_that_resets_itself_restarts_the_headset_which_says_why(tmp_path)
     assert any("the ADS1299 stopped converting at power.py" in note for note in recording.notes)
 
 
-@pytest.mark.parametrize(("heap_kb", "least_buffer_s"), [(250, 15.4), (190, 6)])
-def test_the_ring_takes_what_memory_is_left_and_spares_30_kb(tmp_path, heap_kb, least_buffer_s):
-    headset = replay(synthetic(2), heap_kb=heap_kb)
+def test_a_call_that_races_a_disconnect_does_not_restart_bluetooth(tmp_path):
+    source = synthetic(20)
+    errors = ((1, "lost_before_gatts_notify"), (4, "before_disconnect"))
+    headset = replay(source, radio_errors=errors, outages=((5, 1),))
+    events = events_of(headset)
+    recording, health = record(headset, tmp_path / "a.inion")
+    np.testing.assert_array_equal(recording.data_uv, source.data_uv)
+    assert health.reconnects == 2 and not any("exception" in note for note in recording.notes)
+    assert [time_s for time_s, kind, _ in events if kind == "off" and time_s > 0] == []
+
+
+def test_an_ignored_rdatac_costs_one_sample(tmp_path):
+    # The loose electrode has the firmware change the bias drive, which ends with RDATAC.
+    headset = replay(synthetic(10), ignored_rdatacs=(1,), loose=(("O1", 2, 1),))
+    recording, health = record(headset, tmp_path / "a.inion")
+    assert [gap.sample_count for gap in recording.gaps] == [1] and health.reboots == 0
+
+
+def test_a_chip_that_signals_samples_and_gives_none_restarts_the_headset(tmp_path):
+    headset = replay(synthetic(12))
+    events = events_of(headset)
+    while headset.receiver.status is None:
+        headset.poll()
+    headset._bench.act("defect", "miso_open")
+    while not any(kind == "watchdog" for _, kind, _ in events):
+        assert headset.poll() is not None
+    headset.close()
+    assert ["the ADS1299 gives no sound samples"] in [details for _, kind, details in events if kind == "crash"]
+
+
+@pytest.mark.parametrize(("free_block_kb", "least_buffer_s"), [(160, 16), (110, 11.7), (90, 2), (40, 2)])
+def test_the_ring_leaves_bluetooth_30_kb(tmp_path, free_block_kb, least_buffer_s):
+    headset = replay(synthetic(4), free_block_kb=free_block_kb, outages=((1, 0.4),))
+    events = events_of(headset)
     recording, health = record(headset, tmp_path / "a.inion")
     assert recording.gaps == () and health.buffer_s >= least_buffer_s
-    assert headset.receiver.details.free_bytes >= 30_000
+    assert 30_000 <= headset.receiver.details.free_bytes <= 1000 * free_block_kb
+    assert "starved" not in [kind for _, kind, _ in events]
 
 
-def test_the_emulated_heap_refuses_the_released_ring_on_a_board_with_less(tmp_path, old_firmware):
-    with pytest.raises(inion.InionError, match="MemoryError"):
-        record(replay(synthetic(2), heap_kb=190, firmware=old_firmware), tmp_path / "a.inion")
+def test_the_second_release_still_records_though_its_ring_starves_bluetooth(tmp_path):
+    source, firmware = synthetic(6), released(tmp_path, "firmware", release=SECOND) / "firmware"
+    headset = replay(source, firmware=firmware, drop=0.05, outages=((1, 0.4),))
+    events = events_of(headset)
+    recording, _ = record(headset, tmp_path / "a.inion")
+    np.testing.assert_array_equal(recording.data_uv, source.data_uv)
+    assert headset.receiver.details.free_bytes > 25_000 and "starved" in [kind for _, kind, _ in events]
 
 
 def test_the_first_firmware_must_be_flashed_again(tmp_path, old_firmware):
     with pytest.raises(inion.InionError, match="inion flash"):
-        record(replay(synthetic(5), firmware=old_firmware), tmp_path / "a.inion")
+        record(replay(synthetic(5), firmware=old_firmware, free_block_kb=300), tmp_path / "a.inion")
 
 
 @pytest.fixture

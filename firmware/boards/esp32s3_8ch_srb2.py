@@ -27,6 +27,6 @@ LEAD_RESISTOR_OHMS = 2200
 RATE_HZ = 500
 GAIN = 24
 MAINS_HZ = 60
-# A frame is 16 ms and 235 bytes, so a module without PSRAM holds about 7 s.
+# A frame is 16 ms and 235 bytes, so a module without PSRAM holds about 5 s.
 BUFFER_FRAMES = 1024
 STANDBY_MINUTES = 15

@@ -144,6 +144,15 @@ class Ads1299:
             self._set(_BIAS_SENSN, inputs)
         self.command(_RDATAC)
 
+    def holds_settings(self) -> bool:
+        """Whether it answers, and has not been reset. Follow it with `resume`. Allocates nothing."""
+        self.command(_SDATAC)
+        return self.read(_CONFIG3) == _ANALOG_ON
+
+    def resume(self) -> None:
+        """Have it put each conversion on its output again."""
+        self.command(_RDATAC)
+
     def stop(self) -> None:
         self.command(_SDATAC)
         self.command(_STOP)

@@ -1,12 +1,10 @@
 """Power-up, and the loop that serves the host. Sampling runs from the chip's interrupt, whatever the loop does."""
 
-import gc
-
 import identity
 import machine
 from micropython import const
 
-from . import panel
+from . import memory, panel
 from .ads1299 import Ads1299
 from .diagnosis import Diagnosis
 from .messages import Messages
@@ -59,7 +57,7 @@ def _serve(chip: Ads1299, sampler: Sampler, radio: Radio, diagnosis: Diagnosis, 
     session = Session(identity.KEY, sampler, messages, radio, usb, diagnosis)
     power = Power(chip, sampler, radio, diagnosis)
     sampler.allocate()
-    diagnosis.free_bytes = gc.mem_free()
+    diagnosis.free_bytes = memory.bluetooth_bytes()
     # A headset that failed its test still advertises, so that `inion doctor` can say why.
     if not test.failures & (NO_CHIP | NO_SAMPLES | BAD_REGISTERS) and not sampler.start():
         test.failures |= BAD_REGISTERS

@@ -68,6 +68,8 @@ class Power:
 
     def _watch_chip(self) -> None:
         """A dip in its supply resets the chip, and so does a register that will not hold its value."""
+        if self._sampler.chip_failed:
+            raise OSError("the ADS1299 gives no sound samples")
         if self._sampler.frame != self._frame:
             self._frame = self._sampler.frame
             self._sampled_ms = ticks_ms()

@@ -50,6 +50,11 @@ _BACK_OFF_MS = const(5)
 _MOST_COMMANDS = const(16)
 
 
+def _is_not_connected(error: Exception) -> bool:
+    """ENOTCONN is 128 on an ESP32, and the binding keeps it in a signed byte, so it raises -128."""
+    return isinstance(error, OSError) and abs(error.errno or 0) == ENOTCONN
+
+
 class Radio:
     """Serves one central at a time. `connection` is its handle, or None; `commands` holds what it wrote.
 
@@ -106,10 +111,13 @@ class Radio:
         if connection is None:
             return
         try:
-            if not self._ble.gap_disconnect(connection):  # pyright: ignore[reportArgumentType]
-                self._on_event(_IRQ_CENTRAL_DISCONNECT, ())  # it had gone already, and the news was lost
+            was_connected = self._ble.gap_disconnect(connection)  # pyright: ignore[reportArgumentType]
         except Exception as error:
-            self.failure = error
+            was_connected = False
+            if not _is_not_connected(error):
+                self.failure = error
+        if not was_connected:
+            self._on_event(_IRQ_CENTRAL_DISCONNECT, ())  # it had gone already, and the news may be lost
 
     def trust(self) -> None:
         """The central has shown that it has the key."""
@@ -160,10 +168,9 @@ class Radio:
         return True
 
     def _on_refusal(self, error: Exception) -> None:
-        code = error.errno if isinstance(error, OSError) else None
-        if code == ENOMEM:
+        if isinstance(error, OSError) and error.errno == ENOMEM:
             self.busy_count = (self.busy_count + 1) & COUNTER_MASK
-        elif code != ENOTCONN:  # a link that is going down, which the handler is about to hear of
+        elif not _is_not_connected(error):  # a link that is going down, which the handler is about to hear of
             self.failure = error
         self._retry_ms = ticks_add(ticks_ms(), _BACK_OFF_MS)
 

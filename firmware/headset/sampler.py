@@ -1,6 +1,5 @@
 """Takes each sample as the chip signals it, checks it, and keeps it in a ring of frames. Sampling allocates nothing."""
 
-import gc
 from array import array
 from math import cos, pi
 from os import urandom
@@ -10,7 +9,7 @@ from esp32 import PCNT
 from machine import Pin
 from micropython import const
 
-from . import kernels
+from . import kernels, memory
 from .ads1299 import ELECTRODES, RAW_BYTES, Ads1299
 from .kernels import check_sample, copy
 
@@ -32,8 +31,6 @@ _STEP_UV = const(150)
 _EXTREME_UV = const(250)
 # A pulse counter has 16 bits, and returns to zero at this count.
 _EDGE_WRAP = const(32000)
-# Left free beside the ring: pairing and the collector both need room.
-_SPARE_BYTES = const(31_000)
 _LEAST_FRAMES = const(32)
 
 
@@ -65,6 +62,9 @@ class Sampler:
         self.slots = self.capacity = self.frame = self.missed = 0
         self.boot_id = urandom(4)
         self.running = False
+        # Set when the chip signals samples but gives none, and no longer holds its settings.
+        self.chip_failed = False
+        self._unsound_run = 0
         self._chip = chip
         self._raw = bytearray(RAW_BYTES)
         self._blank = bytes(SAMPLE_BYTES)
@@ -88,8 +88,7 @@ class Sampler:
         It is one piece, as the heap then grows by just that much. Many small ones would double the heap, and take what
         the Bluetooth stack needs to pair.
         """
-        gc.collect()
-        slots = max(_LEAST_FRAMES, min(board.BUFFER_FRAMES, (gc.mem_free() - _SPARE_BYTES) // SLOT_BYTES))
+        slots = max(_LEAST_FRAMES, min(board.BUFFER_FRAMES, memory.ring_bytes() // SLOT_BYTES))
         while not self.ring:
             try:
                 self.ring = bytearray(slots * SLOT_BYTES)
@@ -144,7 +143,9 @@ class Sampler:
             self._miss()
         if not sound:
             self._miss()
+            self._recover()
             return
+        self._unsound_run = 0
         at = self._slot_at
         check_sample(self._raw, self._state, self.ring, at + 1 + self._position * SAMPLE_BYTES)
         self.ring[at] |= 1 << self._position
@@ -155,6 +156,13 @@ class Sampler:
             for _i in range((edges - self._edges_seen) % _EDGE_WRAP):
                 self._miss()
             self._edges_seen = edges
+
+    def _recover(self) -> None:
+        """After a bad status word. The chip ignores an RDATAC that comes within four clocks of DRDY."""
+        self._unsound_run = (self._unsound_run + 1) % board.RATE_HZ
+        if self._unsound_run == 0 and not self._chip.holds_settings():
+            self.chip_failed = True
+        self._chip.resume()
 
     def _adjust_chip(self) -> bool:
         """Between two frames, make at most one change to the chip's currents. True if it made one."""

@@ -1,4 +1,4 @@
-"""The first release, taken from the git history."""
+"""Earlier releases, taken from the git history."""
 
 import io
 import subprocess
@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-RELEASE = "8f05c1e"
+FIRST, SECOND = "8f05c1e", "d00ead4"
 
 
-def released(folder, *paths):
+def released(folder, *paths, release=FIRST):
     """Unpack these of its paths into `folder`."""
-    command = ["git", "-C", Path(__file__).parent.parent.parent, "archive", RELEASE, *paths]
+    command = ["git", "-C", Path(__file__).parent.parent.parent, "archive", release, *paths]
     try:
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):

@@ -79,10 +79,10 @@ def test_a_frame_that_is_not_sampled_yet_or_is_overwritten_is_not_sent(central):
     host = central()
     host.listen(20)
     now = only(wire.Status, host.open().listen(0.3))[-1].next_sample // 8
-    for frame in (0, now - 515, now - 470, now + 200):
+    for frame in (0, now - 372, now - 330, now + 200):
         host.write(host.command(wire.RESEND, wire.resend_arguments([frame])[0]))
     numbers = [frame.first_sample // 8 for frame in only(wire.Frame, host.listen(0.5))]
-    assert [number for number in numbers if not now <= number < now + 40] == [now - 470]
+    assert [number for number in numbers if not now <= number < now + 40] == [now - 330]
     assert len(set(numbers)) == len(numbers)
 
 

@@ -131,9 +131,9 @@ def test_without_length_extension_a_frame_takes_ten_packets(play, interval_ms, k
     assert health.too_slow != keeps_up
 
 
-def test_fourteen_seconds_away_lose_nothing_and_longer_loses_only_the_start(play):
+def test_nine_seconds_away_lose_nothing_and_longer_loses_only_the_start(play):
     source = synthetic(60)
-    stored, health = play(source, outages=((2, 14), (25, 25)))
+    stored, health = play(source, outages=((2, 9), (25, 20.4)))
     (gap,) = stored.gaps
     assert gap.start_sample / 250 == pytest.approx(25, abs=0.1) and gap.sample_count / 250 == pytest.approx(
         10.2, abs=0.5

@@ -23,7 +23,7 @@ from inion.recording.sites import printable
 RECORD_VERSION = 1
 _STEPS = ("pins", "chip id", "control", "registers", "DRDY", "gain", "noise")
 _PROMPT_S, _BOOT_S, _SCAN_S = 4.0, 20.0, 3.0
-# The firmware leaves about 31 kB, unless even its shortest ring does not fit.
+# The firmware leaves Bluetooth 30 kB, unless even its shortest ring does not fit.
 _LEAST_FREE_BYTES = 25_000
 _LEAST_BUFFER_S = 5.0
 _MEASURE = """
@@ -107,7 +107,7 @@ def _running_findings(serial_port: str, unit: UnitRecord) -> Iterator[CheckResul
         yield CheckResult("radio", "not measured")
         return
     free_bytes, buffer_s = int(banner[1]), int(banner[2]) * 8 / unit.measurements.rate_hz
-    facts = f"{free_bytes // 1000} kB are free, beside a buffer of {buffer_s:.1f} s."
+    facts = f"{free_bytes // 1000} kB are free for Bluetooth, beside a buffer of {buffer_s:.1f} s."
     if free_bytes < _LEAST_FREE_BYTES:
         yield CheckResult("memory", "failed", f"{facts} Remove anything that boot.py imports.")
     else:

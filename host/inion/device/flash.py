@@ -116,7 +116,7 @@ def flash(
     if before_erasing:
         _check_name_is_free(name or before_erasing.name, before_erasing, new_key)
     if not has_prompt or image_file is not None:
-        serial_port = _install_micropython(serial_port, image_file, say)
+        serial_port = _install_micropython(serial_port, image_file, has_prompt, say)
     probed = _probe(serial_port)
     own = before_erasing or probed
     name = name or own.name
@@ -209,13 +209,18 @@ def build(folder: Path, board: BoardFile, architecture: str, name: str, key: byt
             raise InionError(f"{source} does not compile: {said.strip()}")
 
 
-def _install_micropython(serial_port: str, image_file: Path | None, say: Callable[[str], None]) -> str:
+def _install_micropython(
+    serial_port: str, image_file: Path | None, has_prompt: bool, say: Callable[[str], None]
+) -> str:
     """Returns the port on which MicroPython then answers."""
     if image_file is None:
         say(f"No MicroPython answers on {serial_port}, so the board needs the official image.")
         image_file = image.official_image()
     say("Erasing the board and writing MicroPython. This takes about a minute.")
-    other_boards = port.espressif_ports() - {os.path.realpath(serial_port), serial_port}
+    native_ports = port.espressif_ports()
+    other_boards = native_ports - {os.path.realpath(serial_port), serial_port}
+    if has_prompt and other_boards != native_ports:
+        serial_port = _loader_port(serial_port, other_boards)
     image.write_image(serial_port, image_file)
     deadline_s = time.monotonic() + _BOOT_S
     while time.monotonic() < deadline_s:
@@ -232,6 +237,21 @@ def _install_micropython(serial_port: str, image_file: Path | None, say: Callabl
         "MicroPython is written, but does not answer. Tap RESET, see whether the port has a new name, "
         "and run this again without --image.",
         "no_prompt",
+    )
+
+
+def _loader_port(serial_port: str, other_boards: set[str]) -> str:
+    """On the ESP32's own USB, the loader is another device than MicroPython. esptool's reset would lose the port."""
+    port.enter_loader(serial_port)
+    deadline_s = time.monotonic() + _BOOT_S
+    while time.monotonic() < deadline_s:
+        if len(loaders := port.espressif_ports(port.LOADER_PRODUCTS) - other_boards) == 1:
+            return loaders.pop()
+        time.sleep(0.2)
+    raise InionError(
+        "The board did not come back in its loader, and was not changed. Hold BOOT, tap RESET, let go of BOOT, and "
+        "run this again with the port that then appears.",
+        "no_loader",
     )
 
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,11 +19,13 @@ _MPREMOTE_S = 180.0
 _LENGTHEN_WATCHDOG = "import machine; machine.WDT(timeout=3600000)"
 
 _ESPRESSIF = 0x303A
+# The USB product ids of an ESP32-S3's ROM, on its Serial/JTAG and its OTG controller.
+LOADER_PRODUCTS = (0x1001, 0x0009)
 
 
-def espressif_ports() -> set[str]:
+def espressif_ports(products: Collection[int] = ()) -> set[str]:
     """The ports that are an ESP32's own USB. Its ROM and MicroPython are different devices, under different names."""
-    return {found.device for found in comports() if found.vid == _ESPRESSIF}
+    return {found.device for found in comports() if found.vid == _ESPRESSIF and (not products or found.pid in products)}
 
 
 @contextmanager
@@ -62,6 +64,11 @@ def interrupt(port: str, timeout_s: float) -> bool:
 def restart(port: str, pattern: bytes, timeout_s: float) -> re.Match[bytes] | None:
     """Run main.py, and wait for it to print this. A soft reset (Ctrl-D) keeps a native USB port open."""
     return _listen(port, b"\r\x02\x04", b"", pattern, timeout_s)
+
+
+def enter_loader(port: str) -> None:
+    """From MicroPython's prompt, restart into the ROM's loader."""
+    _listen(port, b"\rimport machine; machine.bootloader()\r", b"", rb"(?s)bootloader\(\).*>>> ", 1.0)
 
 
 def mpremote(port: str, folder: Path, *commands: list[str], failure: str = "was not updated") -> str:

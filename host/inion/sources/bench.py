@@ -35,7 +35,7 @@ def hardware_settings(faults: Faults, signal: Signal) -> dict[str, Any]:
         "clock_ppm": faults.clock_ppm,
         "first_tick_ms": faults.first_tick_ms,
         "defect": faults.defect,
-        "heap_bytes": faults.heap_kb * 1000,
+        "free_block_bytes": faults.free_block_kb * 1000,
         "battery_mv": round(1000 * (faults.battery_v or 0)),
         "electrode_ohms": [
             1000 * each for each in (kohm if isinstance(kohm, tuple) else [kohm] * len(signal.channels))
@@ -77,6 +77,7 @@ class Bench:
         to_come += [(start_s, ("stall", round(length_s * 1e6))) for start_s, length_s in faults.stalls]
         to_come += [(start_s, ("fail", name)) for start_s, name in faults.radio_errors]
         to_come += [(start_s, ("brown_out",)) for start_s in faults.brown_outs]
+        to_come += [(start_s, ("ignore_rdatac",)) for start_s in faults.ignored_rdatacs]
         to_come += [(start_s, ("battery", round(volts * 1000))) for start_s, volts in faults.battery_steps]
         self._to_come = sorted(to_come, key=lambda timed: timed[0])
         self._awaits_answer = False
@@ -123,7 +124,7 @@ class Bench:
             events += news
             if first_row is None:
                 break
-            self._send([[], self._playlist.rows(first_row, _ROWS_AT_ONCE).hex() if first_row >= 0 else ""])
+            self._send([[], self._playlist.rows(first_row, _ROWS_AT_ONCE).hex()])
         self._awaits_answer = True
         return [(event_us / 1e6, kind, details) for event_us, kind, details in events]
 

@@ -21,7 +21,7 @@ from inion.sources.headset import HeadsetSource
 _POLL_S = 0.1
 _SCAN_S = 5.0
 _RETRY_S = 0.3
-# The headset holds 16 s, so a stuck attempt is given up early enough for the next to lose nothing.
+# The headset holds 11 s, so a stuck attempt is given up early enough for the next to lose nothing.
 _STUCK_S = 6.0
 # The first connection may wait for someone to answer a pairing dialog.
 _PAIRING_S = 30.0
@@ -65,6 +65,11 @@ class Ble(HeadsetSource):
             self._runner.run(asyncio.wait([self._task], timeout=_STUCK_S))
         self._runner.close()
         return self._described(self.receiver.finish())
+
+    @property
+    def _patience_s(self) -> float:
+        """How long a link may be silent. From the first handshake on, the headset's buffer is running out meanwhile."""
+        return _PAIRING_S if self.receiver.status is None else _STUCK_S
 
     async def _wait(self) -> None:
         if self._task is None:
@@ -116,7 +121,7 @@ class Ble(HeadsetSource):
 
     async def _converse(self, device: BLEDevice) -> None:
         receiver = self.receiver
-        patience_s = _PAIRING_S if receiver.status is None else _STUCK_S
+        patience_s = self._patience_s
         # bleak's own timeout covers neither pairing on Windows nor discovery on macOS. It must still come first, since
         # macOS withdraws a connection request only then.
         connecting = asyncio.timeout(patience_s + 2)
@@ -136,11 +141,11 @@ class Ble(HeadsetSource):
             if receiver.status is None:
                 receiver.last_error = None
             receiver.connect(host_clock.now_s())
-            while client.is_connected and receiver.silent_for_s(host_clock.now_s()) < patience_s:
+            while client.is_connected and receiver.silent_for_s(host_clock.now_s()) < self._patience_s:
                 for command in receiver.commands(host_clock.now_s()):
                     # Only HELLO, which macOS must see refused, asks for a response. A headset that is catching up has
                     # no buffer to send one in, and would refuse the write. A lost command is sent again anyway.
-                    async with asyncio.timeout(patience_s):
+                    async with asyncio.timeout(self._patience_s):
                         await client.write_gatt_char(wire.COMMAND_UUID, command, response=command[0] == wire.HELLO)
                 await asyncio.sleep(0.05)
         finally:

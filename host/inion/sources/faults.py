@@ -64,11 +64,13 @@ class Faults:
     radio_errors: tuple[tuple[float, str], ...] = ()
     # The ADS1299 alone is reset by a dip in its supply.
     brown_outs: tuple[float, ...] = ()
+    # The ADS1299 ignores the next RDATAC, as it may one that comes within four clocks of DRDY.
+    ignored_rdatacs: tuple[float, ...] = ()
     clock_ppm: float = 0.0
     first_tick_ms: int = 0
     defect: Defect | None = None
-    # What is free at the prompt of an ESP32-S3 without PSRAM.
-    heap_kb: int = 250
+    # The largest free block of ESP-IDF's heap once Bluetooth is on. This is an ESP32-S3's without PSRAM.
+    free_block_kb: int = 110
     battery_v: float | None = None
     # (time, volts).
     battery_steps: tuple[tuple[float, float], ...] = ()

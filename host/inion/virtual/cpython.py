@@ -2,15 +2,13 @@
 
 import builtins
 import traceback
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import IO, Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from inion.virtual.bench.runtime import Interpreter
-
-# About what the firmware's code and small objects take on MicroPython.
-_FIRMWARE_BYTES = 50_000
+from inion.virtual.bench.runtime import LARGE_BYTES, Interpreter
 
 
 class _Aes:
@@ -29,26 +27,19 @@ class _Aes:
         return out
 
 
-class _Buffer(bytearray):
-    """Counts the large buffers, since CPython's own use of memory says nothing of a board's."""
-
-    total_bytes = 0
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        if len(self) > 4096:
-            _Buffer.total_bytes += len(self)
-
-
 class CPython(Interpreter):
     """Runs the firmware in an ordinary Python, for replays."""
 
-    def allocated_bytes(self) -> int:
-        return _Buffer.total_bytes
+    def count_buffers(self, take: Callable[[int], None]) -> None:
+        """With a class, since CPython evaluates annotations such as `bytearray | None`."""
 
-    def before_main(self) -> None:
-        builtins.bytearray = _Buffer
-        _Buffer.total_bytes += _FIRMWARE_BYTES
+        class Counted(bytearray):
+            def __init__(self, *arguments: Any) -> None:
+                super().__init__(*arguments)
+                if len(self) > LARGE_BYTES:
+                    take(len(self))
+
+        builtins.bytearray = Counted
 
     def print_exception(self, error: BaseException, file: IO[str]) -> None:
         frame, line = list(traceback.walk_tb(error.__traceback__))[-1]

@@ -1,4 +1,4 @@
-"""The ESP32-S3's `machine` and `esp32` modules, wired to the chip as a board file says."""
+"""The ESP32-S3's `machine` module and pulse counters, wired to the chip as a board file says."""
 
 from binascii import hexlify
 
@@ -60,7 +60,7 @@ class Board:
         machine = Module(Pin=Pin, SPI=SPI, ADC=ADC, WDT=WDT, freq=self._set_frequency, deepsleep=self._deep_sleep)
         machine.reset_cause = lambda: self.cause  # pyright: ignore[reportAttributeAccessIssue]
         machine.RTC = lambda: Module(memory=self._memory)  # pyright: ignore[reportAttributeAccessIssue]
-        return {"machine": machine, "esp32": Module(PCNT=PCNT)}
+        return {"machine": machine}
 
     def drive(self, name: "str | None", level: int) -> None:
         """It must not allocate for CS, which the firmware drives with its heap locked."""

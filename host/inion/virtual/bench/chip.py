@@ -32,6 +32,7 @@ class Chip:
         self.defect = defect
         self.unset = set()
         self.selected = False
+        self.ignores_next_rdatac = False
         # When the signal's first row is converted, and the time from one to the next.
         self.first_row_ns = None
         self.period_ns = 0
@@ -133,11 +134,22 @@ class Chip:
             self._start()
         elif byte == 0x0A and self.defect != "start_high":
             self._timer.due_ns = NEVER
-        elif byte in (0x10, 0x11):
-            self._continuous = byte == 0x10
+        elif byte == 0x10:
+            self._read_continuously()
+        elif byte == 0x11:
+            self._continuous = False
         elif byte & 0xE0 in (0x20, 0x40) and not self._continuous:
             self._opcode, self._left = byte, None
-        if byte in (0x04, 0x06, 0x10):
+        if byte in (0x04, 0x06):
+            self.on_change()
+
+    def _read_continuously(self) -> None:
+        """RDATAC, which is lost within four clocks of DRDY (9.5.3.7)."""
+        from_drdy_ns = (self._byte_ns - self._timer.due_ns) % self.period_ns if self._timer.due_ns != NEVER else None
+        is_near = from_drdy_ns is not None and min(from_drdy_ns, self.period_ns - from_drdy_ns) < 4 * _CLOCK_NS
+        is_ignored, self.ignores_next_rdatac = is_near or self.ignores_next_rdatac, False
+        if not is_ignored and not self._continuous:
+            self._continuous = True
             self.on_change()
 
     def _register(self, opcode: int, left: int, byte: int) -> int:

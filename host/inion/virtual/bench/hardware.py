@@ -2,12 +2,12 @@
 
 import sys
 
-from .board import Board
+from .board import PCNT, Board
 from .chip import Chip
 from .clock import Clock
 from .console import Console
 from .electrodes import Electrodes
-from .radio import Radio
+from .radio import ERRNO, Radio
 from .runtime import Heap, Interpreter, Module
 
 
@@ -26,15 +26,17 @@ class VirtualHardware:
         self.board = Board(clock, self.chip, wiring, interpreter, report)
         self.board.battery_mv = settings["battery_mv"]
         self.board.triggers = sorted(settings["triggers"], reverse=True)
-        self.heap = Heap(interpreter, settings["heap_bytes"])
+        self.heap = Heap(settings["free_block_bytes"])
+        interpreter.count_buffers(self.heap.take)
         self.radio = Radio(clock, self.heap, interpreter, settings["link"], report)
         self.console = Console(clock, interpreter, report)
 
     def devices(self) -> dict:
         """The modules that only a board has."""
-        modules = {"time": self.clock}
+        modules: dict = {"time": self.clock}
         for part in (self._interpreter, self.board, self.radio):
             modules.update(part.modules())
+        modules["esp32"] = Module(PCNT=PCNT, HEAP_DATA=4, idf_heap_info=self.heap.idf_heap_info)
         return modules
 
     def system(self) -> dict:
@@ -46,6 +48,6 @@ class VirtualHardware:
             implementation=Module(version=(1, 29, 0, "")),
             print_exception=self._interpreter.print_exception,
         )
-        modules = {"sys": system, "gc": self.heap}
+        modules = {"sys": system, "gc": self.heap, "errno": ERRNO}
         modules.update(self.console.modules())
         return modules

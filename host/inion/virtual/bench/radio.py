@@ -1,17 +1,22 @@
 """MicroPython's `bluetooth` module on NimBLE, as a peripheral. The central is at the other end of the pipe."""
 
 from binascii import hexlify, unhexlify
-from errno import EINVAL, EIO, ENODEV, ENOMEM, ENOTCONN
 
 from .clock import NEVER, Clock
 from .runtime import Heap, Interpreter, Module
 
+EIO, ENOMEM, ENODEV, EINVAL = 5, 12, 19, 22
+# The ESP32's `errno`. The binding's table of errors is of signed bytes, so for ENOTCONN it raises -128.
+ERRNO = Module(EIO=EIO, ENOMEM=ENOMEM, ENODEV=ENODEV, EINVAL=EINVAL, ENOTCONN=128)
+_RAISED_ENOTCONN = -128
 _EVENTS = {"connect": 1, "disconnect": 2, "write": 3, "mtu": 21, "update": 27, "encryption": 28}
 _EVENTS.update({"get_secret": 29, "set_secret": 30})
 _FLAG_WRITE, _FLAG_NOTIFY, _FLAG_WRITE_ENCRYPTED = 0x0008, 0x0010, 0x1000
 _OUR_SECRET, _PEER_SECRET, _OWN_IDENTITY = 1, 2, 10
 # The notifications that the stack has buffers for.
 _QUEUE_DEPTH = 20
+# The controller allocates this much of ESP-IDF's heap for each.
+_PACKET_BYTES = 300
 # L2CAP's and ATT's headers on a notification.
 _HEADER_BYTES = 7
 # NimBLE works out a pairing's keys on MicroPython's core, at a higher priority. The length is a guess.
@@ -49,7 +54,6 @@ class Radio:
         self._settings = {"mtu": 256, "gap_name": "MPY ESP32", "bond": False, "le_secure": False, "mitm": False}
         self._settings["io"] = 3
         self._handler = None
-        self._memory_checked = False
         self._turn_off()
 
     def modules(self) -> dict:
@@ -68,7 +72,7 @@ class Radio:
                 self._turn_off()
             return
         self._active = self._heap.bluetooth_on = True
-        if not self._memory_checked and self._heap.mem_free() < 0:
+        if self._heap.free_block_bytes() < _PACKET_BYTES:
             raise MemoryError("the Bluetooth stack has no memory to start in")
         if (identity := self._tell("get_secret", (_OWN_IDENTITY, 0, memoryview(b"irk")))) is None:
             identity = self._clock.now_ns.to_bytes(16, "big")
@@ -113,15 +117,12 @@ class Radio:
         self._need_active()
         if len(adv_data) > 31 or len(resp_data) > 31 or interval_us < 20_000:
             raise OSError(EINVAL, "EINVAL")
-        if not self._memory_checked and self._heap.mem_free() < 0:
-            raise MemoryError("the firmware uses more memory than the board has")
-        self._advertising = self._memory_checked = True
+        self._advertising = True
         self._report("advertising", _hex(adv_data), _hex(resp_data), interval_us)
 
     def gap_disconnect(self, connection: int) -> bool:
         self._may_fail("gap_disconnect")
-        if connection != self._connection:
-            return False
+        self._need_connection(connection, "gap_disconnect")
         self._report("hang_up")
         self.on_disconnect()
         return True
@@ -135,10 +136,12 @@ class Radio:
 
     def _notify(self, connection: int, handle: int, data: bytes) -> None:
         self._may_fail("gatts_notify")
-        if connection != self._connection:
-            raise OSError(ENOTCONN, "ENOTCONN")
+        self._need_connection(connection, "gatts_notify")
         if not self._values[handle]["flags"] & _FLAG_NOTIFY:
             raise OSError(EINVAL, "EINVAL")
+        if (len(self._queue) + 1) * _PACKET_BYTES > self._heap.free_block_bytes():
+            self._report("starved")
+            raise OSError(ENOMEM, "ENOMEM")
         if len(self._queue) >= _QUEUE_DEPTH:
             self._report("full")
             raise OSError(ENOMEM, "ENOMEM")
@@ -160,6 +163,14 @@ class Radio:
     def _need_active(self) -> None:
         if not self._active:
             raise OSError(ENODEV, "ENODEV")
+
+    def _need_connection(self, connection: int, call: str) -> None:
+        """The stack knows of a lost link before the firmware's handler is told."""
+        if self._fails("lost_before_" + call):
+            self._supervision.due_ns = self._clock.now_ns + 1_000_000
+        elif connection == self._connection:
+            return
+        raise OSError(_RAISED_ENOTCONN)
 
     def _fails(self, name: str) -> bool:
         if name not in self._to_fail:
@@ -217,7 +228,7 @@ class Radio:
 
     def on_fail(self, name: str) -> None:
         """The next call of this name raises. For an event, `before_` it the binding raises, and `during_` it the
-        handler does."""
+        handler does. With `lost_before_`, the link goes down just before the call."""
         self._to_fail.append(name)
 
     def on_connect(self) -> None:

@@ -2,7 +2,7 @@
 
 A message is a line with its length, then that much JSON. The parent sends the settings. From then on the bench
 sends [time in µs, events, first row wanted or null] and waits for [actions, rows in hex]. Only null ends a
-step, and -1 wants no rows. Time counts from the first advertisement. The bench ends when its input does.
+step. Time counts from the first advertisement. The bench ends when its input does.
 """
 
 import builtins
@@ -53,7 +53,6 @@ class BenchLoop:
         self._wiring.update(settings["board"])
         self._row_bytes = 2 + 3 * len(self._wiring["CHANNELS"])
         self._hardware = VirtualHardware(interpreter, self._wiring, settings, self._row, self._report)
-        self._hardware.heap.before_measuring = self._send_events
         self._clock = self._hardware.clock
         self._step = self._clock.timer(self._keep_step)
 
@@ -133,10 +132,6 @@ class BenchLoop:
             self._rows = unhexlify(self._exchange([], number)[1])
         return self._rows[at : at + self._row_bytes]
 
-    def _send_events(self) -> None:
-        events, self._events = self._events, []
-        self._exchange(events, -1)
-
     def _keep_step(self) -> None:
         self._step.due_ns = min(NEVER, self._clock.now_ns + self._settings["step_us"] * 1000)
         events, self._events = self._events, []
@@ -153,6 +148,8 @@ class BenchLoop:
             self._clock.stall(arguments[0] * 1000)
         elif name == "brown_out":
             hardware.chip.reset()
+        elif name == "ignore_rdatac":
+            hardware.chip.ignores_next_rdatac = True
         elif name == "defect":
             hardware.chip.defect = arguments[0]
         elif name == "battery":

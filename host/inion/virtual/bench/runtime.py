@@ -1,10 +1,15 @@
 """What the stand-ins need of the Python that runs them, and the ESP32-S3's heap as the firmware sees it."""
 
-import gc
+import builtins
 import sys
 
-# Users of an S3 without PSRAM report about 250 kB free at the prompt, and about 60 kB less once Bluetooth is on.
-BLUETOOTH_BYTES = 60_000
+# What the Bluetooth stack takes of ESP-IDF's heap as it starts, by users' reports.
+_BLUETOOTH_BYTES = 60_000
+# Python's heap starts at this size. The firmware's code and small objects leave about 27 kB of it free.
+_PYTHON_BYTES = 64_000
+_FIRMWARE_BYTES = 37_000
+# Buffers over this size are counted one by one.
+LARGE_BYTES = 4096
 
 
 class Module:
@@ -21,9 +26,16 @@ class Interpreter:
     def modules(self) -> dict:
         return {}
 
-    def allocated_bytes(self) -> int:
-        gc.collect()
-        return gc.mem_alloc()  # pyright: ignore[reportAttributeAccessIssue]
+    def count_buffers(self, take) -> None:
+        """From now on, call `take` with the size of each large bytearray before it is made."""
+        make = bytearray
+
+        def counted(source=0):
+            if isinstance(source, int) and source > LARGE_BYTES:
+                take(source)
+            return make(source)
+
+        builtins.bytearray = counted
 
     def print_exception(self, error: BaseException, file) -> None:
         sys.print_exception(error, file)  # pyright: ignore[reportAttributeAccessIssue]
@@ -44,27 +56,44 @@ class Interpreter:
 
 
 class Heap:
-    """Stands in for `gc`. The firmware and the Bluetooth stack share `total_bytes`.
+    """Stands in for `gc` and `esp32.idf_heap_info`: Python's heap, and the block of ESP-IDF's that it grows out of.
 
-    On a 64-bit MicroPython the firmware's objects are larger than on the board, so this errs on the harsh side.
+    `block_bytes` is the size of that block once Bluetooth has started. The growth is that of MicroPython's py/gc.c.
     """
 
-    def __init__(self, interpreter: Interpreter, total_bytes: int) -> None:
-        self.bluetooth_on = False
-        # Lets go of what the stand-ins have gathered, which is not the firmware's.
-        self.before_measuring = lambda: None
-        self._interpreter = interpreter
-        self._total_bytes = total_bytes
-        self._baseline_bytes = 0
+    def __init__(self, block_bytes: int) -> None:
+        self._block_bytes = block_bytes
+        self.power_on()
 
     def power_on(self) -> None:
         self.bluetooth_on = False
-        self._baseline_bytes = self._interpreter.allocated_bytes()
+        self._python_bytes = _PYTHON_BYTES
+        self._used_bytes = _FIRMWARE_BYTES
+
+    def free_block_bytes(self) -> int:
+        grown_bytes = self._python_bytes - _PYTHON_BYTES
+        return self._block_bytes + (0 if self.bluetooth_on else _BLUETOOTH_BYTES) - grown_bytes
+
+    def take(self, size_bytes: int) -> None:
+        if size_bytes > self._python_bytes - self._used_bytes:
+            needed_bytes = size_bytes + max(2048, size_bytes * 13 // 512)
+            if needed_bytes > self.free_block_bytes():
+                raise MemoryError("memory allocation failed")
+            self._python_bytes += min(self.free_block_bytes(), max(self._python_bytes, needed_bytes))
+            size_bytes = needed_bytes
+        self._used_bytes += size_bytes
 
     def collect(self) -> None:
         pass
 
+    def mem_alloc(self) -> int:
+        return self._used_bytes
+
     def mem_free(self) -> int:
-        self.before_measuring()
-        used_bytes = self._interpreter.allocated_bytes() - self._baseline_bytes
-        return self._total_bytes - used_bytes - BLUETOOTH_BYTES * self.bluetooth_on
+        """As on the board, it counts what Python could still take from ESP-IDF."""
+        return self._python_bytes - self._used_bytes + self.free_block_bytes()
+
+    def idf_heap_info(self, _capabilities: int) -> list:
+        """Each region's size, free bytes, largest free block and least free bytes. The small one is the RTC's."""
+        free_bytes = self.free_block_bytes()
+        return [(8152, 7772, 7680, 7772), (300_000, free_bytes, free_bytes, free_bytes)]
