@@ -167,7 +167,11 @@ def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follo
     protocol = f'workflow = "ssvep"\n{SHORT}' + trial(shape="square", flicker_hz=[14.4, 12], duration_s=3)
     protocol += trial(name="fast", shape="square", flicker_hz=15, duration_s=3)
     with serve(tmp_path, protocol, launcher=NOISE_OFF) as client:
-        sit_down(page, client)
+        # The reports of its frames take longer than the wearer's headset lags, so that must wait for them.
+        sit_down(page, client).evaluate("""() => { const send = fetch; window.fetch = async (address, request) => {
+            if (`${address}`.endsWith("/seen")) await new Promise((resume) => setTimeout(resume, 900));
+            return send(address, request);
+        }; }""")
         page.check("#agreed")
         status_when(client, lambda status: not status["not_ready"])
         start(page)
@@ -176,6 +180,7 @@ def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follo
     for marker in recording.markers:
         signal_uv = recording.crop(marker.onset_s + 0.5, marker.onset_s + 2.5).data_uv[OZ]
         strongest_hz[marker.text] = (2 + np.abs(np.fft.rfft(signal_uv))[2:].argmax()) / 2
+        assert min(np.ptp(part) for part in np.split(signal_uv[:500], 10)) > 0.5
     assert strongest_hz == {"12Hz": 12, "fast 15Hz": 15}
 
 

@@ -1,5 +1,6 @@
 """What the operator does: start, mark, pause and stop. It also steps a running protocol, on a thread of its own."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from inion.errors import InionError
 from inion.link import host_clock
 from inion.live.contract import ApiCue, ApiMarker, ApiRecorder
 from inion.live.experiment.block_run import BlockRun
-from inion.live.experiment.contract import ApiShownTrial, ApiTone, ApiWindow
+from inion.live.experiment.contract import ApiSeenFrames, ApiShownTrial, ApiTone, ApiWindow
 from inion.live.experiment.protocol import TrialProtocol
 from inion.live.experiment.run import MarkerPen, ProtocolRun
 from inion.live.experiment.trial_run import TrialRun
@@ -214,11 +215,15 @@ class RecordingControl:
 
     def hear_window(self, window: ApiWindow) -> bool:
         """Returns whether it is the participant's window. Trials pause if it takes another's place."""
+        replaced_in = None
         with self._changed:
             before = self.window.chosen()
             is_chosen = self.window.hear(window)
             if is_chosen and before and before.id != window.id and isinstance(self._run, TrialRun):
                 self._run.pause(host_clock.now_s(), "The participant's window was opened again.")
+                replaced_in = self._run
+        if replaced_in:
+            self._tell_of_cue(replaced_in)
         return is_chosen
 
     def hear_of_tone(self, tone: ApiTone) -> None:
@@ -235,6 +240,11 @@ class RecordingControl:
     def take_trial(self, shown: ApiShownTrial) -> None:
         with self._changed:
             self.trial_run(shown.run).take(shown, host_clock.now_s())
+
+    def show_to_wearer(self, seen: ApiSeenFrames) -> None:
+        with self._changed:
+            if self.wearer:
+                self.trial_run(seen.run).show_to(self.wearer, seen)
 
     def mark(
         self, text: str, at_s: float, duration_s: float = 0.0, columns: Mapping[str, str] | None = None
@@ -267,6 +277,8 @@ class RecordingControl:
         return self._run
 
     def _tell_of_cue(self, run: ProtocolRun) -> None:
+        if self.wearer and isinstance(run, TrialRun):
+            self.wearer.told_until_s = host_clock.now_s() if run.is_showing else math.inf
         if self.wearer and isinstance(run, BlockRun):
             is_closed = run.state == "running" and run.block is not None and run.block.eyes_closed
             self.wearer.hear_eyes_cue(host_clock.now_s(), is_closed)
@@ -296,6 +308,8 @@ class RecordingControl:
             return
         if self._run is not None:
             self._run.abort(host_clock.now_s())
+        if self.wearer:
+            self.wearer.told_until_s = math.inf
         # The next to sit down may be someone else, whom the operator forgot to choose.
         if self.protocol_flashes:
             self.flashing_agreed = False

@@ -16,7 +16,7 @@ import uvicorn
 from fastapi import APIRouter, FastAPI, HTTPException, Request, WebSocket, WebSocketDisconnect
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import FileResponse, RedirectResponse, Response
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inion.errors import InionError
 from inion.live import api, contract
@@ -175,9 +175,14 @@ def _report_unless_client_left(loop: asyncio.AbstractEventLoop, context: dict[st
 
 class LiveServer(uvicorn.Server):
     def __init__(self, app: ASGIApp, session: LiveSession) -> None:
+        async def quiet_app(scope: Scope, receive: Receive, send: Send) -> None:
+            # At Ctrl-C, a request that is still waiting for a report is cancelled. That is no fault to print.
+            with suppress(asyncio.CancelledError):
+                await app(scope, receive, send)
+
         super().__init__(
             uvicorn.Config(
-                app,
+                quiet_app,
                 lifespan="off",
                 ws="websockets-sansio",
                 ws_max_size=1024,

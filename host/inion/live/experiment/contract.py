@@ -66,7 +66,7 @@ class ApiShownTrial(ApiRequest):
 
 
 class ApiSeenFrames(ApiRequest):
-    """For a virtual wearer: frames of a stimulus that have just been shown. `first` counts from its onset."""
+    """For a virtual wearer: frames of a trial that have just been shown. `first` counts from its onset."""
 
     run: str
     number: Annotated[int, Field(ge=0)]

@@ -63,6 +63,6 @@ def take_trial(body: ApiShownTrial, session: TheSession) -> None:
 
 
 @router.post("/seen")
-async def show_to_wearer(body: ApiSeenFrames, session: TheSession) -> None:
-    if session.wearer is not None:
-        session.control.trial_run(body.run).show_to(session.wearer, body)
+def show_to_wearer(batches: list[ApiSeenFrames], session: TheSession) -> None:
+    for seen in batches:
+        session.control.show_to_wearer(seen)

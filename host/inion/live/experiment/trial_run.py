@@ -39,6 +39,11 @@ class TrialRun(ProtocolRun):
         self._clock_error_s = 0.0
         self._left_s = sum(map(self._length_s, self._trials))
 
+    @property
+    def is_showing(self) -> bool:
+        """Whether the window is to show trials now."""
+        return self._is_showing and self.state == "running"
+
     def advance(self, now_s: float) -> bool:
         if self.state != "running" or now_s < self.due_s:
             return False
@@ -85,14 +90,18 @@ class TrialRun(ProtocolRun):
         """Tell a virtual wearer what the window has just shown."""
         kind = self._protocol.trials[self._trial(seen.number).kind]
         times_s, lit = zip(*seen.frames, strict=True)
+        has_onset = seen.first <= 0 < seen.first + len(times_s)
         if kind.shape == "codes":
             wearer.see_frames(times_s, lit)
         elif kind.flicker_hz:
             wearer.see_flicker(times_s, lit)
-        elif seen.first == 0 and kind.shape == "checkerboard":
-            wearer.see_reversal(times_s[0])
-        elif seen.first == 0:
-            wearer.see_stimulus(times_s[0], is_target=self._counts[kind.name] <= _RARE_SHARE * len(self._trials))
+        elif has_onset and kind.shape == "checkerboard":
+            wearer.see_reversal(times_s[-seen.first])
+        elif has_onset:
+            is_rare = self._counts[kind.name] <= _RARE_SHARE * len(self._trials)
+            wearer.see_stimulus(times_s[-seen.first], is_target=is_rare)
+        if self.is_showing:
+            wearer.told_until_s = times_s[-1]
 
     def timing_note(self) -> str:
         """How good the timing was, for the recording's notes."""
@@ -112,7 +121,7 @@ class TrialRun(ProtocolRun):
 
     def _running_cue(self, now_s: float) -> ApiCue:
         progress = ApiTrialProgress(
-            showing=self._is_showing and self.state == "running",
+            showing=self.is_showing,
             shown_count=self._next_number,
             bad_count=self._bad_count,
             count=len(self._trials),

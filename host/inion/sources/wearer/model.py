@@ -6,6 +6,7 @@ trial to trial, and real people blink. So this is for rehearsal and tests, and s
 works on people.
 """
 
+import math
 import threading
 from bisect import bisect_left, insort
 from collections.abc import Sequence
@@ -70,6 +71,8 @@ class VirtualWearer:
     def __init__(self, answers: str = "yes", *, seed: int = 0, noise: float = 1.0) -> None:
         self._answers = parse_answers(answers)
         self._seed, self._noise = seed, noise
+        # Whoever reports frames after showing them may set this to the last one's time. A headset then waits there.
+        self.told_until_s = math.inf
         self._question_count = 0
         self._lock = threading.Lock()
         # For each wave, its onsets in order, each with its gain.

@@ -17,6 +17,8 @@ from inion.sources.wearer.model import VirtualWearer
 # A page can report a frame only after it has shown it. So the headset is emulated this far behind real time. Its
 # frames still carry the times at which they would have arrived.
 LAG_S = 0.75
+# If the page's reports are later still, each step waits up to this long for them. The stream slows, and never stalls.
+_MOST_WAIT_S = 0.25
 # The chip is given so few samples at a time that none is made before a response could begin.
 _ROWS_AT_ONCE = 8
 
@@ -52,6 +54,9 @@ class WornHeadset(Replay):
     def poll(self) -> list[Event] | None:
         if not self.fast:
             time.sleep(max(0.0, self._emulated_s() + LAG_S - host_clock.now_s()))
+            give_up_s = host_clock.now_s() + _MOST_WAIT_S
+            while self._emulated_s() > self.wearer.told_until_s and host_clock.now_s() < give_up_s:
+                time.sleep(0.01)
         return super().poll()
 
     def _emulated_s(self) -> float:

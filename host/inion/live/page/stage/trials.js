@@ -19,7 +19,8 @@ export class TrialPlayer {
   #hasWearer;
   // Reports go one after another, so that the server gets them in order.
   #outbox = Promise.resolve();
-  #told = Promise.resolve();
+  #untold = [];
+  #isTelling = false;
   #presses = [];
 
   constructor(inion, stimuli, settings, hasWearer) {
@@ -79,9 +80,8 @@ export class TrialPlayer {
       $("photodiode").classList.toggle("lit", !!stimulus.form && onset <= at && at < Math.min(offset, onset + PHOTODIODE_FRAMES));
     };
     const onFrames = (first, timesS) => {
-      const seen = timesS.map((timeS, at) => [timeS, lit[first + at - onset]]).filter(([, isLit]) => isLit !== undefined);
-      const body = { run, number: trial.number, first: Math.max(0, first - onset), frames: seen };
-      if (seen.length) this.#tellWearer(body);
+      const frames = timesS.map((timeS, at) => [timeS, lit[first + at - onset] ?? false]);
+      this.#tellWearer({ run, number: trial.number, first: first - onset, frames });
     };
     this.#presses = this.#presses.slice(-10);
     const shown = await inion.show(count, draw, { signal, onFrames: this.#hasWearer ? onFrames : undefined });
@@ -102,5 +102,12 @@ export class TrialPlayer {
     };
   }
 
-  #tellWearer(body) { this.#told = this.#told.then(() => call("stage/seen", body)).catch(() => {}); }
+  // One request is under way at a time, and the next takes all that has gathered meanwhile.
+  async #tellWearer(batch) {
+    this.#untold.push(batch);
+    if (this.#isTelling) return;
+    this.#isTelling = true;
+    while (this.#untold.length) await call("stage/seen", this.#untold.splice(0)).catch(() => {}); // The run may be over.
+    this.#isTelling = false;
+  }
 }
