@@ -8,7 +8,9 @@ from tests.live.rig import Desktop
 
 from inion.sources.lsl_library import THIS_COMPUTER_ONLY, load_pylsl
 
-expect.set_options(timeout=60_000)
+# On a busy machine, a report can take minutes. A test that passes never waits this long.
+PATIENCE_MS = 240_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def page(browser):
     context.on("weberror", lambda error: errors.append(error.error))
     # Without a graphics card, twenty redraws a second are most of what these tests cost.
     context.add_init_script("{ const every = setInterval; setInterval = (act, ms) => every(act, Math.max(ms, 500)); }")
-    context.set_default_timeout(60_000)
+    context.set_default_timeout(PATIENCE_MS)
     yield context.new_page()
     context.close()
     assert not errors

@@ -64,12 +64,12 @@ def live(folder, *arguments, launcher=("-m", "inion")):
             assert line.startswith("Open"), line + process.stdout.read()
             link, address, token = re.search(r"((http://[\d.:]+)/\?token=(\S+))", line).groups()
             headers = {"Authorization": f"Bearer {token}"}
-            with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as client:
+            with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=240) as client:
                 client.process, client.link = process, link
                 yield client
         finally:
             process.send_signal(STOP)
-            output = process.communicate(timeout=30)[0]
+            output = process.communicate(timeout=240)[0]
     assert "Traceback" not in output, output
 
 

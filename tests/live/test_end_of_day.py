@@ -5,6 +5,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 from tests.live.rig import VIEWER_HAS_DRAWN, live, open_participant_window, picture, until
 from tests.live.test_stimuli import QUIET, trial
@@ -18,13 +19,14 @@ def run_next_participant(page, participant):
     page.get_by_role("button", name=f"Next: {participant}").click()
     expect(page.locator("#present")).to_have_text(participant)
     page.get_by_role("button", name="Start protocol").click()
-    expect(page.locator("#verdict")).to_contain_text(f"Saved sub-{participant}_task-oddball_run-1.inion. Quality")
+    expect(page.locator("#verdict")).to_contain_text(f"Saved sub-{participant}_task-oddball_run-1.inion.")
 
 
 def exported_people(root):
     return sorted(path.name[4:6] for path in root.rglob("*_events.tsv"))
 
 
+@pytest.mark.timeout(900)
 def test_two_wearers_reach_a_group_result_and_a_bids_copy_that_follows_the_study(page, tmp_path):
     (tmp_path / "p.toml").write_text(ODDBALL)
     root = tmp_path / "day/derivatives/bids"

@@ -54,7 +54,7 @@ def test_a_whole_session_on_a_real_recording(page, recordings, tmp_path):
 
         page.click("#record")
         with page.expect_popup() as opened:
-            page.click("#open-report", timeout=60_000)
+            page.click("#open-report")
         picture(page, "stopped")
         report = opened.value
         expect(report.locator("td", has_text=MARKER)).to_be_visible()
