@@ -55,10 +55,17 @@ int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const do
         ->spectra(plan, x, segments, detrend, scale, low, high, out, first, last);
 }
 
+int inion_spectra_by_bin(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                         const inion_segments *segments, int detrend, double scale, int64_t items, double *out,
+                         int64_t first, int64_t last) {
+    return fitting(kernels, last - first, 2 * plan->fft.size)
+        ->spectra_by_bin(plan, x, segments, detrend, scale, items, out, first, last);
+}
+
 int inion_spectrum_sums(const inion_kernels *kernels, const inion_plan *plan, const double *x,
                         const inion_segments *segments, int detrend, double scale, int64_t parts, double *out,
                         int64_t first, int64_t last) {
-    if (segments->count == 1)
+    if (segments->count == 1 && !plan->paired)
         return inion_spectra(kernels, plan, x, segments, detrend, scale, 0, plan->nfft / 2 + 1, out, first, last);
     const int64_t runs = (last - first) * (segments->count < RUNS ? segments->count : RUNS);
     return fitting(kernels, runs, 2 * plan->fft.size)

@@ -30,6 +30,9 @@ enum { INION_DETREND_NONE, INION_DETREND_CONSTANT, INION_DETREND_LINEAR };
  * A NULL window is the periodic Hann. Returns NULL when memory ran out. */
 typedef struct inion_plan inion_plan;
 inion_plan *inion_plan_new(int64_t length, int64_t nfft, const double *window);
+/* The same, but `inion_spectrum_sums` puts two segments of an odd nfft through each transform. It serves no other
+ * function, and no linear detrend. */
+inion_plan *inion_paired_plan_new(int64_t length, int64_t nfft, const double *window);
 void inion_plan_free(inion_plan *plan);
 double inion_window_sum(const inion_plan *plan);
 double inion_window_energy(const inion_plan *plan);
@@ -37,6 +40,11 @@ double inion_window_energy(const inion_plan *plan);
 /* Bins low to high - 1 of each item's one-sided power, times `scale`. out is items x (high - low). */
 int inion_spectra(const inion_kernels *kernels, const inion_plan *plan, const double *x, const inion_segments *segments,
                   int detrend, double scale, int64_t low, int64_t high, double *out, int64_t first, int64_t last);
+
+/* The same for every bin, the other way round: out is (nfft / 2 + 1) x items. */
+int inion_spectra_by_bin(const inion_kernels *kernels, const inion_plan *plan, const double *x,
+                         const inion_segments *segments, int detrend, double scale, int64_t items, double *out,
+                         int64_t first, int64_t last);
 
 /* The sum of the segments' one-sided power, times `scale`. Each row's segments are shared among `parts` partial
  * sums (1, or at most count / 8), and first and last count those. out is rows x parts x (nfft / 2 + 1). */

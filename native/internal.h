@@ -48,9 +48,11 @@ typedef struct {
     uint64_t butterfly_share; /* 2^32 over the number of butterflies in all passes, rounded down */
 } fft_plan;
 
-/* An even nfft packs two samples into each complex point; an odd one leaves the imaginary parts zero. */
+/* An even nfft packs two samples into each complex point; an odd one leaves the imaginary parts zero or, if the plan
+ * is paired, puts a second segment there. */
 struct inion_plan {
-    int64_t length, nfft, points;
+    int64_t length, nfft, points, outputs;
+    int paired;
     double window_sum, window_energy, ramp_energy;
     fft_plan fft;
     pair *taper, *ramp; /* by slot, and zero where no sample lands; the ramp is time from the segment's middle */
@@ -64,6 +66,8 @@ struct inion_kernels {
     void (*fft)(const fft_plan *, void *);
     int (*spectra)(const inion_plan *, const double *, const inion_segments *, int, double, int64_t, int64_t, double *,
                    int64_t, int64_t);
+    int (*spectra_by_bin)(const inion_plan *, const double *, const inion_segments *, int, double, int64_t, double *,
+                          int64_t, int64_t);
     int (*spectrum_sums)(const inion_plan *, const double *, const inion_segments *, int, double, int64_t, double *,
                          int64_t, int64_t);
     int (*band_powers)(const inion_plan *, const double *, const inion_segments *, double, const int64_t *, int64_t,

@@ -83,7 +83,7 @@ static int plan_fft(fft_plan *fft, int64_t size) {
 
 /* Bluestein: jk = (j^2 + k^2 - (k - j)^2) / 2 turns a transform of any length into a convolution with a chirp. */
 static int plan_chirp(inion_plan *plan) {
-    int64_t points = plan->points, outputs = plan->nfft % 2 ? points / 2 + 1 : points;
+    int64_t points = plan->points, outputs = plan->outputs;
     int64_t needed = points + outputs - 1, size = 4 * needed;
     for (int64_t fives = 1; fives < size; fives *= 5)
         for (int64_t odd = fives; odd <= 9 * fives; odd *= 3) {
@@ -116,6 +116,7 @@ static int plan_window(inion_plan *plan, const double *window) {
         double time = (double)i - (double)(length - 1) / 2;
         int32_t slot = plan->fft.slots[packed ? i / 2 : i];
         *(packed && i % 2 ? &plan->taper[slot].im : &plan->taper[slot].re) = weight;
+        if (plan->paired) plan->taper[slot].im = weight;
         *(packed && i % 2 ? &plan->ramp[slot].im : &plan->ramp[slot].re) = time;
 
         /* Kahan's sums: these scale every bin, and a window may have millions of samples. */
@@ -130,12 +131,14 @@ static int plan_window(inion_plan *plan, const double *window) {
     return 0;
 }
 
-inion_plan *inion_plan_new(int64_t length, int64_t nfft, const double *window) {
+static inion_plan *new_plan(int64_t length, int64_t nfft, const double *window, int paired) {
     inion_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return NULL;
     plan->length = length;
     plan->nfft = nfft;
     plan->points = nfft % 2 ? nfft : nfft / 2;
+    plan->paired = paired;
+    plan->outputs = nfft % 2 && !paired ? nfft / 2 + 1 : plan->points;
     int failed = has_no_factor_above(plan->points, MAX_RADIX) ? plan_fft(&plan->fft, plan->points) : plan_chirp(plan);
     if (failed || plan_window(plan, window) || !(plan->untangle = new_pairs(nfft / 4 + 1))) {
         inion_plan_free(plan);
@@ -144,6 +147,14 @@ inion_plan *inion_plan_new(int64_t length, int64_t nfft, const double *window) {
     if (nfft % 2 == 0)
         for (int64_t k = 0; k <= nfft / 4; k++) plan->untangle[k] = root_of_unity(k, nfft);
     return plan;
+}
+
+inion_plan *inion_plan_new(int64_t length, int64_t nfft, const double *window) {
+    return new_plan(length, nfft, window, 0);
+}
+
+inion_plan *inion_paired_plan_new(int64_t length, int64_t nfft, const double *window) {
+    return new_plan(length, nfft, window, nfft % 2);
 }
 
 void inion_plan_free(inion_plan *plan) {

@@ -12,7 +12,8 @@
 #include "stats.h"
 
 #define DEFINE_NAMED(name) \
-    const inion_kernels inion_kernels_##name = {#name, LANES, fft, spectra, spectrum_sums, band_powers, stats, filtfilt}
+    const inion_kernels inion_kernels_##name = { \
+        #name, LANES, fft, spectra, spectra_by_bin, spectrum_sums, band_powers, stats, filtfilt}
 #define DEFINE_KERNELS(name) DEFINE_NAMED(name)
 
 DEFINE_KERNELS(BUILD);

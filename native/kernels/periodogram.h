@@ -45,6 +45,32 @@ INLINE vec gather(const inion_plan *plan, const double *const *segments, int64_t
     return sum.re + sum.im;
 }
 
+/* As `gather`, with the second segments as imaginary parts. They are moved so that both have the sum that is returned. */
+INLINE vec gather_pairs(const inion_plan *plan, const double *const *segments, const double *const *seconds,
+                        int64_t stride, int detrend, cvec *z) {
+    const int32_t *slots = plan->fft.slots;
+    const vec zero = {0};
+    const cvec offset = {detrend ? load_one(segments, 0) : zero, detrend ? load_one(seconds, 0) : zero};
+    cvec sum = {zero, zero};
+    int64_t i = 0;
+    for (; i + 1 < plan->length; i += 2) {
+        cvec first = load_two(segments, i, stride), second = load_two(seconds, i, stride);
+        cvec one = sub((cvec){first.re, second.re}, offset), next = sub((cvec){first.im, second.im}, offset);
+        sum = add(sum, add(one, next));
+        z[*slots++] = one;
+        z[*slots++] = next;
+    }
+    if (i < plan->length) {
+        cvec last = sub((cvec){load_one(segments, i * stride), load_one(seconds, i * stride)}, offset);
+        sum = add(sum, last);
+        z[*slots++] = last;
+    }
+    for (const int32_t *end = plan->fft.slots + plan->fft.size; slots < end; slots++) z[*slots] = (cvec){zero, zero};
+    const vec shift = detrend ? (sum.re - sum.im) / (double)plan->length : zero;
+    for (i = 0; i < plan->length; i++) z[plan->fft.slots[i]].im += shift;
+    return sum.re;
+}
+
 static void remove_slope(const inion_plan *plan, cvec *z) {
     const pair *ramp = plan->ramp;
     cvec moment = {splat(0), splat(0)};
@@ -63,13 +89,15 @@ static void convolve_chirp(const inion_plan *plan, cvec *z, const vec *mean) {
     fft(&plan->fft, z);
     for (int64_t k = 0; k < plan->fft.size; k++) product[slots[k]] = conjugate(rotate(z[k], plan->chirp_spectrum[k]));
     fft(&plan->fft, product);
-    int64_t outputs = least(plan->points, plan->nfft / 2 + 1);
-    for (int64_t k = 0; k < outputs; k++) z[k] = rotate(conjugate(product[k]), plan->chirp[k]);
+    for (int64_t k = 0; k < plan->outputs; k++) z[k] = rotate(conjugate(product[k]), plan->chirp[k]);
 }
 
+/* A paired plan takes 2 * LANES rows. */
 NOINLINE void transform(const inion_plan *plan, const double *const *rows, int64_t stride, int detrend, cvec *z,
                         lookahead *ahead) {
-    vec sum = stride == 1 ? gather(plan, rows, 1, detrend, z) : gather(plan, rows, stride, detrend, z);
+    vec sum = plan->paired  ? gather_pairs(plan, rows, rows + LANES, stride, detrend, z)
+              : stride == 1 ? gather(plan, rows, 1, detrend, z)
+                            : gather(plan, rows, stride, detrend, z);
     vec mean = detrend ? sum / (double)plan->length : splat(0);
     if (detrend == INION_DETREND_LINEAR && plan->length > 1) remove_slope(plan, z);
     if (plan->chirp)
@@ -82,6 +110,12 @@ INLINE void put(vec *place, vec value, int accumulate) { *place = accumulate ? *
 
 /* Sets, or adds to, at least bins low to high - 1 of `power`, which has room for all bins. */
 INLINE void square(const inion_plan *plan, const cvec *z, int64_t low, int64_t high, vec *power, int accumulate) {
+    if (plan->paired) {
+        /* Points k and nfft - k hold both segments' bin k, and the sum of their powers needs no untangling. */
+        for (int64_t k = low; k < high; k++)
+            put(power + k, (k ? norm(z[k]) + norm(z[plan->nfft - k]) : norm(z[0])) * 2.0, accumulate);
+        return;
+    }
     if (plan->nfft % 2) {
         for (int64_t k = low; k < high; k++) put(power + k, norm(z[k]) * (k ? 4.0 : 2.0), accumulate);
         return;

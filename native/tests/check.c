@@ -99,11 +99,20 @@ static void check_segments(int64_t length, int64_t count) {
     double *window = random_below(2) ? new_doubles(length) : NULL;
     double *levels = new_doubles(ROWS), *whole = NULL, *some = NULL, *sums = NULL, *bands = NULL, *stats = NULL;
     inion_plan *plan = inion_plan_new(length, nfft, window);
-    REQUIRE(plan);
+    inion_plan *paired = detrend == INION_DETREND_LINEAR ? plan : inion_paired_plan_new(length, nfft, window);
+    double *by_bin = NULL, *paired_sums = NULL;
+    REQUIRE(plan && paired);
 
     for (const inion_kernels **build = builds; *build; build++) {
         const uint64_t unaffected_by_builds = seed;
         double *out = new_doubles(items * bins);
+        REQUIRE(!inion_spectra_by_bin(*build, plan, x, &segments, detrend, 1, items, out, cut, items));
+        REQUIRE(!inion_spectra_by_bin(*build, plan, x, &segments, detrend, 1, items, out, 0, cut));
+        agree(&by_bin, out, items * bins);
+        out = new_doubles(ROWS * parts * bins);
+        REQUIRE(!inion_spectrum_sums(*build, paired, x, &segments, detrend, 1, parts, out, 0, ROWS * parts));
+        agree(&paired_sums, out, ROWS * parts * bins);
+        out = new_doubles(items * bins);
         REQUIRE(!inion_spectra(*build, plan, x, &segments, detrend, 1, 0, bins, out, cut, items));
         REQUIRE(!inion_spectra(*build, plan, x, &segments, detrend, 1, 0, bins, out, 0, cut));
         agree(&whole, out, items * bins);
@@ -127,12 +136,19 @@ static void check_segments(int64_t length, int64_t count) {
     check_against_definition(x, segments.stride, length, nfft, window, detrend, whole);
     for (int64_t i = 0; i < items * (high - low); i++)
         REQUIRE(bits(some[i]) == bits(whole[i / (high - low) * bins + low + i % (high - low)]));
+    double total = 0;
+    for (int64_t i = 0; i < count * bins; i++) total += whole[i];
+    for (int64_t i = 0; i < items * bins; i++) REQUIRE(bits(by_bin[i % bins * items + i / bins]) == bits(whole[i]));
     for (int64_t k = 0; k < bins; k++) {
-        double expected = 0, found = 0;
+        double expected = 0, found = 0, found_in_pairs = 0;
         for (int64_t s = 0; s < count; s++) expected += whole[s * bins + k];
-        for (int64_t part = 0; part < parts; part++) found += sums[part * bins + k];
+        for (int64_t part = 0; part < parts; part++)
+            found += sums[part * bins + k], found_in_pairs += paired_sums[part * bins + k];
         REQUIRE(fabs(found - expected) <= 1e-13 * expected);
+        REQUIRE(fabs(found_in_pairs - expected) <= 1e-13 * total + 1e-20);
     }
+    if (paired != plan) inion_plan_free(paired);
+    free(by_bin), free(paired_sums);
     inion_plan_free(plan);
     free(memory), free(window), free(levels), free(whole), free(some), free(sums), free(bands), free(stats);
 }

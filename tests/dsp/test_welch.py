@@ -158,3 +158,11 @@ def test_a_repeated_call_repeats_its_warning():
     for _ in range(2):
         with pytest.warns(UserWarning, match="greater than signal length"):
             welch(np.arange(20.0), nperseg=64)
+
+
+@pytest.mark.parametrize("nperseg", [15, 71, 375])
+@pytest.mark.parametrize("count", [16, 17, 31, 530])
+def test_odd_segments_that_are_taken_in_pairs_agree_with_scipy_in_either_layout(build, nperseg, count):
+    x = noise(3, nperseg * count) + 1e3
+    assert_as_scipy(x, nperseg=nperseg, noverlap=0)
+    assert_as_scipy(np.ascontiguousarray(x.T), nperseg=nperseg, noverlap=0, axis=0)

@@ -48,10 +48,14 @@ def instruction_set() -> str:
 
 
 class FftPlan:
-    """The C tables for one window and transform length. No window means the periodic Hann."""
+    """The C tables for one window and transform length. No window means the periodic Hann.
 
-    def __init__(self, length: int, nfft: int, window: Doubles | None = None) -> None:
-        tables = lib.inion_plan_new(length, nfft, ffi.NULL if window is None else _buffer(_DOUBLES, window))
+    A paired plan serves only a mean spectrum with no linear detrend, and halves its work if `nfft` is odd.
+    """
+
+    def __init__(self, length: int, nfft: int, window: Doubles | None = None, paired: bool = False) -> None:
+        make = lib.inion_paired_plan_new if paired else lib.inion_plan_new
+        tables = make(length, nfft, ffi.NULL if window is None else _buffer(_DOUBLES, window))
         if not tables:
             raise MemoryError(f"no memory for a transform of {nfft} points")
         self.tables = ffi.gc(tables, lib.inion_plan_free)
@@ -81,6 +85,13 @@ def spectra(
     return out
 
 
+def spectra_by_bin(plan: FftPlan, x: Doubles, starts: range, detrend: int, scale: float, out: Doubles) -> None:
+    """`out` is contiguous, and bins × rows × segments."""
+    items = len(x) * len(starts)
+    source = BUILDS[instruction_set()], plan.tables, _address(x), _segments(x.strides, starts)
+    share(lib.inion_spectra_by_bin, (*source, detrend, scale, items, _address(out)), items, plan.nfft, _LANES)
+
+
 def prepare_mean_spectrum(
     plan: FftPlan, rows: int, strides: tuple[int, ...], starts: range, detrend: int, scale: float
 ) -> Callable[[Doubles], Doubles]:
@@ -88,7 +99,8 @@ def prepare_mean_spectrum(
     count = len(starts)
     parts = -(-count // _SEGMENTS_A_PART)
     sums, samples_a_sum = rows * parts, plan.nfft * count // parts
-    multiple = 1 if count >= _LANES else _LANES
+    are_interleaved = strides[0] == 8 and rows > 1
+    multiple = parts if are_interleaved else 1 if count >= _LANES else _LANES
     tables, segments, shape = plan.tables, _segments(strides, starts), (sums, plan.nfft // 2 + 1)
     scale /= count
     kernel = lib.inion_spectrum_sums

@@ -33,24 +33,23 @@ def _finite(weights: Doubles) -> Doubles:
     return weights
 
 
-def _new_plan(window: str | tuple | bytes, length: int, nfft: int) -> FftPlan:
+def _new_plan(window: str | tuple | bytes, length: int, nfft: int, paired: bool) -> FftPlan:
     if isinstance(window, bytes):
-        return FftPlan(length, nfft, np.frombuffer(window).copy())
-    return FftPlan(length, nfft, None if window in _HANN else _named_window(window, length))
+        return FftPlan(length, nfft, np.frombuffer(window).copy(), paired)
+    return FftPlan(length, nfft, None if window in _HANN else _named_window(window, length), paired)
 
 
 _cached_plan = lru_cache(maxsize=32)(_new_plan)
 
 
-def plan_for(window: Any, length: int, nfft: int) -> FftPlan:
+def plan_for(window: Any, length: int, nfft: int, paired: bool = False) -> FftPlan:
     """`window` is a name, a (name, parameters...) tuple as SciPy's `get_window` takes, or `length` weights."""
     if nfft > MAX_NFFT:
         raise ValueError(f"nfft={nfft} is more than the limit of {MAX_NFFT}")
-    if not isinstance(window, str):
-        if isinstance(window, tuple) and all(np.isscalar(part) for part in window):
-            return (_cached_plan if nfft <= _MAX_CACHED_NFFT else _new_plan)(window, length, nfft)
+    is_named = isinstance(window, str) or (isinstance(window, tuple) and all(np.isscalar(part) for part in window))
+    if not is_named:
         weights = _named_window(window, length) if isinstance(window, tuple) else as_floats(window, "window")
         if weights.shape != (length,):
             raise ValueError(f"window must be one row of nperseg={length} weights, but has shape {weights.shape}")
         window = _finite(weights).tobytes()
-    return (_cached_plan if nfft <= _MAX_CACHED_NFFT else _new_plan)(window, length, nfft)
+    return (_cached_plan if nfft <= _MAX_CACHED_NFFT else _new_plan)(window, length, nfft, paired)

@@ -1,6 +1,5 @@
 """Welch's method, with the arguments and results of `scipy.signal.welch`."""
 
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +15,9 @@ from inion.dsp.native import Doubles
 from inion.dsp.plans import plan_for
 
 # A median needs every segment's spectrum at once, so rows are taken about this many values at a time.
-_MEDIAN_VALUES = 1 << 21
+_MEDIAN_VALUES = 1 << 17
+# With fewer segments than this, some of the eight lanes would have no pair to take.
+_LEAST_PAIRED = 16
 # A live view makes the same small call again and again, and checking its arguments takes as long as its transforms.
 # So a job of up to this many samples, and no padding, is prepared once. Larger ones would keep large plans alive.
 _SMALL_JOB = 1 << 16
@@ -111,14 +112,15 @@ def _prepare(
     rows, samples = shape
     fs = positive(fs, "fs")
     nperseg, hop, nfft, warning = _lengths(samples, window, nperseg, noverlap, nfft)
-    plan = plan_for(window, nperseg, nfft)
+    starts = range(0, samples - nperseg + 1, hop)
+    may_pair = average == "mean" and detrend_code(detrend) != native.DETREND_LINEAR
+    plan = plan_for(window, nperseg, nfft, paired=may_pair and nfft % 2 == 1 and len(starts) >= _LEAST_PAIRED)
     if scaling not in ("density", "spectrum"):
         raise ValueError(f"scaling={scaling!r} must be 'density' or 'spectrum'")
     divisor = fs * plan.window_energy if scaling == "density" else plan.window_sum * plan.window_sum
     if not divisor:
         raise ValueError(f"window has no weight to scale a {scaling} by")
 
-    starts = range(0, samples - nperseg + 1, hop)
     if average == "mean":
         estimate = native.prepare_mean_spectrum(plan, rows, strides, starts, detrend_code(detrend), 1 / divisor)
     elif average == "median":
@@ -161,16 +163,20 @@ def _lengths(
 
 def _median_spectrum(plan: native.FftPlan, starts: range, detrend: int, scale: float, rows: Doubles) -> Doubles:
     count, bins = len(starts), plan.nfft // 2 + 1
-    np.empty((count, bins))  # spectra that cannot fit raise here, and not after minutes in the sum below
+    step = min(max(1, _MEDIAN_VALUES // (count * bins)), len(rows))
+    scratch = np.empty(bins * step * count)
     # The median of `count` exponential values falls short of their mean by this factor (Allen et al. 2012, FINDCHIRP).
-    bias = 1 + math.fsum(1 / (even + 1) - 1 / even for even in range(2, count, 2))
+    evens = np.arange(2.0, count, 2)
+    bias = 1 + (1 / (evens + 1) - 1 / evens).sum()
     out = np.empty((len(rows), bins))
-    step = max(1, _MEDIAN_VALUES // (count * bins))
-    for row in range(0, len(rows), step):
-        spectra = native.spectra(plan, rows[row : row + step], starts, detrend, scale / bias, 0, bins)
-        # NumPy's vectorised sort of contiguous rows beats its median's selection. NaN sorts last.
-        ordered = np.ascontiguousarray(spectra.transpose(0, 2, 1))
-        ordered.sort()
-        middle = (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
-        out[row : row + step] = np.where(np.isnan(ordered[..., -1]), np.nan, middle)
+    for first in range(0, len(rows), step):
+        own = rows[first : first + step]
+        spectra = scratch[: bins * len(own) * count].reshape(bins, len(own), count)
+        native.spectra_by_bin(plan, own, starts, detrend, scale / bias, spectra)
+        # NumPy selects one rank with vector instructions, and its median, which asks for several, does not.
+        lower = (count - 1) // 2
+        spectra.partition(lower)
+        # NaN is ranked last, and is the least of any values that it is among.
+        next_up = spectra[..., count // 2 :].min(axis=-1)
+        out[first : first + step] = ((spectra[..., lower] + next_up) / 2).T
     return out

@@ -10,6 +10,8 @@ from inion.recording.model import Floats
 
 PERMUTATIONS = 999
 SIGNIFICANCE = 0.05
+# Five people's signs can fall in 32 ways, so their least p value is 2 / 32.
+LEAST_PEOPLE = 6
 _AT_ONCE = 111
 
 

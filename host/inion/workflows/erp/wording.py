@@ -1,4 +1,4 @@
-from inion.measures.permutation import PERMUTATIONS
+from inion.measures.permutation import LEAST_PEOPLE, PERMUTATIONS
 from inion.results.contrast import interval_in_words
 from inion.results.description import Description, Table, p_in_words
 from inion.results.trials import counts_table, reasons_in_words, rejected_epochs, rejection_rule
@@ -7,7 +7,7 @@ from inion.workflows.erp.result import ErpResult, Evoked, EvokedDifference
 
 def describe(result: ErpResult) -> Description:
     erp = result.erp
-    differences = [_finding(each) for each in erp.differences]
+    differences = [_finding(each) for each in erp.differences] or _largest_peak(erp)
     counts = "; ".join(f"{each.trial_count:,} of {name}" for name, each in erp.conditions.items())
     averaged = f"Trials averaged: {counts}."
     kept = sum(trial.valid for trial in result.trials)
@@ -52,7 +52,7 @@ def describe(result: ErpResult) -> Description:
 
 def describe_group(erp: Evoked) -> Description:
     return Description(
-        findings=[f"Across {difference.people} people: {_finding(difference)}" for difference in erp.differences],
+        findings=[_group_finding(difference) for difference in erp.differences] or _largest_peak(erp),
         measurements=[_spans_table(erp), _peaks_table(erp)],
         limits=[
             erp.marker_timing.in_words(),
@@ -91,6 +91,24 @@ def _finding(difference: EvokedDifference) -> str:
         f"{difference.peak_channel}, {1000 * difference.peak_time_s:.0f} ms after the marker: "
         f"{difference.peak_uv:+.1f} µV."
     )
+
+
+def _group_finding(difference: EvokedDifference) -> str:
+    if (difference.people or 0) < LEAST_PEOPLE:
+        return (
+            f"{difference.people} people are too few to test {difference.condition} against {difference.baseline} over "
+            f"all sites and times, which takes {LEAST_PEOPLE}."
+        )
+    return f"Across {difference.people} people: {_finding(difference)}"
+
+
+def _largest_peak(erp: Evoked) -> list[str]:
+    """What there is to say of a response that has nothing to be compared with."""
+    return [
+        f"The response to {peak.wave} has its largest peak at {peak.channel}, {1000 * peak.latency_s:.0f} ms after the "
+        f"marker: {peak.amplitude_uv:+.1f} µV."
+        for peak in sorted(erp.peaks, key=lambda peak: abs(peak.amplitude_uv))[-1:]
+    ]
 
 
 def _spans_table(erp: Evoked) -> Table:
