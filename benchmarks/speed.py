@@ -25,6 +25,8 @@ from scipy import signal
 from speed_command import command_rows
 from speed_memory import memory_rows
 from speed_rivals import WORKLOADS, contenders, cpu_seconds, synthetic_eeg
+from speed_studies import study_rows
+from speed_sums import sum_rows
 
 import inion
 from inion.dsp.native import instruction_set
@@ -125,15 +127,13 @@ def lengths() -> None:
     print_table("Every segment length from 16 to 4,096", rows)
 
 
-PARTS = ("spectra", "lengths", "commands", "memory")
+PARTS = ("spectra", "sums", "lengths", "commands", "studies", "memory")
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-@click.option(
-    "--released", type=click.Path(exists=True, path_type=Path), help="Version 0.1's `inion`, to compare with."
-)
-def main(parts: tuple[str, ...], released: Path | None) -> None:
+@click.option("--run", type=click.Path(exists=True, path_type=Path), help="A real run to make the study from.")
+def main(parts: tuple[str, ...], run: Path | None) -> None:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text(encoding="utf-8")) if cpuinfo.exists() else None
     libraries = ("NumPy", "SciPy", "MNE", "BrainFlow", "pyFFTW", "ducc0")
@@ -144,10 +144,14 @@ def main(parts: tuple[str, ...], released: Path | None) -> None:
     parts = parts or PARTS
     if "spectra" in parts:
         spectra()
+    if "sums" in parts:
+        print_table("Other sums", sum_rows())
     if "lengths" in parts:
         lengths()
     if "commands" in parts:
-        print_table("Whole commands", command_rows(released))
+        print_table("Whole commands", command_rows())
+    if "studies" in parts:
+        print_table("Studies", study_rows(run))
     if "memory" in parts:
         print_table("Memory", memory_rows())
 

@@ -73,22 +73,19 @@ class Case(NamedTuple):
     compared_with: "Case | None" = None
 
 
-def command_rows(released: Path | None) -> list[list[str]]:
-    """`released` is the `inion` command of version 0.1, if the ten-minute report is to be compared with it."""
+def command_rows() -> list[list[str]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         minutes, hour, night = write_recordings(folder)
         out, script = folder / "out", Path(__file__).with_name("speed_plain_load.py")
         report = ["analyze", "--workflow", "load", "--out", out]
         bare = [INION, *report, "--no-figures"]
-        before = Case("Version 0.1, full report, 10 min", [released, *report, minutes], 7) if released else None
         plain = Case("`np.loadtxt` and SciPy script, 1 h", [sys.executable, script, hour, folder / "plain.json"], 7)
         published = Case("No figures, `--profile published`, 1 h", [*bare, "--profile", "published", hour], 7, plain)
         one_hour = Case("No figures, 1 h", [*bare, hour], 7, plain)
         floor = Case('`python -c "import click"`', [sys.executable, "-c", "import click"], 10)
         cases = [
-            *filter(None, [before]),
-            Case("Full report, 10 min", [INION, *report, minutes], 7, before),
+            Case("Full report, 10 min", [INION, *report, minutes], 7),
             plain,
             published,
             one_hour,

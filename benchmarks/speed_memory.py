@@ -13,7 +13,7 @@ from inion.formats.inion.writer import Writer
 from inion.recording.model import Flag
 from inion.recording.signal import HEADSET_SIGNAL, uv_per_count
 
-WORKFLOWS = ("quality", "psd", "alpha", "load")
+WORKFLOWS = ("psd", "load")
 EXPORTS = {".bdf": "BDF", ".edf": "EDF", ".npz": "NPZ", ".txt": "NeuraDock text, a sample a row", ".csv": "CSV"}
 # A recorder commits about four times a second.
 _COMMIT_SAMPLES = 64
@@ -42,14 +42,15 @@ def memory_rows() -> list[list[str]]:
         recorded, out = folder / "night.inion", folder / "out"
         write_as_recorded(text, recorded)
 
-        def measure(label: str, path: Path) -> None:
+        def measure(label: str, path: Path, *flags: str) -> None:
             rows.append([label])
             for workflow in WORKFLOWS:
-                cost = cost_of([INION, "analyze", path, "--workflow", workflow, "--out", out])
+                cost = cost_of([INION, "analyze", path, "--workflow", workflow, *flags, "--out", out])
                 rows[-1].append(f"{cost.peak_bytes / 1e6:.0f}")
                 shutil.rmtree(out)
 
         measure("`.inion`", recorded)
+        measure("`.inion`, with a reference and a filter", recorded, "--reference", "average", "--filter", "1-30")
         measure("NeuraDock text, five samples a row", text)
         for suffix, label in EXPORTS.items():
             exported = recorded.with_suffix(suffix)

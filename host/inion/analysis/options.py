@@ -195,7 +195,9 @@ class ReportOptions(OptionGroup):
     figures: bool = switch_option(True, "--no-figures", "Draw no figures, and leave out the viewer.")
     signal: bool = switch_option(True, "--no-signal", "Leave out the viewer, and the figure of the traces.")
     embed_signal: bool = switch_option(False, "--embed-signal", "Put the viewer's samples into report.html itself.")
-    clean_signal: bool = switch_option(False, "--clean-signal", "In a study too, write each clean_eeg_data.npz.")
+    clean_signal: bool = switch_option(
+        False, "--clean-signal", "In a study too, write each clean signal and average wave."
+    )
     figure_format: str = option("png", "Default: png.", one_of(FIGURE_FORMATS, "format of the figures"), "png|svg")
 
     def __post_init__(self) -> None:

@@ -21,8 +21,8 @@ from inion.output import claim_folder, refuse_existing, scratch_in
 from inion.report.clean_data import write_clean_data
 from inion.report.document import SIGNAL_FILE, html_pieces, signal_script, to_markdown
 from inion.report.sections import Illustrations, report_elements
-from inion.results.model import Result, ResultModel
-from inion.results.tables import write_rows
+from inion.results.model import ResultModel
+from inion.results.tables import Rows, write_rows
 
 TRACE_VERSION = 1
 RESULTS, TRACE, CLEAN_DATA = "results.json", "agent_trace.json", "clean_eeg_data.npz"
@@ -106,8 +106,10 @@ def _traced_input(planned: PlannedInput, plan: Plan) -> dict[str, Any] | None:
 
 def _write_data(folder: Path, out: Path, analysis: Analysis, progress: Callable[[str], None]) -> list[str]:
     progress("Writing the data")
-    plan, names = analysis.plan, _write_tables(folder, analysis.result)
-    if plan.report.clean_signal or not plan.is_cell:
+    plan, result = analysis.plan, analysis.result
+    with_signals = plan.report.clean_signal or not plan.is_cell
+    names = _write_tables(folder, result.tables() | (result.wave_tables() if with_signals else {}))
+    if with_signals:
         write_clean_data(folder / CLEAN_DATA, analysis)
         names.append(CLEAN_DATA)
     if not plan.is_cell:
@@ -155,8 +157,8 @@ def _write_text(path: Path, pieces: Iterable[str]) -> None:
         file.writelines(pieces)
 
 
-def _write_tables(folder: Path, result: Result) -> list[str]:
-    tables = {f"{name}.csv": rows for name, rows in result.tables().items() if rows}
+def _write_tables(folder: Path, by_name: dict[str, Rows]) -> list[str]:
+    tables = {f"{name}.csv": rows for name, rows in by_name.items() if rows}
     for name, rows in tables.items():
         write_rows(folder / name, rows)
     return list(tables)

@@ -32,16 +32,16 @@ from inion.results.model import RecordingPart
 _CHUNK_S = 2
 _STEP_UV = 0.25
 _MISSING = -(2**30)
-# The bytes that the samples may take: for ten minutes or less, and at most. A study has a report for each person, and
-# gives each less room.
-_ROOM = (2_000_000, 9_000_000)
-_SHARE_IN_A_STUDY = 0.5
+# The bytes that the samples may take: at least, for each second, and at most. A study has a report for each person,
+# and should write less than it reads.
+_ROOM, _ROOM_IN_A_STUDY = (2_000_000, 3300, 9_000_000), (400_000, 1650, 4_500_000)
 _GOLDEN_RATIO = 0.6180339887498949
 
 
 def signal_viewers(analysis: Analysis) -> dict[str, SignalViewer]:
     total_s, parts = sum(signal.duration_s for signal in analysis.signals), analysis.result.parts()
-    room = float(np.clip(_ROOM[0] * total_s / 600, *_ROOM)) * (_SHARE_IN_A_STUDY if analysis.plan.is_cell else 1)
+    least, a_second, most = _ROOM_IN_A_STUDY if analysis.plan.is_cell else _ROOM
+    room = min(max(a_second * total_s, least), most)
     all_epochs, viewers = describe(analysis.result).rejected_epochs, {}
     for verdict, signal in zip(analysis.verdicts, analysis.signals, strict=True):
         epochs = [epoch for epoch in all_epochs if epoch.recording == signal.name]

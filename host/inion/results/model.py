@@ -318,6 +318,10 @@ class Result(Tabular):
         """The result's tables by name, the main one first. Each is a list of rows."""
         return {}
 
+    def wave_tables(self) -> dict[str, Rows]:
+        """Tables with a row for each sample of a waveform. They are large, and a study writes them only on request."""
+        return {}
+
     def measures(self) -> list[MeasureRow]:
         return []
 
@@ -341,7 +345,7 @@ class Result(Tabular):
 
     def all_tables(self) -> dict[str, Rows]:
         parts = self.parts().items()
-        return self.tables() | {
+        return {**self.wave_tables(), **self.tables()} | {
             "channels": [
                 ({"recording": part_name} if part_name else {})
                 | channel.model_dump(exclude={"limits"})

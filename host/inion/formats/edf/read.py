@@ -67,13 +67,14 @@ def read_edf(path: Path, layout: Layout) -> Recording:
 
 def _convert(records: DataRecords, layout: Layout) -> Recording:
     edf = next(records.parts())
-    if not edf.signals:
+    all_signals = edf.signals  # edfio works this out anew each time.
+    if not all_signals:
         raise InionError(f"it holds {len(edf.annotations)} annotations and no signal.")
-    triggers = [edf.signals.index(signal) for signal in trigger_signals(edf, layout.marker_column)]
+    triggers = [all_signals.index(signal) for signal in trigger_signals(edf, layout.marker_column)]
     # Emotiv fills each loss, and says where in a signal of its own.
-    fill_flags = [at for at, signal in enumerate(edf.signals) if is_interpolation_flag(label_of(signal))]
-    selection = select_signals(edf.signals, layout, triggers + fill_flags)
-    signals = [edf.signals[at] for at in selection.eeg]
+    fill_flags = [at for at, signal in enumerate(all_signals) if is_interpolation_flag(label_of(signal))]
+    selection = select_signals(all_signals, layout, triggers + fill_flags)
+    signals = [all_signals[at] for at in selection.eeg]
     rate_hz, record_samples = round(signals[0].sampling_frequency, 9), signals[0].samples_per_data_record
     check_rate(rate_hz)
     if not records.count:
@@ -104,7 +105,7 @@ def _convert(records: DataRecords, layout: Layout) -> Recording:
     if contents.invented_count:
         notes.append(f"{counted(contents.invented_count, 'sample')} that the file marks as interpolated became gaps.")
     if faster := [
-        label_of(edf.signals[at]) for at in selection.auxiliary if edf.signals[at].sampling_frequency > rate_hz
+        label_of(all_signals[at]) for at in selection.auxiliary if all_signals[at].sampling_frequency > rate_hz
     ]:
         notes.append(f"Auxiliary channels were averaged down to the EEG's {rate_hz:g} Hz: {', '.join(faster)}.")
 

@@ -90,15 +90,17 @@ class ErpResult(PooledResult):
     def trial_table(self) -> Rows:
         return trial_rows(self.trials, self.erp.sites)
 
-    def tables(self) -> dict[str, Rows]:
+    def wave_tables(self) -> dict[str, Rows]:
         averages = [
             {"condition": name, "channel": channel, "time_s": time_s, "mean_uv": value_uv}
             for name, average in self.erp.conditions.items()
             for channel, values_uv in average.mean_uv.items()
             for time_s, value_uv in zip(self.erp.times_s, values_uv, strict=True)
         ]
+        return {"averages": averages}
+
+    def tables(self) -> dict[str, Rows]:
         return {
-            "averages": averages,
             "trials": self.trial_table(),
             "amplitudes": [with_interval_columns(each.model_dump()) for each in self.erp.amplitudes],
             "contrasts": [with_interval_columns(each.model_dump()) for each in self.contrasts],
