@@ -27,7 +27,7 @@ def people(folder: Path, high_hz: float, start_s: float, end_s: float) -> Iterat
 
 def erp(folder: Path) -> dict[str, np.ndarray]:
     waves = [own["T2"].average().data - own["T1"].average().data for own in people(folder, 20, -0.1, 0.8)]
-    p_values = mne.stats.permutation_t_test(np.reshape(waves, (len(waves), -1)), 1000, seed=0)[1]
+    p_values = mne.stats.permutation_t_test(np.reshape(waves, (len(waves), -1)), 1000)[1]
     return {"difference": np.mean(waves, axis=0), "p_values": p_values}
 
 

@@ -42,7 +42,7 @@ def matches() -> Iterator[Match]:
     yield (
         "Permutation test, 30 people, 64 sites, 129 times, 1,000 flips",
         "MNE",
-        lambda: mne.stats.permutation_t_test(waves, 1000, seed=0, verbose="error")[1],
+        lambda: mne.stats.permutation_t_test(waves, 1000, verbose="error")[1],
         lambda: across_people(waves).p_values,
         0.08,  # The two draw different flips.
     )

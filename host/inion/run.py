@@ -102,7 +102,8 @@ def analyze(
     else:
         plan = Plan.of(files, workflow or "quality", options)
     in_this_process = plan.is_study and not scheduler and jobs is None
-    return run(plan, out and Path(out), overwrite=overwrite, jobs=1 if in_this_process else jobs, scheduler=scheduler)
+    folder = None if out is None else Path(out)
+    return run(plan, folder, overwrite=overwrite, jobs=1 if in_this_process else jobs, scheduler=scheduler)
 
 
 def is_plan_file(path: Path) -> bool:

@@ -185,3 +185,20 @@ def test_a_contrast_of_sites_is_the_difference_of_their_powers():
         if "alpha" in row.measure
     )
     assert (difference.channel, difference.value) == ("O1-O2", pytest.approx(np.log10(powers["O1"] / powers["O2"])))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "difference"),
+    [
+        ("bv_blocks_one_sample_markers_a.vhdr", {}, 1.17),
+        (
+            "mind_monitor_blinks_end_blocks_a.csv",
+            {"condition": ["a=/Marker/1", "b=/Marker/2"], "sites": "TP9,TP10"},
+            1.12,
+        ),
+    ],
+)
+def test_blocks_as_other_programs_mark_them(recordings, name, options, difference):
+    result = inion.analyze(recordings.parent / "inputs/open" / name, "conditions", **options)
+    (alpha,) = [each for each in result.contrasts if each.measure == "log_alpha_power"]
+    assert abs(alpha.difference) == pytest.approx(difference, abs=0.03)

@@ -193,3 +193,14 @@ def test_real_data_survives_the_default_limit(recordings):
     cueing = inion.analyze(recordings / "cueing", "erp", sites="TP9,TP10").to_dataframe("trials")
     errors_uv = cueing.query("valid").groupby("person")["amplitude_uv_300_500ms"].sem()
     assert cueing["valid"].mean() >= 0.7 and errors_uv.reindex(set(cueing["person"])).fillna(np.inf).median() <= 0.65
+
+
+@pytest.mark.parametrize("name", ["bv_paused_new_segment_a.vhdr", "biosemi_paused_bit16.bdf"])
+def test_the_trial_in_which_another_recorder_was_paused_is_rejected(recordings, name):
+    trials = inion.analyze(recordings.parent / "inputs/open" / name, "erp").trials
+    assert [trial.onset_s for trial in trials if trial.reason in ("gap", "break")] == [pytest.approx(20.75, abs=0.01)]
+
+
+def test_a_lone_condition_opens_with_its_largest_peak(tmp_path):
+    inion.analyze(session(), "erp", condition="target", amplitude_window="0.2-0.4", figures=False, out=tmp_path)
+    assert "The response to target has its largest peak at O1" in (tmp_path / "report.md").read_text("utf-8")

@@ -100,3 +100,12 @@ def test_the_muse_trials_are_detected(recordings):
 def test_markers_that_name_no_frequency_are_explained():
     with pytest.raises(inion.InionError, match="--stimulus left=13"):
         inion.analyze(session(1), "ssvep")
+
+
+def test_a_strong_response_to_the_wrong_light_is_not_clear_and_nor_is_a_person_who_is_often_wrong():
+    recording, other = session(2.5), {"left": "right", "right": "left", "rest": "rest"}
+    markers = [replace(each, text=other[each.text]) if each.onset_s < 30 else each for each in recording.markers]
+    result = inion.analyze(replace(recording, markers=markers), "ssvep", stimulus=STIMULI)
+    flicker = [trial for trial in result.trials if trial.condition != "rest"]
+    assert [trial.clear for trial in flicker] == [False] * 4 + [True] * 8
+    assert result.ssvep.response == "weak"

@@ -53,7 +53,7 @@ class FirBandPass:
     def apply(self, signal: CleanSignal) -> CleanSignal:
         taps = band_pass_taps(self.band_hz, signal.rate_hz)
         data_uv = signal.writable_uv()
-        stretches = spans_within(~np.isnan(data_uv).all(axis=0), signal.segments)
+        stretches = spans_within(np.logical_not(np.isnan(data_uv).all(axis=0)), signal.segments)
         for row_uv, name in zip(data_uv, signal.channels, strict=True):
             faults = [span for span in signal.rejected if name in span.channels]
             if faults or not np.isfinite(row_uv).all():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
@@ -166,8 +166,8 @@ def _inputs(files: Any, reading: Mapping[str, Any]) -> tuple[PlannedInput, ...]:
             replace(each, identity=replace(each.identity, task=str(name), task_is_stated=True))
             for each, name in zip(unnamed, files, strict=True)
         )
-    is_one = isinstance(files, str | os.PathLike | Recording) or is_raw(files) or not hasattr(files, "__iter__")
-    sources: Sequence[Any] = [files] if is_one else list(files)
+    are_several = isinstance(files, Iterable) and not isinstance(files, str) and not is_raw(files)
+    sources: Sequence[Any] = list(files) if are_several else [files]
     if not sources:
         raise InionError("Name at least one recording.")
     return tuple(_input(source, reading) for source in sources)

@@ -26,7 +26,7 @@ def _wavelets(rate_hz: float, freqs_hz: tuple[float, ...], cycles: tuple[float, 
         wave[:count] = oscillation * np.exp(-(times_s[:count] ** 2) / (2 * width_s**2))
         wave /= np.sqrt((np.abs(wave) ** 2).sum() - np.abs(wave[0]) ** 2 / 2)
     waves[:, 0] /= 2  # The centre is met from both sides.
-    return waves.real.copy(), waves.imag.copy()
+    return np.real(waves).copy(), np.imag(waves).copy()
 
 
 def morlet_power(

@@ -24,7 +24,7 @@ def neighbour_correlations(verdict: Verdict) -> dict[str, float]:
     rows, length = findings.rows(usable), round(recording.rate_hz)
     # A channel with no vote may have faults where the signal was kept.
     without_a_vote = [name for name in usable if name not in (*verdict.sites, *verdict.reference)]
-    faults = verdict.failed[findings.rows(without_a_vote)].any(axis=0) & (findings.filter_hz is None)
+    faults = np.logical_and(verdict.failed[findings.rows(without_a_vote)].any(axis=0), findings.filter_hz is None)
     spans = spans_within(findings.kept_without(verdict.kept, faults), findings.segments)
     has_mains = any(powers_uv2[rows].any() for powers_uv2 in findings.steady_mains_uv2.values())
     products, sums, count = np.zeros((len(rows), len(rows))), np.zeros(len(rows)), 0

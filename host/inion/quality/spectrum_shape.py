@@ -101,7 +101,7 @@ def _low_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
         return math.inf
     start = cliffs[0]
     fallen = above[start:] < smooth[start] * (freqs_hz[start] / freqs_hz[start:]) ** 2 / 4
-    return float(round(freqs_hz[start + fallen.argmax()]))
+    return float(np.rint(freqs_hz[start + fallen.argmax()]))
 
 
 def _high_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
@@ -116,7 +116,7 @@ def _high_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
 
 def _floor_correlation(recording: Recording, starts: np.ndarray, length: int, is_good: Mask) -> Floats:
     pieces_uv = np.nan_to_num(recording.data_uv[:, starts[:20, None] + np.arange(length)], posinf=0, neginf=0)
-    in_band = within(np.fft.rfftfreq(length, 1 / recording.rate_hz), *_FLOOR_BANDS_HZ[0])
+    in_band = within(np.fft.rfftfreq(length, 1 / recording.rate_hz).astype(float), *_FLOOR_BANDS_HZ[0])
     terms = np.fft.rfft(np.diff(pieces_uv, prepend=pieces_uv[..., :1]) * np.hanning(length))[..., in_band]
     terms = terms.reshape(len(terms), -1)
     terms /= np.maximum(np.linalg.norm(terms, axis=1, keepdims=True), 1e-30)

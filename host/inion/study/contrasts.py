@@ -237,11 +237,11 @@ def peoples_waves(group: Group) -> PeoplesWaves | None:
         samples = [] if comparison.scores else _samples(comparison, by_person)
         if 0 < len(samples) <= 2 and min(len(sample.values) for sample in samples) > 1:
             of = f"({score.label})" if comparison.kind != "within" and score.label else ""
-            names = (
+            condition, baseline = (
                 "/".join(filter(None, [*score.at.values(), of, name]))
                 for name in (comparison.condition, comparison.baseline)
             )
-            contrasts.append(WaveContrast(*names, samples))
+            contrasts.append(WaveContrast(condition, baseline, samples))
             compared.setdefault(tuple(score.at.values()), set()).update(by_person)
     averages = {}
     for score in layout.means():

@@ -180,12 +180,13 @@ class FactorLayout:
 
     def _two_by_two(self, one: BetweenFactor, other: BetweenFactor, overall: Score) -> list[Comparison]:
         found = []
-        for (level, baseline, groups), (*names, other_groups) in product(
+        for (level, baseline, groups), (other_level, other_baseline, other_groups) in product(
             self._group_steps(one), self._group_steps(other)
         ):
             cells = [
                 (sign * other_sign, people & others) for sign, people in groups for other_sign, others in other_groups
             ]
             score = replace(overall, condition=level, baseline=baseline)
-            found.append(Comparison("interaction", f"{one.name} × {other.name}", *names, score, cells))
+            name = f"{one.name} × {other.name}"
+            found.append(Comparison("interaction", name, other_level, other_baseline, score, cells))
         return found

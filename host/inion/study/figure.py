@@ -50,7 +50,7 @@ def _named_dots(axes: Axes, by_person: Mapping[str, float], groups: Mapping[str,
         people += ordered
     named = people if len(people) <= _MOST_NAMED else []
     axes.set_yticks(
-        [1.5, *-np.arange(len(named))], ["Mean" if len(groups) == 1 else "", *map(as_label, named)], fontsize=7
+        np.append(1.5, -np.arange(len(named))), ["Mean" if len(groups) == 1 else "", *map(as_label, named)], fontsize=7
     )
     axes.set_ylim(-len(people), 2.5)
     axes.grid(axis="y", color="#EEEEEE")

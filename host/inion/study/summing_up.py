@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
+from typing import Any
 
 from inion import __version__
 from inion.analysis.plan import Plan
@@ -42,7 +43,9 @@ def group_result(
     )
     contrasts, means = contrasts_and_means(group)
     waves = peoples_waves(group)
-    own_part = {plan.workflow_name: plan.workflow.across_people(waves)} if waves and waves.averages else {}
+    own_part: dict[str, Any] = {}
+    if waves and waves.averages:
+        own_part[plan.workflow_name] = plan.workflow.across_people(waves)
     own_tests = [sentence for part in own_part.values() for sentence in plan.workflow.describe_group(part).tests]
     people = {recording.name: recording.identity.participant for recording in recordings}
     errors = {name: error for outcome in outcomes for name, error in outcome.errors.items()}

@@ -1,6 +1,6 @@
 """Band powers by window, by block and by condition, and each condition against the baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -150,6 +150,6 @@ class BandMeasures:
         """For each band, the median over the valid windows, taken over the sites."""
         return self._site_weights @ np.median(block.log_power, axis=0)
 
-    def _named(self, values: Floats) -> Mapping[str, float | None]:
-        nulls = dict.fromkeys(f"log_{band}_power" for band in self._options.bands_hz)
+    def _named(self, values: Floats) -> dict[str, float | None]:
+        nulls: dict[str, float | None] = dict.fromkeys(f"log_{band}_power" for band in self._options.bands_hz)
         return nulls | dict(zip(self._names, values.tolist(), strict=True))

@@ -89,7 +89,7 @@ def peaks(
         for measure, window_s in windows_s.items():
             candidates_uv = sizes_uv * turns * inside(times_s, window_s)
             found += [
-                Peak(wave=name, channel=site, measure=measure, latency_s=times_s[at], amplitude_uv=row_uv[at])
+                Peak(wave=name, channel=site, measure=measure, latency_s=float(times_s[at]), amplitude_uv=row_uv[at])
                 for site, row_uv, at, size_uv in zip(
                     at_sites, values_uv, candidates_uv.argmax(axis=1), candidates_uv.max(axis=1), strict=True
                 )

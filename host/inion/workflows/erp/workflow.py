@@ -113,7 +113,7 @@ def _difference(epochs: Epochs, data_uv: Floats, sites: Sequence[str], name: str
     test = shuffle_labels(
         data_uv[both][..., compute.tested_times(epochs.times_s)],
         np.arange(len(both)) < len(first),
-        [epochs.trials[at].recording for at in both],
+        [epochs.trials[at].recording for at in both.tolist()],
     )
     mean_uv = data_uv[first].mean(axis=0) - data_uv[second].mean(axis=0)
     half_width_uv = difference_half_width(data_uv[first], data_uv[second])
