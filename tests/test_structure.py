@@ -44,7 +44,7 @@ def test_no_two_types_share_a_name():
 
 def test_the_report_the_command_line_and_the_study_name_no_workflow():
     # "quality" is also the default, and a field of every result. The demo shows particular workflows.
-    shared = [path for folder in ("report", "study", "figures") for path in (SOURCE / folder).glob("*.py")]
+    shared = [path for folder in ("report", "study", "figures") for path in (SOURCE / folder).rglob("*.py")]
     for path in [*shared, SOURCE / "cli/analyze.py"]:
         nodes = list(ast.walk(TREES[path]))
         modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}

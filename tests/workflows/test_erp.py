@@ -198,7 +198,8 @@ def test_real_data_survives_the_default_limit(recordings):
 @pytest.mark.parametrize("name", ["bv_paused_new_segment_a.vhdr", "biosemi_paused_bit16.bdf"])
 def test_the_trial_in_which_another_recorder_was_paused_is_rejected(recordings, name):
     trials = inion.analyze(recordings.parent / "inputs/open" / name, "erp").trials
-    assert [trial.onset_s for trial in trials if trial.reason in ("gap", "break")] == [pytest.approx(20.75, abs=0.01)]
+    reasons = {round(trial.onset_s, 2): trial.reason for trial in trials}
+    assert reasons[20.75] in ("gap", "break") and reasons[18.25] is None
 
 
 def test_a_lone_condition_opens_with_its_largest_peak(tmp_path):

@@ -9,9 +9,9 @@ from inion.report.document import Picture, to_html
 from inion.report.folder import json_text
 from inion.results.tables import write_rows
 from inion.study.earlier import FIGURES, GROUP, GROUP_FIGURES, MEASURES, SUMMARY, TRIALS
-from inion.study.front_page import front_page
 from inion.study.group import GroupResult
 from inion.study.job import INDEX
+from inion.study.page.front_page import front_page
 
 _MEASURE_COLUMNS = ("person", "file", "grade", "in_group", "condition", "channel", "measure", "value", "weight")
 
@@ -22,7 +22,7 @@ def write_study(out: Path, group: GroupResult, options: ReportOptions) -> None:
     pictures: list[Picture] = []
     if options.figures and group.means:
         from inion.report.illustrations import draw_pictures
-        from inion.study.figure import group_charts
+        from inion.study.page.figure import group_charts
 
         pictures = draw_pictures(group_charts(group), files, options.figure_format)
     files[INDEX] = to_html(front_page(group, pictures), files).encode(errors="backslashreplace")

@@ -73,7 +73,7 @@ def group_result(
 
 
 def _charts(group: GroupResult) -> list[Chart]:
-    from inion.study.figure import group_charts
+    from inion.study.page.figure import group_charts
 
     return group_charts(group)
 

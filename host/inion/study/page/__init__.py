@@ -1,0 +1,1 @@
+"""A study's front page and its figures."""
