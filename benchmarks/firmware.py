@@ -19,8 +19,8 @@ import unicorn
 from hil_tests.rig.tools import tool
 from tests.firmware.emulator import TARGETS, Kernels32
 
-from inion.device.board import read_board
 from inion.device.flash import build
+from inion.link.board import read_board
 from inion.link.firmware import DEFAULT_BOARD
 
 CYCLES_A_SAMPLE = 240_000_000 / 250

@@ -7,14 +7,17 @@ from types import SimpleNamespace
 import pytest
 from hil_tests.rig.checks import run_inion
 from hil_tests.rig.serial_board import SerialBoard, blank_disk, run_on
+from tests.firmware.released import SECOND, released
 
+import inion
 from inion.device import flash as flashing
+from inion.device.units import known_units
 from inion.errors import InionError
 from inion.link import keys
-from inion.link.firmware import DEFAULT_BOARD
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash
 
 NAME = "Inion-0AB12C"
-SHOW = "import sys; sys.path += ['/app', '/app.old']; import board, identity; print(board.MAINS_HZ, identity.KEY.hex())"
+SHOW = flashing.port.FIND_FIRMWARE + "import board, identity; print(board.MAINS_HZ, identity.KEY.hex())"
 
 
 def boots(disk):
@@ -24,6 +27,25 @@ def boots(disk):
 def mains_and_key(disk):
     mains_hz, key = run_on(disk, SHOW).stdout.split()[-2:]
     return int(mains_hz), bytes.fromhex(key)
+
+
+def folders(disk):
+    return run_on(disk, "import os; print(*os.listdir())").stdout.split()[1:]
+
+
+def assert_records(disk):
+    """With the key that this computer has. Returns the recording's notes."""
+    with SerialBoard(disk) as board, inion.stream(serial=board.port, duration_s=0.2) as stream:
+        assert sum(block.data_uv.shape[1] for block in stream if block.authenticated) > 0
+    return " ".join(stream.health.notes)
+
+
+def changed_firmware(folder, module, old, new):
+    firmware = shutil.copytree(FIRMWARE, folder / "firmware")
+    source = firmware / "headset" / f"{module}.py"
+    assert old in source.read_text()
+    source.write_text(source.read_text().replace(old, new))
+    return firmware
 
 
 def put_on_board(disk, text):
@@ -67,7 +89,9 @@ def test_an_update_that_is_cut_off_leaves_the_old_firmware_and_can_be_done_again
     assert boots(disk) and mains_and_key(disk) == (50, key) and keys.load_key(NAME) == key
 
     with SerialBoard(disk) as board:
-        assert flashing.flash(board.port, sixty) == flashing.Flashed(NAME, key_is_new=False, self_test_failures=0)
+        assert flashing.flash(board.port, sixty) == flashing.Flashed(
+            NAME, key_is_new=False, self_test_failures=0, port=board.port
+        )
     assert mains_and_key(disk) == (60, key)
     assert "['app', 'main.py']" in run_on(disk, "import os; print(os.listdir())").stdout
 
@@ -85,11 +109,9 @@ def test_an_update_keeps_the_board_file_that_the_board_has(disk, tmp_path):
         flashing.flash(board.port)
 
 
-def test_a_power_cut_at_any_write_of_the_switch_leaves_a_board_that_boots(disk, tmp_path):
-    stage = """
+STAGE = """
 import os
 def copy(old, new):
-    open(new, 'wb').close()
     with open(old, 'rb') as source, open(new, 'wb') as target:
         target.write(source.read().replace(b'MAINS_HZ = 50', b'MAINS_HZ = 60'))
 for folder in ('', '/headset'):
@@ -98,18 +120,69 @@ for folder in ('', '/headset'):
         if entry[1] != 0x4000:
             copy('/app%s/%s' % (folder, entry[0]), '/app.new%s/%s' % (folder, entry[0]))
 copy('/main.py', '/app.new/main.py')
+copy('/app/identity.py', '/app.new/identity.spare')
 """
-    assert run_on(disk, stage).returncode == 0
-    seen = set()
-    for writes in itertools.count():
-        cut = shutil.copy(disk, tmp_path / "cut")
-        status = run_on(cut, flashing._FOLDERS + flashing._SWITCH + flashing._TIDY, writes).returncode
-        assert boots(cut), f"after {writes} writes"
-        seen.add((mains_and_key(cut)[0], "'app'" in run_on(cut, "import os; print(os.listdir())").stdout))
-        if status == 0:
-            break
-        assert status == 9
-    assert seen == {(50, True), (50, False), (60, True)}
+
+
+def test_a_power_cut_at_any_step_of_an_update_leaves_a_headset_that_records_with_its_key(disk, tmp_path):
+    key, states = keys.load_key(NAME), {}
+    # Copying, switching and the first start. Copying is hundreds of writes of one kind, so a sample of them is cut.
+    for script, stride in ((STAGE, 97), (flashing._FOLDERS + flashing._SWITCH, 1), (None, 1)):
+        for writes in itertools.count(0, stride):
+            cut = shutil.copy(disk, tmp_path / "cut")
+            status = run_on(cut, script, writes).returncode
+            assert status in (0, 9)
+            state = " ".join(folders(cut))
+            if state not in states:
+                states[state] = shutil.copy(cut, tmp_path / f"state-{len(states)}")
+            if status == 0:
+                break
+            assert boots(cut) and mains_and_key(cut)[1] == key, f"after {writes} writes, with {state}"
+        shutil.copy(cut, disk)
+    assert mains_and_key(disk) == (60, key) and folders(disk) == ["app", "main.py"]
+    assert {"app app.next main.py", "app app.trial main.py", "app.old app.trial main.py"} < set(states)
+    for state in states.values():
+        assert_records(state)
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new", "said"),
+    [
+        ("power", "import board", "import boart", "ImportError"),
+        ("panel", "import board", "import board, time\nwhile True: time.sleep_ms(100)", "it hung"),
+        ("ads1299", "TEST_SIGNAL = const(5)", "TEST_SIGNAL = const(1)", "test signal has the wrong size"),
+        ("messages", "data[18] = ", "data[1800] = ", "IndexError"),
+    ],
+    ids=["import", "hang", "self-test", "frame"],
+)
+def test_broken_firmware_is_undone_and_the_old_one_records_with_the_new_key(disk, tmp_path, module, old, new, said):
+    revoked = keys.load_key(NAME)
+    with SerialBoard(disk) as board, pytest.raises(InionError, match=f"went back.*{said}"):
+        flashing.flash(board.port, firmware=changed_firmware(tmp_path, module, old, new), new_key=True)
+    assert_records(disk)
+    assert mains_and_key(disk)[1] != revoked and folders(disk) == ["app", "main.py"] and not known_units()[0][0].build
+
+
+def test_a_headset_of_the_second_release_is_updated_or_goes_back_to_that_release(disk, tmp_path, monkeypatch):
+    firmware = released(tmp_path, "firmware", release=SECOND) / "firmware"
+    with SerialBoard(disk) as board, monkeypatch.context() as patch:
+        # That release's main.py took no trial.
+        patch.setattr(flashing, "FIRMWARE", firmware)
+        patch.setattr(flashing, "_FORGET_OLD", "discard('app')\nos.rename('/app.next', '/app')")
+        patch.setattr(flashing, "_await_trial", lambda _: 0)
+        flashing.flash(board.port, firmware=firmware, force=True)
+    with SerialBoard(disk) as board, pytest.raises(InionError, match="went back"):
+        flashing.flash(board.port, firmware=changed_firmware(tmp_path, "power", "import board", "import boart"))
+    assert "firmware 2.0" in assert_records(disk)
+    with SerialBoard(disk) as board:
+        flashing.flash(board.port)
+    assert known_units()[0][0].firmware_hash == firmware_hash()
+
+
+def test_a_batch_goes_on_past_a_board_that_fails(disk, tmp_path):
+    with SerialBoard(disk) as board:
+        done = run_inion("flash", tmp_path / "no-such-port", board.port)
+    assert done.returncode == 1 and "1 of 2 boards passed" in done.stdout and "cannot be opened" in done.stderr
 
 
 def test_firmware_that_does_not_read_back_is_never_switched_in(disk):
@@ -157,7 +230,7 @@ def test_firmware_that_crashes_says_why_and_its_watchdog_does_not_stop_the_next_
     wrong.write_text(wrong.read_text().replace("CS_PIN = 10", "CS_PIN = 23"))
     with SerialBoard(disk) as board:
         with pytest.raises(InionError, match=r"did not start\. It said: ValueError: invalid pin"):
-            flashing.flash(board.port, wrong)
+            flashing.flash(board.port, wrong, force=True)
         assert flashing.port.interrupt(board.port, 30) and board.watchdog_s > 600
 
 
@@ -173,7 +246,7 @@ def test_a_board_keeps_its_own_key_whatever_this_computer_holds(disk, tmp_path, 
     else:
         options["image_file"] = tmp_path / "image.bin"
         monkeypatch.setattr(flashing.image, "check_image_file", lambda path: None)
-        erase = ["exec", flashing._FOLDERS + "remove('/app')\nimport sys\nsys.modules.pop('identity', 0)"]
+        erase = ["exec", flashing._FOLDERS + "remove('/app')"]
         monkeypatch.setattr(
             flashing.image, "write_image", lambda port, _: flashing.port.mpremote(port, tmp_path, erase)
         )

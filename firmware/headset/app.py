@@ -13,7 +13,12 @@ from .radio import Radio
 from .sampler import Sampler
 from .selftest import BAD_REGISTERS, NO_CHIP, NO_SAMPLES, SelfTest
 from .session import Session
+from .trial import Trial
 from .usb import Usb
+
+TYPE_CHECKING = const(0)
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _WATCHDOG_MS = const(5000)
 _AT_THE_PROMPT_MS = const(3_600_000)
@@ -22,8 +27,11 @@ _LOOP_MS = const(10)
 _STANDBY_LOOP_MS = const(100)
 
 
-def run() -> None:
-    """Never returns. After an exception the board is left at its prompt, and the watchdog restarts it."""
+def run(on_proven: "Callable[[], None] | None" = None, must_pass: bool = False) -> None:
+    """Never returns. After an exception the board is left at its prompt, and the watchdog restarts it.
+
+    An update calls `on_proven` once it has passed its self-test and sampled. If it `must_pass`, failing raises.
+    """
     machine.freq(CPU_HZ)
     watchdog = machine.WDT(timeout=_WATCHDOG_MS)
     diagnosis = Diagnosis()
@@ -32,7 +40,7 @@ def run() -> None:
         radio = Radio(identity.NAME, diagnosis)  # first, as the stack takes its memory from what Python has not
         chip = Ads1299()
         sampler = Sampler(chip)
-        _serve(chip, sampler, radio, diagnosis, watchdog)
+        _serve(chip, sampler, radio, diagnosis, watchdog, on_proven and Trial(on_proven, must_pass))
     except KeyboardInterrupt:
         # Ctrl-C, as `inion flash` sends. The watchdog cannot be stopped, and must not cut an update short.
         machine.WDT(timeout=_AT_THE_PROMPT_MS)
@@ -47,7 +55,9 @@ def run() -> None:
             sampler.stop()
 
 
-def _serve(chip: Ads1299, sampler: Sampler, radio: Radio, diagnosis: Diagnosis, watchdog: machine.WDT) -> None:
+def _serve(
+    chip: Ads1299, sampler: Sampler, radio: Radio, diagnosis: Diagnosis, watchdog: machine.WDT, trial: Trial | None
+) -> None:
     lights = panel.Panel()
     watchdog.feed()
     test = SelfTest(chip)
@@ -82,4 +92,6 @@ def _serve(chip: Ads1299, sampler: Sampler, radio: Radio, diagnosis: Diagnosis, 
             pattern = panel.STREAMING if session.open else panel.WAITING
         if lights.show(pattern):
             power.check(session.open, lights.battery_mv)
+            if trial and trial.is_over(test, sampler, radio, diagnosis):
+                trial = None
         usb.wait(_STANDBY_LOOP_MS if power.standby else _LOOP_MS)

@@ -21,8 +21,8 @@ from typing import get_args
 
 from hil_tests.rig.tools import on_micropython
 
-from inion.device.board import read_board
 from inion.errors import InionError
+from inion.link.board import read_board
 from inion.link.firmware import DEFAULT_BOARD
 from inion.recording.signal import ads1299_signal
 from inion.sources.bench import hardware_settings

@@ -1,8 +1,8 @@
 """Runs on MicroPython: a board whose disk is a littlefs image, wired as a board file says.
 
 Arguments after the usual two: the image; the writes left until the power fails, or -1; and what to run, which is
-"main", "once" (main.py until it advertises), "prompt" (nothing) or "script" (standard input); and a JSON file
-with the board's wiring and the stand-ins' settings.
+"main", "once" (main.py until it has advertised for a while), "prompt" (nothing) or "script" (standard input); and a
+JSON file with the board's wiring and the stand-ins' settings.
 """
 
 import json
@@ -18,11 +18,15 @@ import vfs
 
 sys.path.insert(0, sys.argv[1])
 
+from bench.clock import NEVER, Reset
 from bench.hardware import VirtualHardware
 from bench.runtime import Interpreter
 
 BLOCK = 4096
 STEP_MS = 20
+# Longer than an update that works takes to prove itself.
+ONCE_NS = 1_500_000_000
+FIRMWARE_MODULES = ("headset", "board", "identity", "stamp")
 
 
 class Flash:
@@ -63,6 +67,9 @@ class RealTime:
             self.due_ms = time.ticks_ms()
             self.timer.due_ns = self.hardware.clock.now_ns
 
+    def pause(self):
+        self.due_ms, self.timer.due_ns = None, NEVER
+
     def step(self):
         self.timer.due_ns = self.hardware.clock.now_ns + STEP_MS * 1_000_000
         self.due_ms = time.ticks_add(self.due_ms, STEP_MS)
@@ -75,6 +82,23 @@ def resistor_noise(channel_count):
     """A row of the signal with a resistor in place of each electrode: about 0.2 µV at gain 24."""
     counts = [sum(random.getrandbits(4) for _ in range(4)) - 30 for _ in range(channel_count)]
     return bytes(2) + b"".join((count & 0xFFFFFF).to_bytes(3, "big") for count in counts)
+
+
+def run_main(hardware):
+    """False if it ended in a reset, which has then been done."""
+    with open("main.py") as file:
+        source = file.read()
+    try:
+        exec(source, {})
+    except Reset as reset:
+        for name in [name for name in sys.modules if name.split(".")[0] in FIRMWARE_MODULES]:
+            del sys.modules[name]
+        sys.path[:] = [""]
+        hardware.board.power_on(reset.args[0])
+        hardware.radio.power_on()
+        hardware.heap.power_on()
+        return False
+    return True
 
 
 def boot():
@@ -92,10 +116,13 @@ def boot():
     os.chdir("/")
     sys.path[:] = [""]
 
+    def stop():
+        print("advertising")
+        sys.exit(0)
+
     def report(kind, *details):
         if kind == "advertising" and sys.argv[5] == "once":
-            print("advertising")
-            sys.exit(0)
+            end.due_ns = min(end.due_ns, hardware.clock.now_ns + ONCE_NS)
         if kind == "watchdog_set" and sys.argv[5] in ("main", "prompt"):
             watchdog.write(f"{details[0]}\n")
             watchdog.flush()
@@ -110,9 +137,8 @@ def boot():
         Interpreter(), wiring, settings, lambda _: resistor_noise(len(wiring["CHANNELS"])), report
     )
     real_time = RealTime(hardware)
-    hardware.heap.power_on()
+    end = hardware.clock.timer(stop)
     modules = hardware.devices()
-    modules["machine"].unique_id = lambda: b"\x34\x85\x18\x0a\xb1\x2c"
     modules["machine"].soft_reset = machine.soft_reset
     sys.modules.update(modules)
 
@@ -122,8 +148,9 @@ def boot():
     elif sys.argv[5] != "prompt" and "main.py" in os.listdir():
         sys.modules.update(hardware.system())
         try:
-            with open("main.py") as file:
-                exec(file.read(), {})
+            while not run_main(hardware):
+                end.due_ns = NEVER
+                real_time.pause()
         finally:
             for name in hardware.system():  # the prompt needs the real ones
                 del sys.modules[name]

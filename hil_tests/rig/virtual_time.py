@@ -4,7 +4,7 @@ import numpy as np
 from hil_tests.rig.tools import on_micropython
 
 import inion
-from inion.device.board import read_board
+from inion.link.board import read_board
 from inion.link.firmware import FIRMWARE
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay

@@ -11,8 +11,8 @@ from tests.firmware.released import released
 
 from inion.cli import main
 from inion.device import image
-from inion.device.board import BoardFile, read_board
 from inion.errors import InionError
+from inion.link.board import BoardFile, read_board
 from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
 
 IMAGE = (b"\xe9" + bytes(11) + b"\x09\x00").ljust(0x8000, b"\xff") + b"\xaa\x50" + bytes(30)

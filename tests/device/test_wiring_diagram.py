@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from inion.device.board import read_board
+from inion.link.board import read_board
 from inion.link.firmware import DEFAULT_BOARD
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from inion.cli.flash import each_option, on_boards
 from inion.device.check_result import CheckResult
 from inion.device.doctor import examine, examine_source
 from inion.errors import InionError
@@ -20,7 +21,10 @@ _COLOURS = {"good": "green", "warning": "yellow", "failed": "red", "not measured
 
 @click.command()
 @click.option("--device", metavar="NAME", help="The headset, if more than one is in range.")
-@click.option("--serial", metavar="PORT", help="Test a board on USB wire by wire, and keep a record of it.")
+@click.option(
+    "--serial", metavar="PORT", multiple=True, help="Test a board on USB wire by wire, and keep a record of it."
+)
+@each_option
 @click.option("--impedance", is_flag=True, help="Also measure each electrode's impedance.")
 @click.option(
     "--timing",
@@ -33,23 +37,25 @@ _COLOURS = {"good": "green", "warning": "yellow", "failed": "red", "not measured
 def command(
     context: click.Context,
     device: str | None,
-    serial: str | None,
+    serial: tuple[str, ...],
+    each: bool,
     impedance: bool,
     timing: Path | None,
     timing_port: str | None,
 ) -> None:
     """Check the adapter, link, firmware, battery and each electrode. Exits 1 if any failed."""
-    if device is not None and serial is not None:
-        raise click.UsageError("Give --device or --serial, and not both.")
+    is_wired = bool(serial) or each
+    if device is not None and is_wired:
+        raise click.UsageError("--device is for the radio, and --serial and --each are for USB. Give one kind.")
     if timing is not None or timing_port is not None:
-        if (timing is not None and timing_port is not None) or serial is not None or impedance:
+        if (timing is not None and timing_port is not None) or is_wired or impedance:
             raise click.UsageError("--timing and --timing-port each go with --device alone.")
         _time_markers(device, timing, timing_port)
-    elif serial is None:
+    elif not is_wired:
         context.exit(_show(examine(device, impedance=impedance)))
     else:
         click.echo(WIRED_WARNING)
-        context.exit(_show(examine_source(UsbSource(serial), impedance=True)) if impedance else _bring_up(serial))
+        context.exit(on_boards(serial, each, _measure_leads if impedance else _bring_up))
 
 
 def _show(results: Iterable[CheckResult]) -> int:
@@ -60,6 +66,10 @@ def _show(results: Iterable[CheckResult]) -> int:
         click.echo(f"{result.check:<11}  {verdict}  {result.detail}".rstrip())
         failed |= result.verdict == "failed"
     return int(failed)
+
+
+def _measure_leads(port: str) -> int:
+    return _show(examine_source(UsbSource(port), impedance=True))
 
 
 def _bring_up(port: str) -> int:

@@ -57,7 +57,7 @@ def command(
 
 
 def _board(path: Path) -> dict[str, Any]:
-    from inion.device.board import read_board
+    from inion.link.board import read_board
 
     return dict(read_board(path))
 

@@ -26,16 +26,17 @@ _PROMPT_S, _BOOT_S, _SCAN_S = 4.0, 20.0, 3.0
 # The firmware leaves Bluetooth 30 kB, unless even its shortest ring does not fit.
 _LEAST_FREE_BYTES = 25_000
 _LEAST_BUFFER_S = 5.0
-_MEASURE = """
-import binascii, machine, sys
-sys.path.extend(('/app', '/app.old'))
+_MEASURE = f"""
+{port.FIND_FIRMWARE}
+import binascii, machine
 try:
-    import identity
+    import identity, stamp
     from headset import bringup, diagnosis
 except ImportError:
     print('absent')
 else:
-    print(identity.NAME, binascii.hexlify(machine.unique_id()).decode(), diagnosis.FIRMWARE_VERSION)
+    serial_number = binascii.hexlify(machine.unique_id()).decode()
+    print(identity.NAME, serial_number, diagnosis.FIRMWARE_VERSION, stamp.FIRMWARE_HASH)
     bringup.run()
 """
 _STARTED = rb"free bytes (-?\d+) frames (\d+) radio (\d)|\n(\w+Error:[^\r\n]*)\r*\n"
@@ -48,6 +49,7 @@ class UnitRecord:
     name: str
     serial_number: str
     firmware: str
+    firmware_hash: str
     measurements: BoardMeasurements
     results: list[CheckResult] = field(default_factory=list)
 
@@ -60,6 +62,7 @@ class UnitRecord:
             "name": self.name,
             "serial_number": self.serial_number,
             "firmware": self.firmware,
+            "firmware_hash": self.firmware_hash,
             "tested_at": now.isoformat(timespec="seconds"),
             "passed": all(result.verdict != "failed" for result in self.results),
             "results": [asdict(result) for result in self.results],
@@ -82,8 +85,9 @@ def measure_unit(serial_port: str) -> UnitRecord:
         said = port.mpremote(serial_port, Path(scratch), ["exec", _MEASURE], failure="could not be tested")
     try:
         unit, measured = said.splitlines()[-2:]
-        name, serial_number, firmware = unit.split()
-        return UnitRecord(check_name(name), serial_number, firmware, BoardMeasurements.model_validate_json(measured))
+        name, serial_number, firmware, firmware_hash = unit.split()
+        measurements = BoardMeasurements.model_validate_json(measured)
+        return UnitRecord(check_name(name), serial_number, firmware, firmware_hash, measurements)
     except (ValueError, ValidationError):
         port.restart(serial_port, b"", 0)
         raise not_flashed from None

@@ -1,11 +1,12 @@
 """Takes a board from blank, or from older firmware, to a running headset.
 
-The firmware is written to a folder beside the running one, read back and compared, and only then renamed into place.
-littlefs renames atomically, and main.py falls back on the old folder, so a cut at any moment leaves a board that boots.
+The firmware is written to a folder beside the running one, read back and compared, and only then renamed for main.py to
+try. The board keeps the old firmware until the new has proven itself, as main.py describes.
 """
 
 import json
 import os
+import re
 import secrets
 import tempfile
 import time
@@ -19,10 +20,12 @@ from typing import NamedTuple
 import mpy_cross
 
 from inion.device import image, port
-from inion.device.board import BoardFile, parse_board, read_board
+from inion.device.units import save_build
 from inion.errors import InionError
 from inion.link import keys
-from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
+from inion.link.board import BoardFile, parse_board, read_board
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash, firmware_sources
+from inion.link.selftest import self_test_problem
 from inion.link.wire import KEY_BYTES
 from inion.recording.sites import printable
 
@@ -33,25 +36,29 @@ _ARCHITECTURES += ("xtensawin", "rv32imc")
 _OLDEST_MICROPYTHON = [1, 26]
 _PROMPT_S = 4.0
 _BOOT_S = 20.0
-_STARTED_OR_FAILED = rb"(?:is running; self-test (\d+)|\n(\w+Error:[^\r\n]*))\r*\n"
+_TRIAL_S = 45.0
+_OUTCOME = rb"(?:inion: the update (is kept|is unproven|failed)(?:: ([^\r\n]*))?|\n(\w+Error:[^\r\n]*))\r*\n"
+_SELF_TEST = re.compile(r"self-test (\d+)$")
 
-_PROBE = """
-import binascii, json, machine, sys
-sys.path.extend(('/app', '/app.old'))
+_PROBE = f"""
+{port.FIND_FIRMWARE}
+import binascii, json, machine
 chip = binascii.hexlify(machine.unique_id()).decode()
 try:
     from identity import KEY, NAME
     key = binascii.hexlify(KEY).decode()
 except Exception:
     NAME, key = 'Inion-' + chip[-6:].upper(), None
-board = None
-for folder in ('/app.old', '/app'):
-    try:
-        with open(folder + '/board.py', 'rb') as file:
-            board = binascii.hexlify(file.read()).decode()
-    except OSError:
-        pass
-print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, chip, NAME, key, board]))
+try:
+    with open(folder + '/board.py', 'rb') as file:
+        board = binascii.hexlify(file.read()).decode()
+except OSError:
+    board = None
+try:
+    from stamp import BOARD_FILE
+except Exception:
+    BOARD_FILE = 'unknown'
+print(json.dumps([sys.implementation.version[:2], sys.implementation._mpy, chip, NAME, key, board, BOARD_FILE]))
 """
 _FOLDERS = """
 import os
@@ -61,14 +68,22 @@ def remove(path):
     os.rmdir(path)
 def there(name):
     return name in os.listdir('/')
+def discard(name):
+    if there('app.junk'): remove('/app.junk')
+    if there(name):
+        os.rename('/' + name, '/app.junk')
+        remove('/app.junk')
 """
-# The old folder goes only once the new one is in place.
-_TIDY = "if there('app.new'): remove('/app.new')\nif there('app') and there('app.old'): remove('/app.old')\n"
+_TIDY = "discard('app.new')\n"
+# The firmware that the board may go back to gets the name and the key too, so that a revoked key never returns.
 _SWITCH = """
 os.rename('/app.new/main.py', '/main.py')
-if there('app'): os.rename('/app', '/app.old')
-os.rename('/app.new', '/app')
+if there('app') or there('app.old'):
+    os.rename('/app.new/identity.spare', ('/app' if there('app') else '/app.old') + '/identity.py')
+discard('app.next')
+os.rename('/app.new', '/app.next')
 """
+_FORGET_OLD = "discard('app.old')\ndiscard('app')\n"
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,8 @@ class Flashed:
     key_is_new: bool
     # The bits of `inion.link.selftest`.
     self_test_failures: int
+    # Writing MicroPython can change it.
+    port: str
 
 
 class _Probed(NamedTuple):
@@ -88,6 +105,7 @@ class _Probed(NamedTuple):
     name: str
     key: str | None
     board_file: str | None
+    board_name: str
 
 
 def flash(
@@ -97,18 +115,16 @@ def flash(
     image_file: Path | None = None,
     name: str | None = None,
     new_key: bool = False,
+    firmware: Path = FIRMWARE,
+    force: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Flashed:
     """The board keeps its own key unless `new_key` is given. A key from this computer is never put on a board.
 
     Without `board_file`, the board keeps the one that it has. A blank or erased board gets the default.
+    With `force`, it gives up its old firmware whether or not the new one works.
     """
-    if board_file is not None:
-        read_board(board_file)
-    if name is not None:
-        keys.check_name(name)
-    if image_file is not None:
-        image.check_image_file(image_file)
+    check_inputs(board_file, image_file, name, firmware)
     has_prompt, before_erasing = port.interrupt(serial_port, _PROMPT_S), None
     if has_prompt and image_file is not None:
         with suppress(InionError):  # A damaged disk may be why it is being erased.
@@ -127,11 +143,11 @@ def flash(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         version, mpy = probed.version, probed.mpy
-        board, board_title = _chosen_board(board_file, probed.board_file)
+        board, board_name, board_title = _chosen_board(board_file, probed)
         architecture = dict(enumerate(_ARCHITECTURES)).get(mpy >> 10 & 15)
         if version < _OLDEST_MICROPYTHON or not architecture:
             raise _wrong_micropython(version)
-        build(folder / "app.new", board, architecture, name, key)
+        build(folder / "app.new", board, architecture, name, key, board_name, firmware)
         header = (folder / "app.new" / "headset" / "kernels.mpy").read_bytes()
         if (header[1], header[2] & 3) != (mpy & 0xFF, mpy >> 8 & 3):
             raise _wrong_micropython(version)
@@ -148,17 +164,46 @@ def flash(
             )
         # Before the switch: a board must never run with a key that no computer has.
         keys.save_key(name, key, own.chip_id)
-        port.mpremote(serial_port, folder, ["exec", _FOLDERS + _SWITCH + _TIDY])
+        port.mpremote(serial_port, folder, ["exec", _FOLDERS + _SWITCH + (_FORGET_OLD if force else "")])
 
     say("Starting it.")
-    if (banner := port.restart(serial_port, _STARTED_OR_FAILED, _BOOT_S)) is None or banner[1] is None:
-        said = f" It said: {printable(banner[2].decode(errors='replace'))}." if banner else ""
+    failures = _await_trial(serial_port)
+    save_build(name, own.chip_id, firmware_hash(firmware), board_name, board)
+    return Flashed(name, key_is_new, failures, serial_port)
+
+
+def check_inputs(board_file: Path | None, image_file: Path | None, name: str | None, firmware: Path) -> None:
+    """Raise for any mistake that shows without a board."""
+    if board_file is not None:
+        read_board(board_file)
+    if image_file is not None:
+        image.check_image_file(image_file)
+    if name is not None:
+        keys.check_name(name)
+    firmware_sources(firmware)
+
+
+def _await_trial(serial_port: str) -> int:
+    """Start the new firmware. Returns its self-test's failures, or raises if the board is not running it."""
+    heard = port.restart(serial_port, _OUTCOME, _TRIAL_S)
+    groups = heard.groups(b"") if heard else (b"", b"", b"")
+    outcome, reason, crash = (printable(group.decode(errors="replace")) for group in groups)
+    failures = int(found[1]) if (found := _SELF_TEST.search(reason)) else 0
+    if outcome == "is kept" or (outcome == "is unproven" and failures):
+        return failures
+    if outcome == "failed":
+        cause = self_test_problem(failures) or f"It said: {reason}."
         raise InionError(
-            f"The firmware is on the board and verified, but it did not start.{said} A pin that this board lacks "
-            f"is the usual cause. `mpremote connect {serial_port}` and Ctrl-D show more.",
-            "no_start",
+            f"The new firmware failed, so the board went back to the one that it had. {cause} Check the board file. "
+            "If the hardware is at fault, --force keeps the new firmware all the same.",
+            "rolled_back",
         )
-    return Flashed(name, key_is_new, int(banner[1]))
+    said = f" It said: {crash or reason}." if heard else " If the board had firmware that worked, it goes back to that."
+    raise InionError(
+        f"The firmware was verified on the board, but it did not start.{said} A pin that this board lacks "
+        f"is the usual cause. `mpremote connect {serial_port}` and Ctrl-D show more.",
+        "no_start",
+    )
 
 
 def _probe(serial_port: str) -> _Probed:
@@ -182,25 +227,38 @@ def _check_name_is_free(name: str, board: _Probed, new_key: bool) -> None:
         )
 
 
-def _chosen_board(board_file: Path | None, own_board_hex: str | None) -> tuple[BoardFile, str]:
-    """The settings to flash, and what to call them."""
+def _chosen_board(board_file: Path | None, probed: _Probed) -> tuple[BoardFile, str, str]:
+    """The settings to flash, the name of their file, and what to call them to the user."""
     if board_file is not None:
-        return read_board(board_file), board_file.name
-    if own_board_hex is None:
-        return read_board(DEFAULT_BOARD), "the default board file"
+        return read_board(board_file), board_file.name, board_file.name
+    if probed.board_file is None:
+        return read_board(DEFAULT_BOARD), DEFAULT_BOARD.name, "the default board file"
     try:
-        return parse_board(bytes.fromhex(own_board_hex), "The board's own board file"), "the board file that it had"
+        board = parse_board(bytes.fromhex(probed.board_file), "The board's own board file")
     except InionError as error:
         raise InionError(f"{error} Give another with --board.") from error
+    return board, probed.board_name, "the board file that it had"
 
 
-def build(folder: Path, board: BoardFile, architecture: str, name: str, key: bytes) -> None:
+def build(
+    folder: Path,
+    board: BoardFile,
+    architecture: str,
+    name: str,
+    key: bytes,
+    board_name: str = DEFAULT_BOARD.name,
+    firmware: Path = FIRMWARE,
+) -> None:
     """What goes on the board. It is compiled here because the board's compiler would take the ring's memory."""
     (folder / "headset").mkdir(parents=True)
+    # Always our own, as nothing could undo a broken one.
     (folder / "main.py").write_bytes((FIRMWARE / "main.py").read_bytes())
-    (folder / "identity.py").write_bytes(f"NAME = {name!r}\nKEY = {key!r}\n".encode())
-    (folder / "board.py").write_bytes("".join(f"{k} = {v!r}\n" for k, v in board).encode())
-    for source in sorted((FIRMWARE / "headset").glob("*.py")):
+    identity = {"NAME": name, "KEY": key}
+    stamp = {"FIRMWARE_HASH": firmware_hash(firmware), "BOARD_FILE": re.sub(r"[^\w. -]", "_", board_name)[:64]}
+    files = {"identity.py": identity, "identity.spare": identity, "stamp.py": stamp, "board.py": dict(board)}
+    for file_name, values in files.items():
+        (folder / file_name).write_bytes("".join(f"{k} = {v!r}\n" for k, v in values.items()).encode())
+    for source in firmware_sources(firmware):
         target = folder / "headset" / f"{source.stem}.mpy"
         arguments = (f"-march={architecture}", "-s", f"headset/{source.name}", "-o", str(target), str(source))
         compiler = mpy_cross.run(*arguments, stdout=PIPE, stderr=STDOUT, text=True, errors="replace")

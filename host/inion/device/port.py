@@ -18,6 +18,14 @@ _MPREMOTE_S = 180.0
 # Firmware that has crashed leaves its watchdog running at the prompt, where it would cut every update short.
 _LENGTHEN_WATCHDOG = "import machine; machine.WDT(timeout=3600000)"
 
+# Run at the prompt, this puts the board's firmware on its path, as `folder`. Proven firmware comes first: see main.py.
+FIND_FIRMWARE = """
+import os, sys
+folder = '/' + ([name for name in ('app', 'app.old', 'app.next', 'app.trial') if name in os.listdir('/')] + ['app'])[0]
+sys.path.insert(0, folder)
+for name in ('identity', 'stamp'): sys.modules.pop(name, None)
+"""
+
 _ESPRESSIF = 0x303A
 # The USB product ids of an ESP32-S3's ROM, on its Serial/JTAG and its OTG controller.
 LOADER_PRODUCTS = (0x1001, 0x0009)

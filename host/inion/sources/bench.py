@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inion.errors import InionError
-from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash
 from inion.recording.signal import Signal
 from inion.sources.faults import Faults
 from inion.sources.playlist import Playlist
@@ -97,6 +97,8 @@ class Bench:
                 "firmware": firmware.as_posix(),
                 "board_file": DEFAULT_BOARD.as_posix(),
                 "board": {**playlist.board, **no_battery},
+                "firmware_hash": firmware_hash(firmware),
+                "board_name": "virtual",
                 "disk": disk and disk.as_posix(),
                 "name": NAME,
                 "key": key.hex(),

@@ -6,7 +6,8 @@ from .chip import Chip
 from .clock import NEVER, Clock, Reset
 from .runtime import Interpreter, Module
 
-POWER_ON, _WATCHDOG, _DEEP_SLEEP = 1, 3, 4
+POWER_ON, _HARD_RESET, _WATCHDOG, _DEEP_SLEEP = 1, 2, 3, 4
+_SERIAL_NUMBER = b"\x34\x85\x18\x0a\xb1\x2c"
 # The depth of MicroPython's queue of soft interrupts. An edge that finds it full is lost.
 _SCHEDULER_DEPTH = 8
 # Those that MicroPython offers on an S3. The others are USB, the flash, or not there.
@@ -57,9 +58,18 @@ class Board:
 
     def modules(self) -> dict:
         Pin.board = SPI.board = ADC.board = WDT.board = PCNT.board = self
-        machine = Module(Pin=Pin, SPI=SPI, ADC=ADC, WDT=WDT, freq=self._set_frequency, deepsleep=self._deep_sleep)
-        machine.reset_cause = lambda: self.cause  # pyright: ignore[reportAttributeAccessIssue]
-        machine.RTC = lambda: Module(memory=self._memory)  # pyright: ignore[reportAttributeAccessIssue]
+        machine = Module(
+            Pin=Pin,
+            SPI=SPI,
+            ADC=ADC,
+            WDT=WDT,
+            RTC=lambda: Module(memory=self._memory),
+            freq=self._set_frequency,
+            deepsleep=self._deep_sleep,
+            reset=lambda: self.reset(_HARD_RESET),
+            reset_cause=lambda: self.cause,
+            unique_id=lambda: _SERIAL_NUMBER,
+        )
         return {"machine": machine}
 
     def drive(self, name: "str | None", level: int) -> None:

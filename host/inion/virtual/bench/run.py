@@ -64,6 +64,7 @@ class BenchLoop:
         stand_ins = {
             "os": Module(urandom=self._urandom, rename=getattr(os, "replace", os.rename)),
             "board": Module(**self._wiring),
+            "stamp": Module(FIRMWARE_HASH=settings["firmware_hash"], BOARD_FILE=settings["board_name"]),
             "identity": Module(NAME=settings["name"], KEY=unhexlify(settings["key"])),
         }
         sys.modules.update(stand_ins)  # pyright: ignore
@@ -85,7 +86,8 @@ class BenchLoop:
         self._hardware.heap.power_on()
         self._interpreter.before_main()
         try:
-            _run_file(self._settings["firmware"] + "/main.py")
+            # Not main.py, which only chooses among the folders of a board's disk.
+            __import__("headset.app").app.run()
         except OSError as error:
             if self._origin_ns is None or isinstance(error, getattr(builtins, "BrokenPipeError", ())):
                 raise
