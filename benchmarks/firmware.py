@@ -20,7 +20,7 @@ from hil_tests.rig.tools import tool
 from tests.firmware.emulator import TARGETS, Kernels32
 
 from inion.device.flash import build
-from inion.link.board import read_board
+from inion.link.board import BoardFile, read_board
 from inion.link.firmware import DEFAULT_BOARD
 
 CYCLES_A_SAMPLE = 240_000_000 / 250
@@ -31,22 +31,22 @@ def kernel_instructions(architecture: str) -> float:
     """For one sample of seven channels, as 32-bit machine code."""
     board, counted = Kernels32(architecture), []
     board.cpu.hook_add(unicorn.UC_HOOK_CODE, lambda *_: counted.append(1))
-    state, generator = array("i", [158, 580, 966, 3, 7, 0, 25, 6] + [0] * 49), np.random.default_rng(0)
+    state, generator = array("i", [158, 3, 7, 0, 25, 6] + ([0] * 7 + [580, 966]) * 7), np.random.default_rng(0)
     for _ in range(50):
         board.call("check_sample", b"\xc0\0\0" + generator.bytes(24), state, bytearray(26), 0)
     return len(counted) / 50
 
 
-def main() -> None:
+def whole_path(title: str, board: BoardFile) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        build(Path(folder), read_board(DEFAULT_BOARD), "x64", "Inion-BENCH", bytes(16))
+        build(Path(folder), board, "x64", "Inion-BENCH", bytes(16))
 
         def run(samples: int, *wrapper: str) -> subprocess.CompletedProcess[str]:
             command = [*wrapper, tool("micropython"), str(SCRIPT.resolve()), folder, str(samples)]
             return subprocess.run(command, capture_output=True, text=True, check=True, cwd=folder)
 
         best = min((json.loads(run(50_000).stdout.splitlines()[-1]) for _ in range(5)), key=lambda result: result["us"])
-        print(f"MicroPython's unix port on {platform.machine()}; sampling, checks, framing, CMAC and the loop:")
+        print(f"{title}, on MicroPython's unix port on {platform.machine()}; from the interrupt to the radio:")
         print(f"  {best['us']:.1f} µs a sample")
         print(f"  {best['heap'] / 1000:.0f} kB of heap in use, with 64-bit words")
         print(f"  {best['garbage']} bytes of garbage from 50,000 samples")
@@ -57,6 +57,12 @@ def main() -> None:
             few, many = (int(re.findall(r"I +refs: +([\d,]+)", text)[0].replace(",", "")) for text in counts)
             each = (many - few) / 4000
             print(f"  {each:,.0f} instructions a sample: {each / CYCLES_A_SAMPLE:.1%} of 240 MHz, at one a cycle")
+
+
+def main() -> None:
+    board = read_board(DEFAULT_BOARD)
+    whole_path("The default board", board)
+    whole_path("With an accelerometer", board.model_copy(update={"ACCEL_SDA_PIN": 6, "ACCEL_SCL_PIN": 7}))
     print("The checks alone, as 32-bit code under unicorn:")
     for architecture in TARGETS:
         each = kernel_instructions(architecture)

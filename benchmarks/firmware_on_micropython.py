@@ -14,7 +14,7 @@ SAMPLES = int(sys.argv[2])
 class Anything:
     """Every pin, bus, counter and radio. It is Python where the board's is C, so its cost is counted against us."""
 
-    IN = OUT = POLLIN = IRQ_FALLING = PULL_UP = INCREMENT = ATTN_11DB = count = 0
+    IN = OUT = POLLIN = IRQ_FALLING = PULL_UP = INCREMENT = ATTN_11DB = HEAP_DATA = count = 0
 
     def __init__(self, *_: object, **__: object) -> None:
         pass
@@ -24,6 +24,9 @@ class Anything:
 
     def readinto(self, raw: bytearray, _: int) -> None:
         raw[0] = 0xC0
+
+    def readfrom_mem_into(self, address: int, register: int, raw: bytearray) -> None:
+        raw[0] = 0x33 if register == 0x0F else 0x0F
 
     def memory(self, _: bytes = b"") -> bytes:
         return b""
@@ -43,11 +46,14 @@ class Anything:
     def gatts_notify(self, connection: int, handle: int, data: bytes) -> None:
         pass
 
-    start = gap_advertise = config = active = gatts_set_buffer = write_readinto = __init__
+    start = gap_advertise = config = active = gatts_set_buffer = write_readinto = writeto_mem = __init__
 
 
 def main() -> None:
     Anything.Pin = Anything.SPI = Anything.ADC = Anything.PCNT = Anything.BLE = Anything.RTC = Anything.WDT = Anything
+    Anything.I2C = Anything
+    Anything.unique_id = lambda: bytes(6)
+    Anything.idf_heap_info = lambda _: [(0, 0, 110_000, 0)]
     Anything.UUID = lambda _: bytes(16)
     Anything.reset_cause = Anything.freq = lambda _=0: 1
     Anything.poll = lambda: Waiter()
@@ -56,10 +62,11 @@ def main() -> None:
     gc.collect()
     Waiter.before = gc.mem_alloc()
 
-    from headset import ads1299, app, panel, power, radio, session
+    from headset import ads1299, app, memory, panel, power, radio, session
 
     # The chip is taken to be right, and time runs with the samples.
     ads1299.Ads1299.power_up = lambda _: 0x1E
+    memory.ring_bytes = lambda: 78_000
     ads1299.Ads1299._set = lambda *_: True
     app.SelfTest._spans_nv = lambda *_: [3_750_000 if _[2] == ads1299.TEST_SIGNAL else 1000] * 7
     for module in (panel, power, radio, session):
@@ -107,7 +114,7 @@ class Waiter:
         self.on_drdy = session._sampler._on_drdy
         for event, data in ((1, (1,)), (21, (1, 247)), (28, (1, True, False, True, 16))):
             Waiter.parts["Radio"]._on_event(event, data)
-        session._on_open(2)
+        session._on_open(0xFFFFFF)
         session.listen()
         gc.collect()
         self.started_us = self.in_use = self.at_end = 0  # so that setting them allocates nothing
@@ -117,6 +124,7 @@ class Waiter:
         elapsed_us = time.ticks_diff(time.ticks_us(), self.started_us)
         garbage = self.at_end - self.in_use
         assert self.session._sampler.frame == Waiter.taken // 8 and Waiter.taken // 8 - self.session._next_new < 2
+        assert self.session._sampler.accelerometer is None or self.session._sampler.accelerometer.working
         print(json.dumps({"us": elapsed_us / Waiter.taken, "heap": self.in_use - Waiter.before, "garbage": garbage}))
         sys.exit(0)
 

@@ -15,11 +15,14 @@ TRIGGER_PIN: int | None
 LED_PIN: int | None
 BATTERY_PIN: int | None
 BATTERY_DIVIDER_PERCENT: int
+ACCEL_SDA_PIN: int | None
+ACCEL_SCL_PIN: int | None
+MOVEMENT_MG: int
 CHANNELS: tuple[tuple[str, int], ...]
 REFERENCE: str
 LEAD_RESISTOR_OHMS: int
 RATE_HZ: int
-GAIN: int
+GAIN: int | tuple[int, ...]
 MAINS_HZ: int
 BUFFER_FRAMES: int
 STANDBY_MINUTES: int

@@ -19,7 +19,8 @@ from inion.device.timing import time_markers
 from inion.device.wiring import BoardMeasurements, battery_wiring_finding, wiring_findings
 from inion.home import home
 from inion.link import keys
-from inion.link.firmware import DEFAULT_BOARD
+from inion.link.board import parse_board
+from inion.link.firmware import DEFAULT_BOARD, firmware_hash
 from inion.link.marker_timing import save_timing
 from inion.sources.bench import NAME
 from inion.sources.ble import Ble
@@ -44,7 +45,12 @@ def test_usb_carries_every_sample_signed_and_says_that_nobody_may_wear_it(tmp_pa
     recording = inion.read(tmp_path / "a.inion")
     assert recording.duration_s == 3 and recording.gaps == ()
     place_in(playlist, counts(recording))
-    assert "Nobody may wear" in recording.notes[0] and "firmware 2.0" in recording.notes[1]
+    assert (
+        "Nobody may wear" in recording.notes[0]
+        and f"made by {NAME} (serial number 3485180ab12c), with firmware 3.0 (hash {firmware_hash()})"
+        in recording.notes[1]
+    )
+    assert parse_board(recording.made_by.board.encode(), "It").CHANNELS[0] == ("CP5", 1)
     (line,) = [line for line in doctor.stdout.splitlines() if line.startswith("Oz kΩ")]
     assert float(line.split()[3]) == pytest.approx(30, rel=0.1)
     assert refused.returncode == 1 and "another key" in refused.stderr

@@ -30,7 +30,7 @@ def mains_and_key(disk):
 
 
 def folders(disk):
-    return run_on(disk, "import os; print(*os.listdir())").stdout.split()[1:]
+    return run_on(disk, "import os; print(*sorted(os.listdir()))").stdout.split()[1:]
 
 
 def assert_records(disk):
@@ -164,7 +164,7 @@ def test_broken_firmware_is_undone_and_the_old_one_records_with_the_new_key(disk
 
 
 def test_a_headset_of_the_second_release_is_updated_or_goes_back_to_that_release(disk, tmp_path, monkeypatch):
-    firmware = released(tmp_path, "firmware", release=SECOND) / "firmware"
+    firmware = released(tmp_path / "old", "firmware", release=SECOND) / "firmware"
     with SerialBoard(disk) as board, monkeypatch.context() as patch:
         # That release's main.py took no trial.
         patch.setattr(flashing, "FIRMWARE", firmware)

@@ -171,5 +171,5 @@ def converse(receiver, playlist, duration_s):
 
 
 def test_the_first_host_is_told_to_update(old_receiver):
-    with pytest.raises(Exception, match=r"version 2 of the protocol.*Update Inion"):
+    with pytest.raises(Exception, match=r"version 3 of the protocol.*Update Inion"):
         converse(old_receiver, Playlist(synthetic(4)), 3)

@@ -19,6 +19,9 @@ TRIGGER_PIN = 5
 LED_PIN = 2
 BATTERY_PIN = 4
 BATTERY_DIVIDER_PERCENT = 50
+ACCEL_SDA_PIN = None
+ACCEL_SCL_PIN = None
+MOVEMENT_MG = 50
 
 # The electrodes go to IN1N to IN8N, and the reference to SRB2.
 CHANNELS = (("Fp1", 1), ("Fp2", 2), ("C3", 3), ("C4", 4), ("P7", 5), ("P8", 6), ("O1", 7), ("O2", 8))

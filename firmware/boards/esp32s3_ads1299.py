@@ -23,6 +23,11 @@ LED_PIN = 2
 BATTERY_PIN = 4
 # The share of the battery's voltage that reaches the pin.
 BATTERY_DIVIDER_PERCENT = 50
+# The I2C lines of a LIS3DH accelerometer. None if there is none.
+ACCEL_SDA_PIN = None
+ACCEL_SCL_PIN = None
+# A change of this many thousandths of a g, along any axis, is flagged as movement. 50 is a tilt of three degrees.
+MOVEMENT_MG = 50
 
 # One to eight electrodes in the order that they are sent, each with its input (1 to 8).
 CHANNELS = (("CP5", 1), ("CP6", 2), ("PO3", 3), ("PO4", 4), ("O1", 5), ("Oz", 6), ("O2", 7))
@@ -32,7 +37,7 @@ REFERENCE = "SRB1"
 LEAD_RESISTOR_OHMS = 0
 # 250 or 500.
 RATE_HZ = 250
-# 1, 2, 4, 6, 8, 12 or 24.
+# 1, 2, 4, 6, 8, 12 or 24. Or one of those for each channel, as in (24, 24, 24, 24, 12, 12, 12).
 GAIN = 24
 # 50 or 60. The checks look past hum at this frequency; the samples are never filtered.
 MAINS_HZ = 50

@@ -55,6 +55,11 @@ _SPI_HZ = const(2_000_000)
 _PAUSE_US = const(10)
 
 
+def channel_gains() -> list[int]:
+    """The board file gives one gain for all the channels, or one for each."""
+    return [board.GAIN] * len(board.CHANNELS) if isinstance(board.GAIN, int) else list(board.GAIN)
+
+
 class Ads1299:
     """`inputs` are the board's, counted from 0, and `used` has a bit for each."""
 
@@ -108,7 +113,9 @@ class Ads1299:
         worn = self.used if source == ELECTRODES else 0
         on_negative = worn if self.negative else 0
         on_positive = worn ^ on_negative
-        setting = _GAINS.index(board.GAIN) << 4 | (0x08 if on_negative else 0) | source  # 0x08 joins SRB2
+        settings = [_OFF_AND_SHORTED] * 8
+        for number, gain in zip(self.inputs, channel_gains()):
+            settings[number] = _GAINS.index(gain) << 4 | (0x08 if on_negative else 0) | source  # 0x08 joins SRB2
         registers = [
             (_CONFIG1, 0x95 if rate_hz == 500 else 0x96),
             (_CONFIG2, 0xD0 if source == TEST_SIGNAL else 0xC0),
@@ -116,7 +123,7 @@ class Ads1299:
             (_LOFF, _DIRECT_6_NA),
             (_LOFF_FLIP, 0),
         ]
-        registers += [(_CH1SET + i, setting if self.used >> i & 1 else _OFF_AND_SHORTED) for i in range(8)]
+        registers += [(_CH1SET + number, setting) for number, setting in enumerate(settings)]
         registers += [
             (_MISC1, 0x20 if on_positive else 0),  # every input against SRB1
             (_CONFIG4, 0x02 if worn else 0),  # lead-off comparators

@@ -11,7 +11,7 @@ from .messages import Messages
 from .power import CPU_HZ, Power
 from .radio import Radio
 from .sampler import Sampler
-from .selftest import BAD_REGISTERS, NO_CHIP, NO_SAMPLES, SelfTest
+from .selftest import BAD_REGISTERS, NO_ACCELEROMETER, NO_CHIP, NO_SAMPLES, SelfTest
 from .session import Session
 from .trial import Trial
 from .usb import Usb
@@ -61,6 +61,8 @@ def _serve(
     lights = panel.Panel()
     watchdog.feed()
     test = SelfTest(chip)
+    if sampler.accelerometer and not sampler.accelerometer.start():
+        test.failures |= NO_ACCELEROMETER
     watchdog.feed()
     usb = Usb(identity.NAME)
     messages = Messages(identity.KEY, sampler, test, diagnosis)

@@ -4,6 +4,7 @@ The running firmware never imports this, so it costs a headset no memory.
 """
 
 import json
+from struct import unpack
 from time import sleep_ms, sleep_us, ticks_diff, ticks_ms
 
 import board
@@ -11,6 +12,7 @@ from esp32 import PCNT
 from machine import Pin
 
 from .ads1299 import SHORTED, START, Ads1299
+from .lis3dh import Lis3dh
 from .panel import Panel
 from .selftest import SelfTest
 
@@ -29,11 +31,23 @@ def run() -> None:
     pins = {name: getattr(board, name) for name in _OUTPUTS + _INPUTS if getattr(board, name) is not None}
     facts["pins"] = pins
     facts["battery_mv"] = None if board.BATTERY_PIN is None else Panel().battery_mv
+    if board.ACCEL_SDA_PIN is not None and board.ACCEL_SCL_PIN is not None:
+        facts["acceleration_mg"] = _acceleration_mg(Lis3dh(board.ACCEL_SDA_PIN, board.ACCEL_SCL_PIN, 31))
     facts["stuck"], facts["bridged"] = _shorts(pins)
     if not facts["stuck"] and not facts["bridged"]:
         facts["floating"] = _floating(pins)
         _measure_chip(facts)
     print(json.dumps(facts))
+
+
+def _acceleration_mg(accelerometer: Lis3dh) -> list[int]:
+    """Along each axis, or nothing if the chip gives no reading."""
+    reading = bytearray(7)
+    accelerometer.start()
+    sleep_ms(100)
+    accelerometer.read_into(reading, 0)
+    accelerometer.stop()
+    return [count // 8 for count in unpack(">3h", reading[1:])] if accelerometer.working else []
 
 
 def _pulled(number: int, level: int) -> int:

@@ -6,7 +6,7 @@ from io import StringIO
 import machine
 from micropython import const
 
-FIRMWARE_VERSION = "2.0"
+FIRMWARE_VERSION = "3.0"
 EXCEPTION_BYTES = const(96)
 
 

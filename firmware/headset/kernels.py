@@ -13,27 +13,30 @@ if TYPE_CHECKING:
     from typing import Any as ptr8
     from typing import Any as ptr32
 
+# The bytes that end each sample, in order. Each has a bit for each channel. The headset tells the host these names.
+FLAGS = ("clipped", "lead_off", "flat", "step", "extreme")
+
 # The words of `check_sample`'s state: shared ones first, then CHANNEL_WORDS for each channel.
 NOTCH_Q8 = const(0)
-STEP_LIMIT = const(1)
-EXTREME_LIMIT = const(2)
-RUN = const(3)
-CHANNEL_COUNT = const(4)
+RUN = const(1)
+CHANNEL_COUNT = const(2)
 # 1 if the electrodes are on the chip's negative inputs.
-NEGATIVE = const(5)
+NEGATIVE = const(3)
 # 0.1 s within one count of a level is flat. The amplifier's own noise spans over 15 counts at every gain.
-FLAT_SAMPLES = const(6)
+FLAT_SAMPLES = const(4)
 # The baseline follows the electrode's offset with a time constant of 2 ** this samples (0.6 Hz).
-BASELINE_SHIFT = const(7)
-FIRST_CHANNEL = const(8)
-CHANNEL_WORDS = const(7)
-_INPUT = const(0)
+BASELINE_SHIFT = const(5)
+FIRST_CHANNEL = const(6)
+CHANNEL_WORDS = const(9)
+INPUT = const(0)
 _PREVIOUS = const(1)
 _BEFORE_PREVIOUS = const(2)
 _NOTCHED = const(3)
 _BASELINE = const(4)
 _FLAT_LEVEL = const(5)
 _FLAT_RUN = const(6)
+STEP_LIMIT = const(7)
+EXTREME_LIMIT = const(8)
 
 # The last 0.1 % of the range: an overdriven modulator does not always reach the rail.
 _CLIP_MARGIN = const(8192)
@@ -48,8 +51,6 @@ def check_sample(raw: ptr8, state: ptr32, out: ptr8, at: int):
     shift = state[BASELINE_SHIFT]
     end = 1 << state[CHANNEL_COUNT]
     notch_q8 = state[NOTCH_Q8]
-    step_limit = state[STEP_LIMIT]
-    extreme_limit = state[EXTREME_LIMIT]
     run = state[RUN]
     clipped = 0
     lead_off = 0
@@ -59,7 +60,7 @@ def check_sample(raw: ptr8, state: ptr32, out: ptr8, at: int):
     words = FIRST_CHANNEL
     bit = 1
     while bit < end:
-        source = state[words + _INPUT]
+        source = state[words + INPUT]
         if (inputs_off >> source) & 1:
             lead_off |= bit
         source = 3 * source + 3
@@ -93,11 +94,13 @@ def check_sample(raw: ptr8, state: ptr32, out: ptr8, at: int):
             state[words + _BASELINE] = notched << shift
         else:
             change = notched - state[words + _NOTCHED]
-            if change > step_limit or 0 - change > step_limit:
+            limit = state[words + STEP_LIMIT]
+            if change > limit or 0 - change > limit:
                 step |= bit
             baseline = state[words + _BASELINE]
             change = notched - (baseline >> shift)
-            if change > extreme_limit or 0 - change > extreme_limit:
+            limit = state[words + EXTREME_LIMIT]
+            if change > limit or 0 - change > limit:
                 extreme |= bit
             state[words + _BASELINE] = baseline + change
         state[words + _BEFORE_PREVIOUS] = previous

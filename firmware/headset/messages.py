@@ -1,4 +1,4 @@
-"""The five messages that the headset sends, as msgpack written into buffers of fixed shape. See docs/protocol.md."""
+"""The messages that the headset sends, as msgpack written into buffers of fixed shape. See docs/protocol.md."""
 
 import sys
 from struct import pack, pack_into
@@ -6,13 +6,15 @@ from struct import pack, pack_into
 import board
 from micropython import const
 
+from .ads1299 import channel_gains
 from .cmac import Cmac
+from .description import description
 from .diagnosis import EXCEPTION_BYTES, FIRMWARE_VERSION, Diagnosis
 from .kernels import copy
 from .sampler import SLOT_BYTES, Sampler
 from .selftest import SelfTest
 
-_VERSION = const(2)
+_VERSION = const(3)
 _PAYLOAD_BYTES = SLOT_BYTES - 1
 TAG_BYTES = const(8)
 _FRAME = const(0)
@@ -20,6 +22,9 @@ _CHALLENGE = const(1)
 _INFO = const(2)
 _STATUS = const(3)
 _DETAILS = const(4)
+_DESCRIPTION = const(5)
+# With its envelope, a part of the description fits one notification.
+_PART_BYTES = const(200)
 _INDEX = b"\xcf\0\0\0\0\0\0\0\0"
 _SHORT = b"\xcd\0\0"
 
@@ -31,7 +36,7 @@ def _packed(value: object) -> bytes:
     if isinstance(value, str):
         return bytes((0xA0 | len(value.encode()),)) + value.encode()
     if isinstance(value, bytes):
-        return bytes((0xC4, len(value))) + value
+        return (bytes((0xC4, len(value))) if len(value) < 256 else pack(">BH", 0xC5, len(value))) + value
     assert isinstance(value, (list, tuple))
     return bytes((0x90 | len(value),)) + b"".join(_packed(item) for item in value)
 
@@ -56,7 +61,7 @@ class Message:
 
 
 class Messages:
-    """`challenge`, `describe` and `open` allocate. `frame` and `status` do not, and reuse their buffers."""
+    """`frame` and `status` reuse their buffers, and the other methods allocate."""
 
     def __init__(self, key: bytes, sampler: Sampler, test: SelfTest, diagnosis: Diagnosis) -> None:
         self._key = key
@@ -64,6 +69,8 @@ class Messages:
         self._test = test
         self._diagnosis = diagnosis
         self._nonce = _packed(bytes(8))
+        self._description = description()
+        self._part_count = (len(self._description) - 1) // _PART_BYTES + 1
         self.open()
 
     def challenge(self, host_nonce: bytes, own_nonce: bytes) -> bytearray:
@@ -78,13 +85,20 @@ class Messages:
         self._frame = Message(key, _VERSION, _FRAME, [boot_id, _INDEX, b"\xcc\0", _packed(bytes(_PAYLOAD_BYTES))])
         self._status = Message(key, _VERSION, _STATUS, [self._nonce, _INDEX] + [_SHORT] * 3 + [_packed(0)] * 3)
         names = [name for name, _ in board.CHANNELS]
-        facts = (board.GAIN, board.MAINS_HZ, self._sampler.capacity, names)
-        results = (test.chip_id, test.failures, test.test_span_nv, test.noise_span_nv)
+        facts = (channel_gains()[0], board.MAINS_HZ, self._sampler.capacity, names)
+        results = (test.chip_id, test.failures, test.test_span_nv, test.noise_span_nv, self._part_count)
         fields = [self._nonce, boot_id] + [_packed(value) for value in facts + results]
         return Message(key, _VERSION, _INFO, fields).signed()
 
-    def describe(self, interval_us: int) -> bytearray:
-        """The Details."""
+    def description_parts(self) -> list[bytearray]:
+        parts = []
+        for number in range(self._part_count):
+            text = self._description[number * _PART_BYTES : (number + 1) * _PART_BYTES]
+            fields = [self._nonce, b"\xce" + self._sampler.boot_id, _packed(number), _packed(text)]
+            parts.append(Message(self._key, _VERSION, _DESCRIPTION, fields).signed())
+        return parts
+
+    def details(self, interval_us: int) -> bytearray:
         diagnosis = self._diagnosis
         exception = diagnosis.last_exception
         values = (
@@ -111,7 +125,7 @@ class Messages:
         data = self._frame.data
         _put_index(data, 9, frame)
         data[18] = ring[at]
-        copy(data, 21, ring, at + 1, _PAYLOAD_BYTES)
+        copy(data, len(data) - 2 - TAG_BYTES - _PAYLOAD_BYTES, ring, at + 1, _PAYLOAD_BYTES)
         return self._frame.signed()
 
     def status(self, frame: int, unsent: int, mtu: int, battery_mv: int, refused: int, busy: int) -> bytearray:

@@ -61,6 +61,8 @@ class Power:
             self._diagnosis.battery_flat = self._diagnosis.changed = True
         elif self._sampler.running:
             self._watch_chip()
+            if self._sampler.accelerometer and not self._sampler.accelerometer.working:
+                self._sampler.accelerometer.start()
             if 0 < board.STANDBY_MINUTES * 60_000 < ticks_diff(now_ms, self._used_ms):
                 self._sampler.stop()
                 self.standby = self._radio.slowly = True

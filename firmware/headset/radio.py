@@ -150,6 +150,8 @@ class Radio:
         packet = self._packet
         room = self.mtu - _OVERHEAD
         last = (len(message) - 1) // room
+        if last > 15:
+            self._fragment = last + 1  # it cannot be numbered, and the host will see why from the MTU
         packet[0] = self._message_id >> 8
         packet[1] = self._message_id & 0xFF
         while self._fragment <= last:

@@ -9,15 +9,18 @@ from esp32 import PCNT
 from machine import Pin
 from micropython import const
 
-from . import kernels, memory
-from .ads1299 import ELECTRODES, RAW_BYTES, Ads1299
+from . import kernels, lis3dh, memory
+from .ads1299 import ELECTRODES, RAW_BYTES, Ads1299, channel_gains
 from .kernels import check_sample, copy
 
 FRAME_SAMPLES = const(8)
-# A 24-bit count for each channel, then a byte of channel bits for each of: clipped, lead-off, flat, step, extreme.
-SAMPLE_BYTES = 3 * len(board.CHANNELS) + 5
-# A slot of the ring: a bit for each sample that was taken, the samples, a bit for each trigger, and the mode.
-_TRIGGERS_AT = 1 + FRAME_SAMPLES * SAMPLE_BYTES
+# A 24-bit count for each channel, then a byte for each flag.
+SAMPLE_BYTES = 3 * len(board.CHANNELS) + len(kernels.FLAGS)
+# A slot of the ring: a bit for each sample that was taken, the samples, the accelerometer's part if there is one, a bit
+# for each trigger, and the mode.
+_NO_MOTION = b"" if board.ACCEL_SDA_PIN is None else lis3dh.NO_READING
+_MOTION_AT = 1 + FRAME_SAMPLES * SAMPLE_BYTES
+_TRIGGERS_AT = _MOTION_AT + len(_NO_MOTION)
 SLOT_BYTES = _TRIGGERS_AT + 2
 # Counters wrap before they become big ints.
 COUNTER_MASK = const(0xFFFFFFF)
@@ -38,19 +41,20 @@ def check_state(inputs: list[int], negative: bool) -> array:
     """The state that `check_sample` starts from."""
     state = array("i", [0] * (kernels.FIRST_CHANNEL + len(inputs) * kernels.CHANNEL_WORDS))
     notch = 2 * cos(2 * pi * board.MAINS_HZ / board.RATE_HZ)
-    # The kernel works in units of 16 counts, and its notch has a gain of 2 - 2 cos(w) for slow signals.
-    units_per_uv = board.GAIN * 2**23 / 4.5e6 / 16
     # A jump passes the notch whole at any rate, so its limit does not follow the rate.
     step_gain = 2 - 2 * cos(2 * pi * board.MAINS_HZ / 250)
     state[kernels.NOTCH_Q8] = round(notch * 256)
-    state[kernels.STEP_LIMIT] = round(_STEP_UV * units_per_uv * step_gain)
-    state[kernels.EXTREME_LIMIT] = round(_EXTREME_UV * units_per_uv * (2 - notch))
     state[kernels.CHANNEL_COUNT] = len(inputs)
     state[kernels.NEGATIVE] = int(negative)
     state[kernels.FLAT_SAMPLES] = board.RATE_HZ // 10
     state[kernels.BASELINE_SHIFT] = 7 if board.RATE_HZ == 500 else 6
-    for channel, number in enumerate(inputs):
-        state[kernels.FIRST_CHANNEL + channel * kernels.CHANNEL_WORDS] = number
+    for channel, (number, gain) in enumerate(zip(inputs, channel_gains())):
+        words = kernels.FIRST_CHANNEL + channel * kernels.CHANNEL_WORDS
+        # The kernel works in units of 16 counts, and its notch has a gain of 2 - 2 cos(w) for slow signals.
+        units_per_uv = gain * 2**23 / 4.5e6 / 16
+        state[words + kernels.INPUT] = number
+        state[words + kernels.STEP_LIMIT] = round(_STEP_UV * units_per_uv * step_gain)
+        state[words + kernels.EXTREME_LIMIT] = round(_EXTREME_UV * units_per_uv * (2 - notch))
     return state
 
 
@@ -81,6 +85,9 @@ class Sampler:
             self._triggers = PCNT(1, pin=Pin(board.TRIGGER_PIN), rising=PCNT.INCREMENT, max=_EDGE_WRAP, filter=1023)
             Pin(board.TRIGGER_PIN, Pin.IN, Pin.PULL_DOWN)  # afterwards, as the counter's driver turns the pull-up on
             self._triggers.start()
+        self.accelerometer = None
+        if board.ACCEL_SDA_PIN is not None and board.ACCEL_SCL_PIN is not None:
+            self.accelerometer = lis3dh.Lis3dh(board.ACCEL_SDA_PIN, board.ACCEL_SCL_PIN, _FRAMES_A_SECOND)
 
     def allocate(self) -> None:
         """Make the ring from the memory that is left. Call it last.
@@ -104,7 +111,10 @@ class Sampler:
         """Count from zero under a new boot id. False if the chip's registers do not read back."""
         self.boot_id = urandom(4)
         self.frame = self._slot_at = self._position = self._edges_seen = self._impedance_until = 0
-        self.ring[0] = self.ring[_TRIGGERS_AT] = self._state[kernels.RUN] = 0
+        self._state[kernels.RUN] = 0
+        self._clear_slot(0)
+        if self.accelerometer:
+            self.accelerometer.start()
         self._mode = _EEG
         self._biased = self._chip.used
         self._edges.value(0)
@@ -120,6 +130,8 @@ class Sampler:
         self.running = False
         self._chip.drdy.irq(None)
         self._chip.stand_by()
+        if self.accelerometer:
+            self.accelerometer.stop()
 
     def measure_impedance(self, duration_s: int) -> None:
         """Alternate the lead-off current for this long from now. It ends by itself if the host goes away."""
@@ -150,7 +162,9 @@ class Sampler:
         check_sample(self._raw, self._state, self.ring, at + 1 + self._position * SAMPLE_BYTES)
         self.ring[at] |= 1 << self._position
         self._advance()
-        if self._position == 0 and self._adjust_chip():
+        if self._position == FRAME_SAMPLES // 2 and self.accelerometer:
+            self.accelerometer.read_into(self.ring, at + _MOTION_AT)
+        elif self._position == 0 and self._adjust_chip():
             # A conversion that ended while the chip was taking commands never reached its output.
             edges = self._edges.value()
             for _i in range((edges - self._edges_seen) % _EDGE_WRAP):
@@ -204,8 +218,12 @@ class Sampler:
         self._position += 1
         if self._position < FRAME_SAMPLES:
             return
-        ring = self.ring
-        ring[self._slot_at + _TRIGGERS_AT + 1] = self._mode
-        self._slot_at = at = (self.frame + 1) % self.slots * SLOT_BYTES
-        ring[at] = ring[at + _TRIGGERS_AT] = self._position = 0
+        self.ring[self._slot_at + _TRIGGERS_AT + 1] = self._mode
+        self._slot_at = (self.frame + 1) % self.slots * SLOT_BYTES
+        self._clear_slot(self._slot_at)
+        self._position = 0
         self.frame += 1
+
+    def _clear_slot(self, at: int) -> None:
+        self.ring[at] = self.ring[at + _TRIGGERS_AT] = 0
+        copy(self.ring, at + _MOTION_AT, _NO_MOTION, 0, len(_NO_MOTION))

@@ -2,10 +2,9 @@
 
 from time import sleep_us, ticks_diff, ticks_ms
 
-import board
 from micropython import const
 
-from .ads1299 import RAW_BYTES, SHORTED, TEST_SIGNAL, Ads1299
+from .ads1299 import RAW_BYTES, SHORTED, TEST_SIGNAL, Ads1299, channel_gains
 
 # Bits of `SelfTest.failures`.
 NO_CHIP = const(1)
@@ -13,6 +12,7 @@ NO_SAMPLES = const(2)
 BAD_REGISTERS = const(4)
 BAD_TEST_SIGNAL = const(8)
 NOISY = const(16)
+NO_ACCELEROMETER = const(32)
 
 # The square wave is ±1.875 mV, and a little over half of its 256-sample period shows both levels.
 _TEST_NV = const(3_750_000)
@@ -36,7 +36,7 @@ class SelfTest:
             self.failures |= BAD_TEST_SIGNAL
         self.noise_span_nv = self._spans_nv(chip, SHORTED, _NOISE_SAMPLES)
         # About three times the data sheet's typical noise, which is 1 µV at gain 24 and 9 µV at gain 1.
-        if any(span > 2000 + 24_000 // board.GAIN for span in self.noise_span_nv):
+        if any(span > 2000 + 24_000 // gain for span, gain in zip(self.noise_span_nv, channel_gains())):
             self.failures |= NOISY
         chip.stop()
 
@@ -57,7 +57,7 @@ class SelfTest:
                 lows[channel] = min(lows[channel], level)
                 highs[channel] = max(highs[channel], level)
         # A count is 4.5 V / 2^23 = 536 nV at gain 1. The cap keeps a wild span within 32 bits.
-        return [min((highs[i] - lows[i]) * 536 // board.GAIN, 1_000_000_000) for i in range(len(lows))]
+        return [min((highs[i] - lows[i]) * 536 // gain, 1_000_000_000) for i, gain in enumerate(channel_gains())]
 
 
 def _await_sample(chip: Ads1299) -> bool:

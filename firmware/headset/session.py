@@ -27,6 +27,7 @@ _SIGNED_BYTES = const(12)
 _CHALLENGE_ID = const(0x8000)
 _INFO_ID = const(0x8001)
 _DETAILS_ID = const(0x8002)
+_FIRST_PART_ID = const(0x8010)
 _STATUS_ID = const(0xC000)
 
 _STATUS_MS = const(250)
@@ -60,6 +61,9 @@ class Session:
         self._challenge: bytearray | None = None
         self._info: bytearray | None = None
         self._details: bytearray | None = None
+        # The parts of the description, and a bit for each that the host lacks.
+        self._parts: list[bytearray] = []
+        self._parts_due = 0
         self._challenge_due = self._info_due = self._details_due = self._status_due = False
         self._status_ms = self._status_count = 0
         # Frames from `_next_new` on have never been sent. Those asked for again lie from `_wanted_from` up to
@@ -105,10 +109,10 @@ class Session:
                 self._waiting_since_ms = ticks_ms()
         if self._diagnosis.changed:
             self._diagnosis.changed = False
-            self._details = self._messages.describe(link.interval_us)
+            self._details = self._messages.details(link.interval_us)
             self._details_due = True
         self._mtu = link.mtu
-        for message in (self._challenge, self._info, self._details) + self._messages.buffers():
+        for message in (self._challenge, self._info, self._details) + tuple(self._parts) + self._messages.buffers():
             if message is not None:
                 link.prepare(len(message))
 
@@ -135,7 +139,7 @@ class Session:
             return False
         self._counter = counter
         if command[0] == _OPEN:
-            self._on_open()
+            self._on_open(command[5] << 16 | command[6] << 8 | command[7])
         elif not self.open:
             return False
         elif command[0] == _RESEND:
@@ -148,14 +152,16 @@ class Session:
             return False
         return True
 
-    def _on_open(self) -> None:
+    def _on_open(self, parts_held: int) -> None:
         if not self.open:
             self._link.trust()
             self._info = self._messages.open()
+            self._parts = self._messages.description_parts()
             self._diagnosis.changed = True
             self._next_new = self._wanted_from = self._wanted_until = self._sampler.frame
             self._wanted[:] = bytes(len(self._wanted))
             self.open = True
+        self._parts_due = (1 << len(self._parts)) - 1 & ~parts_held
         self._info_due = self._details_due = self._status_due = True
 
     def _want(self, command: bytes) -> None:
@@ -179,6 +185,12 @@ class Session:
             link.begin(self._challenge, _CHALLENGE_ID)
         elif not self.open:
             return False
+        elif self._parts_due:
+            number = 0
+            while not self._parts_due >> number & 1:
+                number += 1
+            self._parts_due ^= 1 << number
+            link.begin(self._parts[number], _FIRST_PART_ID + number)
         elif self._info_due and self._info is not None:
             self._info_due = False
             link.begin(self._info, _INFO_ID)

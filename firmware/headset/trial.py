@@ -52,6 +52,7 @@ class Trial:
 def _rehearse(messages: Messages) -> None:
     """Make every message once, so that a mistake in one shows before a computer connects."""
     messages.challenge(bytes(8), bytes(8))
-    messages.describe(0)
+    messages.description_parts()
+    messages.details(0)
     messages.status(0, 0, 0, 0, 0, 0)
     messages.frame(0)

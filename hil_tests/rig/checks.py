@@ -24,7 +24,7 @@ def verdicts(output):
 
 
 def counts(recording):
-    return np.rint(recording.data_uv / (recording.step_uv or [uv_per_count()])[0])
+    return np.rint(recording.data_uv / np.array(recording.step_uv or [uv_per_count()])[:, None])
 
 
 def place_in(playlist, piece):

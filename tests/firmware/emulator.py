@@ -40,6 +40,17 @@ def _number(file):
             return value
 
 
+def _skip_constant(file):
+    """The table of runtime functions, or a tuple of strings."""
+    (kind,) = file.read(1)
+    assert kind in (0, 5, 10)
+    if kind == 5:
+        file.read(_number(file) + 1)
+    elif kind == 10:
+        for _ in range(_number(file)):
+            _skip_constant(file)
+
+
 def machine_code(source, architecture):
     """Each function's code by its name, from the .mpy format (docs/reference/mpyfiles.rst in MicroPython)."""
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +62,7 @@ def machine_code(source, architecture):
         if not (length := _number(file)) & 1:
             file.read((length >> 1) + 1)
     for _ in range(constants):
-        assert file.read(1) == b"\0"  # the only one is the table of runtime functions
+        _skip_constant(file)
     file.read(_number(file) >> 3)
     functions = [node.name for node in ast.parse(source.read_text()).body if isinstance(node, ast.FunctionDef)]
     assert _number(file) == len(functions)

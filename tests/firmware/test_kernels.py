@@ -96,6 +96,7 @@ def test_32_bit_machine_code_agrees_with_unbounded_integers_at_full_scale(
 ):
     monkeypatch.setattr(firmware.board, "MAINS_HZ", mains_hz)
     monkeypatch.setattr(firmware.board, "RATE_HZ", rate_hz)
+    monkeypatch.setattr(firmware.board, "GAIN", (24, 1, 24, 12, 24, 24, 24, 24)[:channels])
     generator = np.random.default_rng(2)
     rails = np.array([-(2**23), 2**23 - 1])
     held = np.repeat(rails, 400)[:, None].repeat(8, axis=1)

@@ -125,7 +125,7 @@ def test_a_true_tag_on_a_wrong_shape_gives_no_sample(kind, fields):
 
 def test_a_newer_protocol_says_to_update():
     with pytest.raises(InionError, match="Update Inion"):
-        connected()[0].receive(packet(1, b"", b"", version=3), 0)
+        connected()[0].receive(packet(1, b"", b"", version=4), 0)
 
 
 def asked_for(receiver, now_s):

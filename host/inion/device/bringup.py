@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from inion.device import port
 from inion.device.check_result import CheckResult
 from inion.device.scan import scan
-from inion.device.wiring import BoardMeasurements, battery_wiring_finding, wiring_findings
+from inion.device.wiring import BoardMeasurements, battery_wiring_finding, motion_findings, wiring_findings
 from inion.errors import InionError
 from inion.home import home
 from inion.link.keys import check_name
@@ -97,7 +97,8 @@ def bring_up(serial_port: str, unit: UnitRecord) -> Iterator[CheckResult]:
     """Judge the unit's measurements, then start its firmware for the memory and the radio. Adds to `unit.results`."""
     wiring = list(wiring_findings(unit.measurements))
     wiring += [CheckResult(step, "not measured") for step in _STEPS[len(wiring) :]]
-    for results in ([*wiring, battery_wiring_finding(unit.measurements)], _running_findings(serial_port, unit)):
+    wiring += [battery_wiring_finding(unit.measurements), *motion_findings(unit.measurements)]
+    for results in (wiring, _running_findings(serial_port, unit)):
         for result in results:
             unit.results.append(result)
             yield result

@@ -91,7 +91,12 @@ def examine_source(source: HeadsetSource, *, impedance: bool = False) -> Iterato
         if failure is None:
             yield _link_finding(source, *_sample_counts(events))
             yield _outage_finding(source)
-        yield _firmware_finding(source)
+        if failure is not None and failure.reason not in ("battery", "self_test"):
+            yield CheckResult(
+                "firmware" if failure.reason in ("unreadable", "description") else "link", "failed", str(failure)
+            )
+        elif receiver.details is not None:
+            yield _firmware_finding(source)
         yield self_test_finding(info)
         yield CheckResult("battery", "failed", str(failure)) if failure and failure.reason == "battery" else battery
         if failure is None:
@@ -155,9 +160,12 @@ def _outage_finding(source: HeadsetSource) -> CheckResult:
 def _firmware_finding(source: HeadsetSource) -> CheckResult:
     details = source.receiver.details
     assert details is not None
+    facts = diagnosis.firmware_summary(details)
+    if (description := source.receiver.description).firmware_hash:
+        facts += f" Its hash is {description.firmware_hash}, and its board file is {description.board_file}."
     if exception := diagnosis.exception_summary(details):
-        return CheckResult("firmware", "warning", f"{diagnosis.firmware_summary(details)} {exception}")
-    return CheckResult("firmware", "good", diagnosis.firmware_summary(details))
+        return CheckResult("firmware", "warning", f"{facts} {exception}")
+    return CheckResult("firmware", "good", facts)
 
 
 def self_test_finding(info: Info) -> CheckResult:

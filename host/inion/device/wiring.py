@@ -1,10 +1,12 @@
 """Names the wire or part at fault, from what `firmware/headset/bringup.py` measured on a board. No I/O."""
 
+import math
 from collections.abc import Iterator
 
 from pydantic import BaseModel
 
 from inion.device.check_result import CheckResult
+from inion.link.selftest import FAILURES, NO_ACCELEROMETER
 
 # The ADS1299's name for the other end of each of the board file's pins.
 _WIRES = {"SCK_PIN": "SCLK", "MOSI_PIN": "DIN", "MISO_PIN": "DOUT"}
@@ -17,13 +19,15 @@ _RATE_TOLERANCE = 0.03
 # The test signal is 3.75 mV from peak to peak. The limits on it and on noise are the firmware's own at power-up.
 _TEST_NV = 3_750_000
 _GAIN_TOLERANCE = 0.1
+# Soldering leaves each axis of a LIS3DH with an offset of some tens of mg.
+_GRAVITY_TOLERANCE = 0.2
 
 
 class BoardMeasurements(BaseModel):
     """None is for a step that an earlier failure ruled out."""
 
     channels: list[tuple[str, int]]
-    gain: int
+    gain: int | list[int]
     rate_hz: int
     pins: dict[str, int]
     battery_mv: int | None
@@ -38,6 +42,12 @@ class BoardMeasurements(BaseModel):
     drdy_hz: float | None = None
     test_span_nv: list[int] = []
     noise_span_nv: list[int] = []
+    # None on a board with no accelerometer, and empty if it gave no reading.
+    acceleration_mg: list[int] | None = None
+
+    @property
+    def gains(self) -> list[int]:
+        return [self.gain] * len(self.channels) if isinstance(self.gain, int) else self.gain
 
     def wire(self, pin: str) -> str:
         """As in "DOUT (GPIO 13)"."""
@@ -50,6 +60,20 @@ def wiring_findings(board: BoardMeasurements) -> Iterator[CheckResult]:
         yield (result := check(board))
         if result.verdict == "failed" and check is not _control_pins:
             return
+
+
+def motion_findings(board: BoardMeasurements) -> list[CheckResult]:
+    """Nothing for a board with no accelerometer. One that lies still feels gravity alone."""
+    if board.acceleration_mg is None:
+        return []
+    if not board.acceleration_mg:
+        return [CheckResult("motion", "failed", " ".join(FAILURES[NO_ACCELEROMETER]))]
+    size_g = math.hypot(*board.acceleration_mg) / 1000
+    if abs(size_g - 1) > _GRAVITY_TOLERANCE:
+        return [
+            CheckResult("motion", "failed", f"It feels {size_g:.2f} g. Lay the board still, or replace the LIS3DH.")
+        ]
+    return [CheckResult("motion", "good", f"The accelerometer feels {size_g:.2f} g.")]
 
 
 def battery_wiring_finding(board: BoardMeasurements) -> CheckResult:
@@ -132,9 +156,9 @@ def _drdy(board: BoardMeasurements) -> CheckResult:
 def _test_signal(board: BoardMeasurements) -> CheckResult:
     if not board.test_span_nv:
         return CheckResult("gain", "failed", f"Samples arrive damaged. Shorten {board.wire('MISO_PIN')}.")
-    gains = [board.gain * span_nv / _TEST_NV for span_nv in board.test_span_nv]
+    gains = [gain * span_nv / _TEST_NV for gain, span_nv in zip(board.gains, board.test_span_nv, strict=True)]
     facts = f"For {board.gain}: {_by_channel(board, gains)}."
-    wrong = [abs(gain / board.gain - 1) > _GAIN_TOLERANCE for gain in gains]
+    wrong = [abs(span_nv / _TEST_NV - 1) > _GAIN_TOLERANCE for span_nv in board.test_span_nv]
     if all(wrong):
         return CheckResult("gain", "failed", f"{facts} Check the analog supply, AVDD less AVSS, and VREFP's 4.5 V.")
     if any(wrong):
@@ -143,13 +167,14 @@ def _test_signal(board: BoardMeasurements) -> CheckResult:
 
 
 def _noise(board: BoardMeasurements) -> CheckResult:
-    limit_uv = 2 + 24 / board.gain
+    limits_uv = [2 + 24 / gain for gain in board.gains]
+    limit = " or ".join(dict.fromkeys(f"{limit_uv:.0f}" for limit_uv in limits_uv))
     spans_uv = [span_nv / 1000 for span_nv in board.noise_span_nv]
     facts = (
-        f"Shorted, in µV from peak to peak: {_by_channel(board, spans_uv)}. The limit is {limit_uv:.0f}, about three "
+        f"Shorted, in µV from peak to peak: {_by_channel(board, spans_uv)}. The limit is {limit}, about three "
         "times the data sheet's typical figure."
     )
-    noisy = [span_uv > limit_uv for span_uv in spans_uv]
+    noisy = [span_uv > limit_uv for span_uv, limit_uv in zip(spans_uv, limits_uv, strict=False)]
     if all(noisy):
         return CheckResult("noise", "failed", f"{facts} Check the VREFP and VCAP capacitors, and the supply's ripple.")
     if any(noisy):

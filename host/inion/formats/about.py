@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
 from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.events import Assumption, Gap, Impedance, Marker
 from inion.recording.model import Recording
-from inion.recording.signal import Hardware, SampleOrigin
+from inion.recording.signal import Hardware, MadeBy, SampleOrigin
 from inion.unused import Unused
 
 
@@ -40,6 +40,8 @@ class About(BaseModel):
     unused: tuple[Unused, ...] = ()
     origin: SampleOrigin = "unknown"
     auxiliary: tuple[AuxiliaryChannel, ...] = ()
+    own_flags: tuple[str, ...] = ()
+    made_by: MadeBy | None = None
 
     @classmethod
     def of(cls, recording: Recording) -> Self:

@@ -14,6 +14,7 @@ from inion.recording.sites import channel_names
 
 _Pin = Annotated[int, Field(ge=0, le=48)]
 _Channel = tuple[Annotated[str, Field(pattern="^[A-Za-z0-9]{1,8}$")], Annotated[int, Field(ge=1, le=8)]]
+_Gain = Literal[1, 2, 4, 6, 8, 12, 24]
 _MOST_BYTES = 65_536
 _GRAMMAR = 'Each line sets one name to a plain value, as in CS_PIN = 10, LED_PIN = None or REFERENCE = "SRB1".'
 # The pins that MicroPython does not offer on an ESP32-S3, and why.
@@ -45,11 +46,14 @@ class BoardFile(BaseModel):
     LED_PIN: _Pin | None
     BATTERY_PIN: _Pin | None
     BATTERY_DIVIDER_PERCENT: Annotated[int, Field(ge=10, le=100)]
+    ACCEL_SDA_PIN: _Pin | None = None
+    ACCEL_SCL_PIN: _Pin | None = None
+    MOVEMENT_MG: Annotated[int, Field(ge=10, le=2000)] = 50
     CHANNELS: tuple[_Channel, ...]
     REFERENCE: Literal["SRB1", "SRB2"] = "SRB1"
     LEAD_RESISTOR_OHMS: Annotated[int, Field(ge=0, le=1_000_000)] = 0
     RATE_HZ: Literal[250, 500] = 250
-    GAIN: Literal[1, 2, 4, 6, 8, 12, 24]
+    GAIN: _Gain | tuple[_Gain, ...]
     MAINS_HZ: Literal[50, 60]
     BUFFER_FRAMES: Annotated[int, Field(ge=64, le=4096)]
     STANDBY_MINUTES: Annotated[int, Field(ge=0, le=1440)] = 15
@@ -63,6 +67,14 @@ class BoardFile(BaseModel):
             for _, value in uses:
                 if len(users := [user for user, used in uses if used == value]) > 1:
                     raise ValueError(f"{what} {value} is used twice, by {users[0]} and {users[1]}")
+        return self
+
+    @model_validator(mode="after")
+    def _the_settings_fit_each_other(self) -> Self:
+        if isinstance(self.GAIN, tuple) and len(self.GAIN) != len(self.CHANNELS):
+            raise ValueError(f"GAIN has {len(self.GAIN)} values, and there are {len(self.CHANNELS)} CHANNELS")
+        if (self.ACCEL_SDA_PIN is None) != (self.ACCEL_SCL_PIN is None):
+            raise ValueError("an accelerometer needs both ACCEL_SDA_PIN and ACCEL_SCL_PIN")
         return self
 
     @model_validator(mode="after")
@@ -135,6 +147,8 @@ def _worded(problem: ErrorDetails) -> str:
             return f"{name} is missing"
         case (name,), "extra_forbidden":
             return f"{name} is not a setting"
+        case ("GAIN", *_), _:
+            return "GAIN should be 1, 2, 4, 6, 8, 12 or 24, or a list with one of those for each channel"
         case ("CHANNELS", int()), "tuple_type":
             return 'CHANNELS is a list of pairs, even if there is only one: [("O1", 5)]'
         case ("CHANNELS", int(place), *_), _:

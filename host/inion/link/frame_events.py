@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from inion.link import wire
+from inion.link.description import FrameLayout
 from inion.link.impedance import impedance_kohm
 from inion.link.source import Event, Missing, Samples
 from inion.link.wire import FRAME_SAMPLES, Frame
@@ -20,9 +21,10 @@ _IMPEDANCE_S = 2.0
 class FrameEvents:
     """`position` is the stream's next sample."""
 
-    def __init__(self, signal: Signal, resistor_ohms: int) -> None:
+    def __init__(self, signal: Signal, layout: FrameLayout, resistor_ohms: int) -> None:
         self.position = 0
         self._signal = signal
+        self._layout = layout
         self._resistor_ohms = resistor_ohms
         self._marked_until = 0
         self._measured: list[Frame] = []
@@ -46,7 +48,7 @@ class FrameEvents:
             if frame.mode != wire.EEG_MODE or self._measured:
                 events += self._impedance_events(frame)
             self.position += FRAME_SAMPLES
-        return events + _sample_events(frames)
+        return events + _sample_events(frames, self._layout)
 
     def _impedance_events(self, frame: Frame) -> list[Event]:
         rate_hz = self._signal.rate_hz
@@ -61,7 +63,7 @@ class FrameEvents:
             return events
         self._measured.append(frame)
         if len(self._measured) == length // FRAME_SAMPLES:
-            counts, flags = wire.unpack(self._measured)
+            counts, flags, _ = self._layout.unpack(self._measured)
             data_uv = counts.astype(float) * np.array(self._signal.step_uv)[:, None]
             clipped = np.bitwise_or.reduce(flags, axis=1) & Flag.CLIPPED.value != 0
             start = self.position + FRAME_SAMPLES - counts.shape[1]
@@ -70,15 +72,11 @@ class FrameEvents:
         return events
 
 
-def _sample_events(frames: list[Frame]) -> list[Event]:
-    counts, flags = wire.unpack(frames)
+def _sample_events(frames: list[Frame], layout: FrameLayout) -> list[Event]:
+    counts, flags, auxiliary = layout.unpack(frames)
+    samples = Samples(counts, flags, authenticated=True, auxiliary=auxiliary)
     if all(frame.taken == 0xFF for frame in frames):
-        return [Samples(counts, flags, authenticated=True)]
+        return [samples]
     taken = np.unpackbits(np.array([frame.taken for frame in frames], np.uint8), bitorder="little")
     edges = [0, *(np.flatnonzero(np.diff(taken)) + 1).tolist(), len(taken)]
-    return [
-        Samples(counts[:, start:stop], flags[:, start:stop], authenticated=True)
-        if taken[start]
-        else Missing(stop - start)
-        for start, stop in pairwise(edges)
-    ]
+    return [samples.part(start, stop) if taken[start] else Missing(stop - start) for start, stop in pairwise(edges)]

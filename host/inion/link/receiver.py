@@ -1,9 +1,10 @@
 """The host's half of the protocol: notifications in; ordered samples, gaps and commands out. No I/O and no clock.
 
-    connected -> HELLO until a Challenge -> OPEN until Info, Details and a Status -> frames, and RESEND for each hole
+    connected -> HELLO until a Challenge -> OPEN until the description, Info, Details and a Status
+              -> frames, and RESEND for each hole
 
 Only the frames of the boot that the latest Info named are taken. The other messages repeat this handshake's nonce, so
-nothing from an earlier handshake or an earlier boot can be played back. Firmware 1 sends no Details.
+nothing from an earlier handshake or an earlier boot can be played back.
 """
 
 import math
@@ -11,12 +12,13 @@ import secrets
 
 from inion.errors import InionError
 from inion.link import diagnosis, wire
+from inion.link.description import DescriptionParts, FrameLayout, HeadsetDescription, parse_description
 from inion.link.frame_events import FrameEvents
 from inion.link.ordering import Ordering
 from inion.link.pace import CapacityProbe, PaceCheck
 from inion.link.selftest import self_test_problem
 from inion.link.source import Arrived, Event, LinkState
-from inion.link.wire import FRAME_SAMPLES, Details, Frame, HandshakeChallenge, Info, Status
+from inion.link.wire import FRAME_SAMPLES, DescriptionPart, Details, Frame, HandshakeChallenge, Info, Status
 from inion.recording.signal import Signal, ads1299_signal
 from inion.recording.sites import channel_names
 
@@ -25,19 +27,19 @@ _ASK_AGAIN_S = 0.2
 _KEEP_ALIVE_S = 2.0
 # Status comes four times a second. After this long with nothing true, the headset may have forgotten the handshake.
 _SILENCE_S = 3.0
-# No radio damages this many challenges in a row.
+# No radio damages this many challenges in a row, and none gives a damaged message the right tag.
 _WRONG_KEY_AFTER = 20
 # macOS drops, without a word, writes that come faster than it can send them. The board's serial input holds six.
 _MOST_RESENDS_AT_ONCE = 4
 # The impedance current runs on a lease, which is renewed every second. So it stops by itself when the host goes away.
 _IMPEDANCE_LEASE_S = 3
-_TOO_SLOW = "The link is too slow for the stream. Move closer, turn off other radios, or try another adapter."
 
 
 class Receiver:
     """The stream starts where the headset is at first contact or, with `from_boot`, at the oldest sample it holds.
 
-    `signal` is known from the first whole handshake. Set `wants_impedance`, from any thread, to have it measured.
+    `signal`, `layout` and `description` are known from the first whole handshake. Set `wants_impedance`, from any
+    thread, to have it measured.
     """
 
     def __init__(self, key: bytes, *, from_boot: bool = False) -> None:
@@ -45,12 +47,16 @@ class Receiver:
         self.details: Details | None = None
         self.status: Status | None = None
         self.signal: Signal | None = None
+        self.layout: FrameLayout | None = None
+        self.description = HeadsetDescription()
         self.last_error: str | None = None
         self.wants_impedance = False
         # Whether the headset has answered on this connection, which shows that the link is paired and encrypted.
         self.answered = False
         self._key = key
         self._from_boot = from_boot
+        self._parts = DescriptionParts()
+        self._unreadable = 0
         self._events: list[Event] = []
         self._ordering: Ordering | None = None
         self._frame_events: FrameEvents | None = None
@@ -121,7 +127,7 @@ class Receiver:
         if self._headset_nonce is None:
             commands = [wire.hello(self._host_nonce)]
         elif not self._open or self._ordering is None:
-            commands = [self._command(wire.OPEN, bytes([wire.VERSION]))]
+            commands = [self._command(wire.OPEN, bytes([wire.VERSION]) + self._parts.held.to_bytes(3))]
         else:
             commands = self._resend_commands(self._ordering, now_s) + self._impedance_commands(now_s)
             if not commands and now_s - self._commanded_s >= _KEEP_ALIVE_S:
@@ -141,7 +147,7 @@ class Receiver:
         self.answered = True
         message = wire.decode(self._key, data)
         if message is None:
-            self._refuse(packet)
+            self._refuse(packet, data)
         elif isinstance(message, Frame):
             self._on_frame(message, now_s)
         elif message.host_nonce != self._host_nonce:
@@ -151,10 +157,12 @@ class Receiver:
                 self._headset_nonce, self._heard_s = message.headset_nonce, now_s
                 self._asked_s = -math.inf
         elif isinstance(message, Info):
-            if message.version != wire.VERSION:
+            if message.version < wire.OLDEST_VERSION:
                 raise InionError(diagnosis.OLD_FIRMWARE, "old_firmware")
             self.info, self._has_info = message, True
             self.last_error = self_test_problem(message.self_test_failures) or self.last_error
+        elif isinstance(message, DescriptionPart):
+            self._parts.add(message)
         elif isinstance(message, Details):
             self.details, self._has_details = message, True
             self.last_error = diagnosis.FLAT_BATTERY if message.battery_flat else self.last_error
@@ -216,8 +224,12 @@ class Receiver:
             return [self._command(wire.IMPEDANCE)]
         return []
 
-    def _refuse(self, packet: bytes) -> None:
+    def _refuse(self, packet: bytes, data: bytes) -> None:
         self._refused += 1
+        # Once frames have come, such a message is more likely an old firmware's that someone plays back.
+        self._unreadable += not self._accepted and wire.is_signed(self._key, data)
+        if self._unreadable >= _WRONG_KEY_AFTER:
+            raise InionError(diagnosis.UNREADABLE, "unreadable")
         self._bad_challenges += self._headset_nonce is None and packet[:2] == b"\x80\x00"
         if self._bad_challenges >= _WRONG_KEY_AFTER:
             self.last_error = (
@@ -228,20 +240,33 @@ class Receiver:
             if self.info is None:
                 raise InionError(self.last_error, "wrong_key")
 
-    def _agree_on_signal(self, info: Info, details: Details) -> Signal:
-        signal = ads1299_signal(channel_names(info.channels), info.gain, rate_hz=float(details.rate_hz))
+    def _agree_on_signal(self, info: Info, details: Details, description: HeadsetDescription) -> None:
+        channels = channel_names(info.channels)
+        if len(description.gains) not in (0, len(channels)):
+            raise InionError("The headset does not give one gain for each channel. Flash it again.", "description")
+        signal = ads1299_signal(channels, description.gains or info.gain, rate_hz=float(details.rate_hz))
+        layout = FrameLayout.of(description, len(channels))
         if self.signal is None:
-            self.signal = signal
-            self._frame_events = FrameEvents(signal, details.lead_resistor_ohms)
-        elif signal != self.signal:
-            raise InionError("The headset came back with another gain, rate or channels. Start a new recording.")
-        return signal
+            self.signal, self.layout = signal, layout
+            self._frame_events = FrameEvents(signal, layout, details.lead_resistor_ohms)
+        elif (signal, layout) != (self.signal, self.layout):
+            raise InionError("The headset came back with another gain, rate, channels or flags. Start a new recording.")
+        self.description = description
 
     def _on_status(self, status: Status, now_s: float) -> None:
         info, details = self.info, self.details
         if info is None or details is None or not (self._has_info and self._has_details):
             return
-        rate_hz = (self.signal if self._open and self.signal else self._agree_on_signal(info, details)).rate_hz
+        if not self._open:
+            if (description := self._parts.whole(info)) is None:
+                return
+            self._agree_on_signal(info, details, parse_description(description))
+        assert self.layout is not None
+        if 0 < status.mtu < wire.least_mtu(self.layout.payload_bytes):
+            self.last_error = diagnosis.small_mtu(status.mtu)
+            if not self._accepted:
+                raise InionError(self.last_error, "mtu")
+        rate_hz = float(details.rate_hz)
         filling = status.next_sample // FRAME_SAMPLES
         oldest = max(0, filling - info.buffer_frames)
         flat = bool(details.battery_flat)
@@ -265,7 +290,7 @@ class Receiver:
         backlog = len(ordering.wanted()) + max(0, filling - ordering.sent_until)
         self._pace.add(filling, self._accepted, backlog, rate_hz / FRAME_SAMPLES)
         if self._pace.too_slow:
-            self.last_error = _TOO_SLOW
+            self.last_error = diagnosis.SLOW_RADIO if status.mtu else diagnosis.SLOW_PORT
 
     def _begin_boot(self, status: Status, oldest: int, now_s: float, rate_hz: float) -> Ordering:
         self._first_live_frame = status.next_sample // FRAME_SAMPLES - status.unsent_frames
@@ -285,14 +310,13 @@ class Receiver:
         return Ordering(oldest)
 
     def _on_frame(self, frame: Frame, now_s: float) -> None:
-        ordering, signal = self._ordering, self.signal
-        if ordering is None or signal is None or frame.boot_id != self._boot_id:
+        ordering, layout = self._ordering, self.layout
+        if ordering is None or layout is None or frame.boot_id != self._boot_id:
             # Until the handshake ends, frames of a new boot look like replayed ones. They are asked for again.
             self._refused += self._open
             return
-        if frame.channel_count != len(signal.channels):
-            self._refused += 1
-            return
+        if len(frame.payload) != layout.payload_bytes:
+            raise InionError(diagnosis.wrong_frame_size(len(frame.payload), layout.payload_bytes), "unreadable")
         number = frame.first_sample // FRAME_SAMPLES
         if self._probe is not None:
             self._probe.add(number, now_s)

@@ -3,7 +3,7 @@
 from inion.errors import InionError
 from inion.link.wire import Info
 
-NO_CHIP, NO_SAMPLES, BAD_REGISTERS, BAD_TEST_SIGNAL, NOISY = 1, 2, 4, 8, 16
+NO_CHIP, NO_SAMPLES, BAD_REGISTERS, BAD_TEST_SIGNAL, NOISY, NO_ACCELEROMETER = 1, 2, 4, 8, 16, 32
 
 # Bit: what was found, and the remedy.
 FAILURES = {
@@ -12,6 +12,10 @@ FAILURES = {
     BAD_REGISTERS: ("The ADS1299's registers do not read back.", "Check MOSI and the ground, and shorten the wires."),
     BAD_TEST_SIGNAL: ("The test signal has the wrong size.", "Check the analog supply and the VREFP capacitors."),
     NOISY: ("The amplifier is noisy with its inputs shorted.", "Run on battery, and check the supply's decoupling."),
+    NO_ACCELEROMETER: (
+        "No LIS3DH answers.",
+        "Check its power, its pull-ups, that CS is high, and its pins in the board file.",
+    ),
 }
 
 

@@ -97,7 +97,7 @@ class Source(Protocol):
 
     @property
     def header(self) -> Header | None:
-        """Set before `poll` first returns an event, and never changed."""
+        """Set before `poll` first returns an event. Its `signal` never changes, nor does the rest after a sample."""
         ...
 
     @property

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from inion.errors import InionError
 
-VERSION = 2
+VERSION = 3
+# Later versions have only added kinds of message, and fields with a default.
+OLDEST_VERSION = 2
 SERVICE_UUID = "8e1c0001-6b7a-4d3f-9a52-1e10f4c7a9d3"
 DATA_UUID = "8e1c0002-6b7a-4d3f-9a52-1e10f4c7a9d3"
 COMMAND_UUID = "8e1c0003-6b7a-4d3f-9a52-1e10f4c7a9d3"
@@ -25,13 +27,13 @@ OPEN, RESEND, IMPEDANCE, CLOSE = 2, 3, 4, 5
 EEG_MODE, IMPEDANCE_MODE = 0, 1
 RESEND_SPAN = 48
 LAST_COUNTER = 2**24 - 1
+# OPEN has a bit for each.
+MOST_DESCRIPTION_PARTS = 24
 
 HELLO = 1
-_TAG_BYTES = 8
-_FLAG_BYTES = 5
-_CHANNEL_COUNTS = {FRAME_SAMPLES * (3 * count + _FLAG_BYTES): count for count in range(1, 9)}
+TAG_BYTES = 8
 _SERIAL_SYNC = b"\xa5\x5a"
-_MOST_MESSAGE_BYTES = 272
+_MOST_MESSAGE_BYTES = 512
 # Longer than a frame can wait to be sent again, and far shorter than it takes for its id to be used again.
 _FRAGMENT_LIFE_S = 60.0
 _MOST_PARTIAL_MESSAGES = 4096
@@ -47,10 +49,6 @@ class Frame:
     # Bit i is set if the trigger input rose between sample i and the one before.
     triggers: int = 0
     mode: int = EEG_MODE
-
-    @property
-    def channel_count(self) -> int | None:
-        return _CHANNEL_COUNTS.get(len(self.payload))
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,7 @@ class Info:
     self_test_failures: int
     test_span_nv: list
     noise_span_nv: list
+    description_parts: int = 0
     version: int = VERSION
 
 
@@ -103,21 +102,33 @@ class Details:
     battery_flat: int
 
 
-Message = Frame | HandshakeChallenge | Info | Status | Details
-_KINDS = (Frame, HandshakeChallenge, Info, Status, Details)
-# The fields with a default are not among those of the array.
+@dataclass(frozen=True)
+class DescriptionPart:
+    host_nonce: bytes
+    boot_id: int
+    number: int
+    text: bytes
+
+
+Message = Frame | HandshakeChallenge | Info | Status | Details | DescriptionPart
+_KINDS = (Frame, HandshakeChallenge, Info, Status, Details, DescriptionPart)
+# Those that every such message has. Any more are from a later firmware, and are left out unless `decode` knows them.
 _FIELD_TYPES = [[field.type for field in fields(kind) if field.default is MISSING] for kind in _KINDS]
 
 
 def tag(key: bytes, data: bytes) -> bytes:
     cmac = CMAC(AES(key))
     cmac.update(data)
-    return cmac.finalize()[:_TAG_BYTES]
+    return cmac.finalize()[:TAG_BYTES]
+
+
+def is_signed(key: bytes, data: bytes) -> bool:
+    return hmac.compare_digest(tag(key, data[:-TAG_BYTES]), data[-TAG_BYTES:])
 
 
 def decode(key: bytes, data: bytes) -> Message | None:
     """None unless the tag and the shape are right. Nothing is parsed before the tag has been checked."""
-    if not hmac.compare_digest(tag(key, data[:-_TAG_BYTES]), data[-_TAG_BYTES:]):
+    if not is_signed(key, data):
         return None
     try:
         version, kind, *values, _ = msgpack.unpackb(data)
@@ -129,13 +140,14 @@ def decode(key: bytes, data: bytes) -> Message | None:
     if type(kind) is not int or not 0 <= kind < len(_KINDS):
         return None
     # A Challenge always says version 1, and an Info that does is how firmware that must be updated is known.
-    if version != VERSION and (version != 1 or _KINDS[kind] not in (HandshakeChallenge, Info)):
+    if version not in range(1 if _KINDS[kind] in (HandshakeChallenge, Info) else OLDEST_VERSION, VERSION + 1):
         return None
+    values, further = values[: len(_FIELD_TYPES[kind])], values[len(_FIELD_TYPES[kind]) :]
     if [type(value) for value in values] != _FIELD_TYPES[kind]:
         return None
     make: Any = _KINDS[kind]
     if make is Info:
-        values.append(version)
+        values += [further[0] if further else 0, version]
     elif make is Frame:
         values[-1:] = [values[-1][:-2], *values[-1][-2:]]
     message = make(*values)
@@ -145,29 +157,42 @@ def decode(key: bytes, data: bytes) -> Message | None:
 def _sound(message: Message) -> bool:
     match message:
         case Frame():
-            whole = message.channel_count is not None and 0 <= message.taken <= 0xFF
+            whole = len(message.payload) > 0 and 0 <= message.taken <= 0xFF
             return whole and message.first_sample >= 0 and message.first_sample % FRAME_SAMPLES == 0
         case Info():
             named = 0 < len(message.channels) <= 8 and all(type(name) is str for name in message.channels)
             spans = all(type(span) is int for span in message.test_span_nv + message.noise_span_nv)
-            return named and spans and message.gain in GAINS and 0 < message.buffer_frames < 2**15
+            described = message.description_parts in range(MOST_DESCRIPTION_PARTS + 1)
+            return named and spans and described and message.gain in GAINS and 0 < message.buffer_frames < 2**15
         case Details():
             return message.rate_hz in (250, 500) and all(type(part) is int for part in message.micropython)
+        case DescriptionPart():
+            return 0 <= message.number < MOST_DESCRIPTION_PARTS
         case _:
             return True
 
 
-def unpack(frames: Sequence[Frame]) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """The counts and the flags of these frames, each channels × samples."""
-    channels = _CHANNEL_COUNTS[len(frames[0].payload)]
-    payloads = np.frombuffer(b"".join(frame.payload for frame in frames), np.uint8)
-    samples = payloads.reshape(len(frames) * FRAME_SAMPLES, -1)
+def unpack(
+    frames: Sequence[Frame], flag_bits: Sequence[int] = (1, 2, 4, 8, 16), trailing_bytes: int = 0
+) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """The counts and the flags of these frames' samples, each channels × samples.
+
+    `flag_bits` has the bit in a Recording for each flag of a sample. `trailing_bytes` follow a frame's samples.
+    """
+    payloads = np.frombuffer(b"".join(frame.payload for frame in frames), np.uint8).reshape(len(frames), -1)
+    samples = payloads[:, : payloads.shape[1] - trailing_bytes].reshape(len(frames) * FRAME_SAMPLES, -1)
+    channels = (samples.shape[1] - len(flag_bits)) // 3
     words = np.zeros((len(samples), channels, 4), np.uint8)
-    words[:, :, :3] = samples[:, :-_FLAG_BYTES].reshape(-1, channels, 3)
+    words[:, :, :3] = samples[:, : 3 * channels].reshape(-1, channels, 3)
     counts = words.view(">i4")[:, :, 0].astype(np.int32) >> 8
     # The wire has a byte a flag and a bit a channel; a Recording has a byte a channel and a bit a flag.
-    bits = np.unpackbits(samples[:, -_FLAG_BYTES:, None], axis=2, count=channels, bitorder="little")
-    return counts.T, np.packbits(bits, axis=1, bitorder="little")[:, 0].T
+    raised = np.unpackbits(samples[:, 3 * channels :, None], axis=2, count=channels, bitorder="little")
+    return counts.T, np.bitwise_or.reduce(raised * np.array(flag_bits, np.uint8)[:, None], axis=1).T
+
+
+def least_mtu(payload_bytes: int) -> int:
+    """The smallest at which a frame with this `payload` fits the 16 fragments that can be numbered."""
+    return 6 + -(-(payload_bytes + 33 + (payload_bytes > 253)) // 16)
 
 
 def hello(host_nonce: bytes) -> bytes:

@@ -13,6 +13,7 @@ import numpy as np
 from inion.notice import Notice
 from inion.quality.own_signal import TONE_BAND_HZ
 from inion.quality.seconds import FLAT_S, LINE_RATIO, MAINS_UV2, MIN_RMS_UV, MUSCLE_BAND_HZ, Mask, Seconds
+from inion.recording.events import OWN_FLAG_BITS
 from inion.recording.model import Flag, Floats
 
 
@@ -180,6 +181,24 @@ LOW_VARIANCE = register_check(
         test=lambda seconds: seconds.faint & ~seconds.flat,
         stated=f"an RMS under {MIN_RMS_UV:g} µV",
         is_fault=True,
+    )
+)
+OWN_FLAG = register_check(
+    Check(
+        "own_flag",
+        "a flag of the headset's own",
+        "this headset's firmware has a check that Inion's lacks, and the recording's flags name it",
+        "ask whoever changed the firmware what that flag means",
+        Flag(sum(OWN_FLAG_BITS)),
+    )
+)
+# It rejects nothing by itself. `gate.judge` adds it where the head moved and one of the checks below failed.
+MOVEMENT = register_check(
+    Check(
+        "movement",
+        "head movement",
+        "the headset's accelerometer felt the head move",
+        "sit still, support the head and tighten the band",
     )
 )
 # Steady mains lies above the bands, and is reported but not rejected. Mains that comes and goes shows a loose

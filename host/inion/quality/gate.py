@@ -8,7 +8,7 @@ channel fails in it. Arrays here are channels × seconds.
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.quality.checks import BIT, CHECKS, OWN_AMPLITUDE, Limit, thresholds
+from inion.quality.checks import BIT, CHECKS, MOVEMENT, OWN_AMPLITUDE, Limit, thresholds
 from inion.quality.seconds import LINE_RATIO, MAINS_UV2, GateSetup, Mask, Seconds, Starts, cut
 from inion.recording.model import Flag, Floats
 
@@ -60,9 +60,9 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
     if has_flags(flags):
         raised = np.bitwise_or.reduce(cut(flags, starts, setup.segment_samples), axis=-1)
     if setup.has_relative_limits:  # A replay: these two limits in the firmware are the headset's own.
-        raised &= np.uint8(~(Flag.STEP | Flag.EXTREME))
+        raised &= ~np.uint8(Flag.STEP | Flag.EXTREME)
     for is_strong in seconds.strong_mains.values():  # Strong mains raises them too, and our own limits are lower.
-        raised[is_strong] &= np.uint8(~(Flag.STEP | Flag.EXTREME))
+        raised[is_strong] &= ~np.uint8(Flag.STEP | Flag.EXTREME)
     failed = np.zeros(raised.shape, np.uint32)
     for check in CHECKS:
         if check.test:
@@ -71,6 +71,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
             failed[(raised & int(check.flag)) > 0] |= BIT[check.name]
     measures = {
         "failed": failed,
+        "moved": (raised & int(Flag.MOVEMENT)) > 0,
         "rms": seconds.stats.rms,
         "peak_to_peak": seconds.stats.high - seconds.stats.low,
         "first": seconds.quiet_uv[..., 0].copy(),
@@ -151,6 +152,8 @@ def judge(measures: Measures, limits: dict[str, Floats], follows: Mask, setup: G
         jump_uv = np.abs(measures["first"][:, 1:] - measures["last"][:, :-1])
     jumped = jump_uv > limit_by_second(measures, limits, "sudden_step")[:, 1:]
     failed[:, 1:][jumped & follows[1:] & (failed[:, :-1] == 0)] |= BIT["sudden_step"]
+    noise = sum(BIT[check.name] for check in CHECKS if check.thresholds and check.name not in setup.ignored_checks)
+    failed[measures["moved"] & (failed & noise > 0)] |= BIT[MOVEMENT.name]
     return failed
 
 

@@ -14,7 +14,6 @@ from inion.quality.neighbours import neighbour_correlations
 from inion.quality.notices import LOW_CORRELATION, electrical_severity, movement_severity, signal_notices
 from inion.quality.profile import Profile
 from inion.quality.verdict import Verdict
-from inion.recording.model import Flag
 from inion.results.model import (
     AppliedEdits,
     ChannelQuality,
@@ -53,7 +52,7 @@ def _describe_recording(verdict: Verdict) -> RecordingInfo:
         synthetic=recording.synthetic,
         gaps=[GapInfo(**asdict(gap)) for gap in recording.gaps],
         breaks=list(recording.breaks),
-        flagged_samples={str(flag.name).lower(): int(np.count_nonzero(raised & int(flag))) for flag in Flag},
+        flagged_samples={name: int(np.count_nonzero(raised & bit)) for name, bit in recording.flag_bits.items()},
         markers=[MarkerInfo(**vars(marker)) for marker in recording.markers],
         trial_count=len(selection.segments) if recording.trial_sample_count else None,
         notes=[note for note in recording.notes if note not in said_elsewhere],

@@ -23,6 +23,11 @@ class Flag(IntFlag):
     FLAT = 4
     STEP = 8
     EXTREME = 16
+    MOVEMENT = 32
+
+
+# The bits for flags that only a changed firmware has. `Recording.own_flags` names them.
+OWN_FLAG_BITS = (64, 128)
 
 
 @dataclass(frozen=True)

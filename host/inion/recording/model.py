@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from inion.errors import InionError
 from inion.recording.auxiliary import Auxiliary
 from inion.recording.checks import checked_fields
-from inion.recording.events import TRIGGER, Assumption, Flag, Floats, Gap, Impedance, Marker
-from inion.recording.signal import HEADSET_SIGNAL, Hardware, SampleOrigin, Signal
+from inion.recording.events import OWN_FLAG_BITS, TRIGGER, Assumption, Flag, Floats, Gap, Impedance, Marker
+from inion.recording.signal import HEADSET_SIGNAL, Hardware, MadeBy, SampleOrigin, Signal
 from inion.recording.sites import site
 from inion.unused import Unused
 
@@ -43,7 +43,7 @@ class Recording:
         samples that are NaN on every channel, so you need not give them.
     flags
         What the headset found wrong with each value, in the shape of `data_uv`. The bits are 1 clipped, 2 lead-off,
-        4 flat, 8 step and 16 extreme. By default none is set.
+        4 flat, 8 step, 16 extreme and 32 movement. By default none is set.
     markers
         Events, each with `onset_s`, `text`, `duration_s` and further `columns`.
     hardware
@@ -84,6 +84,11 @@ class Recording:
         Where Inion's recorder got the samples: "live", "replay" or "virtual". It is "unknown" for other files.
     auxiliary
         EOG, ECG, accelerometers and the like, each with a `name`, `kind`, `unit` and `values`. No estimate uses them.
+    own_flags
+        The names of the bits 64 and 128 of `flags`, where a changed firmware has flags of its own.
+    made_by
+        The Inion headset that made it: its `unit`, `serial_number`, `firmware`, `firmware_hash`, `board_file`, and
+        that file's settings as `board`.
 
     Examples
     --------
@@ -119,6 +124,8 @@ class Recording:
     unused: tuple[Unused, ...] = ()
     origin: SampleOrigin = "unknown"
     auxiliary: tuple[Auxiliary, ...] = ()
+    own_flags: tuple[str, ...] = ()
+    made_by: MadeBy | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(checked_fields(self))
@@ -127,6 +134,13 @@ class Recording:
     def signal(self) -> Signal:
         """The channels, rate, amplifier, scale and rails, as one value."""
         return Signal(self.channels, self.rate_hz, self.hardware, self.step_uv, self.rails_uv)
+
+    @property
+    def flag_bits(self) -> dict[str, int]:
+        """Each flag's bit in `flags`, by its name."""
+        return {str(flag.name).lower(): int(flag) for flag in Flag} | dict(
+            zip(self.own_flags, OWN_FLAG_BITS, strict=False)
+        )
 
     @property
     def sample_count(self) -> int:
@@ -326,6 +340,8 @@ class Block:
     host_time_s: float | None = None
     # Only "live" says that somebody may be wearing the electrodes now.
     origin: SampleOrigin = "unknown"
+    # As in a Recording, with the values of these samples.
+    auxiliary: tuple[Auxiliary, ...] = ()
 
     @property
     def channels(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The one description of a signal, which goes with every header, block and recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,16 +33,29 @@ class Signal:
     rails_uv: tuple[tuple[float, float], ...] | None = None
 
 
+@dataclass(frozen=True)
+class MadeBy:
+    """The headset that made a recording. What it did not say is None."""
+
+    unit: str | None
+    firmware: str
+    serial_number: str | None = None
+    firmware_hash: str | None = None
+    # The board file's name, and its settings as the text of one.
+    board_file: str | None = None
+    board: str | None = None
+
+
 def ads1299_signal(
     channels: tuple[str, ...] = HEADSET_CHANNELS,
-    gain: int = 24,
+    gain: int | Sequence[int] = 24,
     hardware: Hardware = "inion",
     rate_hz: float = HEADSET_RATE_HZ,
 ) -> Signal:
-    """The signal of an ADS1299 at one gain. With no arguments, it is that of the headset as it ships."""
-    step_uv = uv_per_count(gain)
-    rails_uv = (LOWEST_COUNT * step_uv, HIGHEST_COUNT * step_uv)
-    return Signal(channels, rate_hz, hardware, (step_uv,) * len(channels), (rails_uv,) * len(channels))
+    """The signal of an ADS1299 at one gain, or at one for each channel. By default, the headset's as it ships."""
+    steps_uv = tuple(map(uv_per_count, [gain] * len(channels) if isinstance(gain, int) else gain))
+    rails_uv = tuple((LOWEST_COUNT * step_uv, HIGHEST_COUNT * step_uv) for step_uv in steps_uv)
+    return Signal(channels, rate_hz, hardware, steps_uv, rails_uv)
 
 
 HEADSET_SIGNAL = ads1299_signal()

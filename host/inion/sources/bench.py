@@ -30,6 +30,10 @@ def hardware_settings(faults: Faults, signal: Signal) -> dict[str, Any]:
     """The faults in the units of `inion.virtual.bench.hardware`."""
     kohm = faults.electrode_kohm
     places = {name: place for place, name in enumerate(signal.channels)} | {"reference": "reference", "bias": "bias"}
+    if unknown := [name for name, _, _ in faults.loose if name not in places]:
+        raise InionError(f"{unknown[0]} cannot come loose, as the electrodes are {', '.join(places)}.")
+    if isinstance(kohm, tuple) and len(kohm) != len(signal.channels):
+        raise InionError(f"electrode_kohm needs one value, or one for each of {len(signal.channels)} channels.")
     rate_hz = signal.rate_hz
     return {
         "clock_ppm": faults.clock_ppm,
@@ -41,6 +45,7 @@ def hardware_settings(faults: Faults, signal: Signal) -> dict[str, Any]:
             1000 * each for each in (kohm if isinstance(kohm, tuple) else [kohm] * len(signal.channels))
         ],
         "loose": [(places[name], start * rate_hz, (start + length) * rate_hz) for name, start, length in faults.loose],
+        "movements": [(start * rate_hz, (start + length) * rate_hz) for start, length in faults.movements],
         "triggers": [time_s * rate_hz for time_s in faults.triggers],
         "link": {
             "interval_us": round(faults.interval_ms * 1000),
@@ -81,6 +86,7 @@ class Bench:
         to_come += [(start_s, ("battery", round(volts * 1000))) for start_s, volts in faults.battery_steps]
         self._to_come = sorted(to_come, key=lambda timed: timed[0])
         self._awaits_answer = False
+        settings = hardware_settings(faults, playlist.header.signal) | {"firmware_hash": firmware_hash(firmware)}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         # In a group of its own, so that Ctrl-C does not reach it, even as it starts. It ends when its input does.
         self._process = subprocess.Popen(
@@ -94,18 +100,18 @@ class Bench:
         no_battery = {"BATTERY_PIN": None} if faults.battery_v is None else {}
         self._send(
             {
-                "firmware": firmware.as_posix(),
+                "firmware": firmware.absolute().as_posix(),
                 "board_file": DEFAULT_BOARD.as_posix(),
                 "board": {**playlist.board, **no_battery},
-                "firmware_hash": firmware_hash(firmware),
                 "board_name": "virtual",
+                "row_bytes": playlist.row_bytes,
                 "disk": disk and disk.as_posix(),
                 "name": NAME,
                 "key": key.hex(),
                 "seed": faults.seed,
                 "step_us": round(step_s * 1e6),
                 "prompt": prompt,
-                **hardware_settings(faults, playlist.header.signal),
+                **settings,
             }
         )
 

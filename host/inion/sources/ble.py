@@ -43,7 +43,7 @@ class Ble(HeadsetSource):
     """
 
     def __init__(self, name: str, *, find_within_s: float = 40.0) -> None:
-        super().__init__(Receiver(load_key(name)), load_timing(name))
+        super().__init__(Receiver(load_key(name)), name, load_timing(name))
         self._name = name
         self._find_within_s = find_within_s
         # Its loop is made, run and closed on the Stream's thread, so it never meets a loop of the caller's.

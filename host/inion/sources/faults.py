@@ -27,6 +27,7 @@ Defect = Literal[
     "dead_input",
     "noisy",
     "divider_open",
+    "no_accelerometer",
 ]
 
 
@@ -80,6 +81,8 @@ class Faults:
     electrode_kohm: float | tuple[float, ...] = 10.0
     loose: tuple[tuple[str, float, float], ...] = ()
     triggers: tuple[float, ...] = ()
+    # (start, length) of nodding, which shakes the accelerometer and every electrode.
+    movements: tuple[tuple[float, float], ...] = ()
 
 
 class Air:

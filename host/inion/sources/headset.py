@@ -6,11 +6,14 @@ from collections import deque
 from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link import diagnosis, host_clock
+from inion.link.description import HeadsetDescription
 from inion.link.marker_timing import MarkerTiming
 from inion.link.pace import connection_interval_s
 from inion.link.receiver import Receiver
-from inion.link.selftest import refuse_dead_headset
+from inion.link.selftest import refuse_dead_headset, self_test_problem
 from inion.link.source import Event, LinkState, SourceNote
+from inion.recording.signal import MadeBy
+from inion.recording.sites import printable
 
 # About five seconds of notifications.
 _ARRIVALS = 160
@@ -24,18 +27,31 @@ class HeadsetSource(ABC):
     fast = False
     true_clock = True
 
-    def __init__(self, receiver: Receiver, timing: MarkerTiming | None = None, notes: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        receiver: Receiver,
+        name: str | None = None,
+        timing: MarkerTiming | None = None,
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        self.name = name
         self.receiver = receiver
         self.header: Header | None = None
         self._timing = timing
         self._header_notes = notes
         self._told: set[str] = set()
+        self._told_description: HeadsetDescription | None = None
         self._arrivals_s: deque[float] = deque(maxlen=_ARRIVALS)
         self._measured_interval_s: float | None = None
 
     @property
     def link(self) -> LinkState:
         return self.receiver.link
+
+    @property
+    def made_by(self) -> MadeBy | None:
+        details = self.receiver.details
+        return details and self.receiver.description.made_by(self.name, printable(details.firmware))
 
     def now_s(self) -> float:
         return host_clock.now_s()
@@ -77,13 +93,17 @@ class HeadsetSource(ABC):
 
     def _described(self, events: list[Event]) -> list[Event]:
         """These events, after a note of whatever is new about the headset."""
-        if (signal := self.receiver.signal) is None:
+        signal, layout = self.receiver.signal, self.receiver.layout
+        if signal is None or layout is None:
             return events
         if self.header is None:
             self.header = Header(
                 signal=signal,
                 origin="live",
                 notes=self._header_notes,
+                auxiliary=layout.auxiliary,
+                own_flags=layout.own_flags,
+                made_by=self.made_by,
                 marker_delay_s=self._timing and self._timing.delay_s,
                 marker_jitter_s=self._timing and self._timing.jitter_s,
             )
@@ -92,8 +112,14 @@ class HeadsetSource(ABC):
         return [*map(SourceNote, news), *events]
 
     def _routine_notes(self) -> list[str | None]:
-        details = self.receiver.details
-        return [details and diagnosis.firmware_summary(details), self.interval_summary()]
+        details, made_by = self.receiver.details, None
+        if self.receiver.description is not self._told_description:  # It is the same until the next handshake.
+            self._told_description, made_by = self.receiver.description, self.made_by
+        return [
+            made_by and diagnosis.made_by_summary(made_by),
+            details and diagnosis.firmware_summary(details),
+            self.interval_summary(),
+        ]
 
     def _warnings(self) -> list[str | None]:
         details, status = self.receiver.details, self.receiver.status
@@ -101,6 +127,7 @@ class HeadsetSource(ABC):
         low = status is not None and 2.5 < status.battery_mv / 1000 < diagnosis.LOW_BATTERY_V
         return [
             diagnosis.exception_summary(details) if details else None,
+            self_test_problem(self.receiver.info.self_test_failures) if self.receiver.info else None,
             diagnosis.LOW_BATTERY if low else None,
             diagnosis.FLAT_BATTERY if details and details.battery_flat else None,
         ]

@@ -172,6 +172,8 @@ class Replay(HeadsetSource):
 
     def _within_the_signal(self, events: list[Event]) -> list[Event]:
         """Cut off what was sampled after the end, and put the source's markers in as their time comes."""
+        if (layout := self.receiver.layout) and self.header is self._playlist.header and self.header:
+            self.header = self.header.model_copy(update={"auxiliary": layout.auxiliary, "own_flags": layout.own_flags})
         kept: list[Event] = []
         for event in self._described(events):
             left = self._playlist.length - self._position

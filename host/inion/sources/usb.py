@@ -55,8 +55,8 @@ class UsbSource(HeadsetSource):
         self._port = port
         self._line: serial.Serial | None = open_port(port, _WAIT_S)
         try:
-            self.name = _ask_name(self._line, port)
-            super().__init__(Receiver(load_key(self.name)), notes=(WIRED_WARNING,))
+            name = _ask_name(self._line, port)
+            super().__init__(Receiver(load_key(name)), name, notes=(WIRED_WARNING,))
         except BaseException:
             close_port(self._line)
             raise

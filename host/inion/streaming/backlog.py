@@ -7,6 +7,7 @@ import numpy as np
 
 from inion.formats.inion.header import Header
 from inion.link.source import Missing, Samples
+from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.model import Block, Gap
 
 _LONGEST_GAP_BLOCK_S = 10
@@ -32,11 +33,16 @@ class Backlog:
             steps_uv = np.array(signal.step_uv or [1.0])[:, np.newaxis]
             data_uv, flags = np.multiply(event.values, steps_uv, order="C"), np.ascontiguousarray(event.flags)
             block = Block(start, data_uv, flags, signal, None, event.authenticated, host_time_s, header.origin)
+            values = event.auxiliary
         else:
             shape, gap = (len(signal.channels), 0), Gap(start, event.sample_count, event.estimated)
             block = Block(
                 start, np.empty(shape), np.empty(shape, np.uint8), signal, gap, False, host_time_s, header.origin
             )
+            values = None
+        if header.auxiliary:
+            values = np.full((len(header.auxiliary), block.data_uv.shape[1]), np.nan) if values is None else values
+            block = replace(block, auxiliary=tuple(map(AuxiliaryChannel.holding, header.auxiliary, values)))
         self._blocks.append(block)
         self._held_samples += block.data_uv.shape[1]
         while self._held_samples > self._most_s * signal.rate_hz and len(self._blocks) > 1:
@@ -69,5 +75,6 @@ class Backlog:
             flags=np.zeros(shape, np.uint8),
             gap=Gap(start, shape[1], estimated),
             authenticated=False,
+            auxiliary=tuple(each.holding(np.full(shape[1], np.nan)) for each in near.auxiliary),
             host_time_s=None if near.host_time_s is None else near.host_time_s + ahead_s,
         )

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from inion.errors import InionError
+from inion.formats.inion.header import Header
 from inion.link.source import Arrived, Event, LinkState, Missing, Samples, Source, SourceNote
 from inion.recording.model import Impedance, Marker
 from inion.recording.signal import Hardware
@@ -39,6 +40,7 @@ class Pump:
         self._source = source
         self._duration_s = duration_s
         self._hardware = hardware
+        self._source_header: Header | None = None
         # The stream ends at this sample. If the source has not got there, the rest is a gap.
         self.length = math.inf
         self.changed = threading.Condition()
@@ -166,7 +168,8 @@ class Pump:
         timeline = self.timeline
         with self.changed:
             self.link = self._source.link
-            if timeline.header is None and (header := self._source.header) is not None:
+            if timeline.position == 0 and (header := self._source.header) and header is not self._source_header:
+                self._source_header = header
                 signal = replace(header.signal, hardware=self._hardware or header.signal.hardware)
                 timeline.begin(header.model_copy(update={"signal": signal}))
                 if self._duration_s is not None:

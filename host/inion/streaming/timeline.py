@@ -41,8 +41,11 @@ class Timeline:
         self._unsettled: dict[int, float] = {}
 
     def begin(self, header: Header) -> None:
-        self.header, self.rate_hz = header, header.signal.rate_hz
-        self.fit = ClockFit(self.rate_hz)
+        """Until its first sample, a source may add to its header."""
+        if self.header is None:
+            self.rate_hz = header.signal.rate_hz
+            self.fit = ClockFit(self.rate_hz)
+        self.header = header
 
     def moment(self, at_s: float) -> Moment:
         """During an outage, its sample lies ahead of `position`."""

@@ -24,7 +24,7 @@ from inion.unused import Unused
 OWN_KEY = "Inion"
 OWN_FIELDS = (
     *("started_at", "measured_rate_hz", "malformed_row_share", "trial_sample_count", "impedances", "origin"),
-    *("marker_delay_s", "marker_jitter_s", "assumed", "unused", "notes"),
+    *("marker_delay_s", "marker_jitter_s", "assumed", "unused", "notes", "made_by"),
 )
 _KIND_OF_TYPE = {kind.in_bids: name for name, kind in KINDS.items()} | {"HEOG": "eog", "VEOG": "eog"}
 _CUTOFF_KEY = re.compile(r"cutoff|freq|hz|(?:high|low)pass(?:filter)?$")

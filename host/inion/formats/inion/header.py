@@ -9,7 +9,7 @@ from pydantic import BaseModel, model_validator
 from inion.recording.auxiliary import AuxiliaryChannel
 from inion.recording.events import Assumption
 from inion.recording.limits import MAX_CHANNELS, MAX_RATE_HZ
-from inion.recording.signal import SampleOrigin, Signal
+from inion.recording.signal import MadeBy, SampleOrigin, Signal
 from inion.unused import Unused
 
 
@@ -31,6 +31,8 @@ class Header(BaseModel, frozen=True):
     assumed: tuple[Assumption, ...] = ()
     unused: tuple[Unused, ...] = ()
     auxiliary: tuple[AuxiliaryChannel, ...] = ()
+    own_flags: tuple[str, ...] = ()
+    made_by: MadeBy | None = None
 
     @model_validator(mode="after")
     def _check_signal(self) -> Self:

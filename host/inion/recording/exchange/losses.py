@@ -37,6 +37,8 @@ TITLES = {
     "assumed": "what was assumed",
     "unused": "what was left unused",
     "origin": "whether it was live",
+    "own_flags": "the names of the headset's own flags",
+    "made_by": "which headset and firmware made it",
     "auxiliary": "the auxiliary channels",
 }
 

@@ -193,7 +193,7 @@ class Chip:
             self._latest = self._silence
         elif self._clock.now_ns < self._reference_ns or self.defect == "no_analog_supply":
             self._latest = b"\xc0" + bytes(26)
-        elif not loose and not row[1] and self._is_plain():
+        elif not loose and not row[1] and not self._electrodes.movement_volts and self._is_plain():
             self._latest = b"\xc0\0\0" + row[2:] + bytes(26 - len(row))
         else:
             off = self._off_inputs(row[1], loose)
@@ -257,7 +257,7 @@ class Chip:
             count = ((row[at] ^ 0x80) << 16 | row[at + 1] << 8 | row[at + 2]) - 0x800000
             alternating = bool(self.registers[_LOFF] & 3)
             volts = hum_v + self._electrodes.added_volts(electrode, loose, self._amps(number), alternating)
-            count = count * gain // self._electrodes.gain + round(volts * gain * 0x800000 / 4.5)
+            count = count * gain // self._electrodes.gains[electrode] + round(volts * gain * 0x800000 / 4.5)
             on_srb1, on_srb2 = bool(self.registers[_MISC1] & 0x20), bool(setting & 0x08)
             if (on_srb1, on_srb2) != (not self._negative, self._negative):
                 count = 0x7FFFFF  # the other input floats to a rail

@@ -14,15 +14,16 @@ _RAIL_V = 2.5
 
 class Electrodes:
     """`row(n)` gives row n of the signal: a byte that is set if the chip's answer is to be lost on the bus, a bit for
-    each electrode that was recorded as off, and 24-bit counts at `gain`. They are played back as they are.
+    each electrode that was recorded as off, and 24-bit counts at `gains`. They are played back as they are.
 
     `loose` holds [electrode, first row, end row] for those that really come off, where the electrode is its place in a
     row, "reference" or "bias". `ohms` holds each electrode's impedance with its lead's resistor.
     """
 
-    def __init__(self, row, gain: int, ohms: list, loose: list, mains_hz: int) -> None:
+    def __init__(self, row, gains: list, ohms: list, loose: list, mains_hz: int) -> None:
         self.row = row
-        self.gain = gain
+        self.gains = gains
+        self.movement_volts = 0.0
         self._ohms = ohms
         self._loose = loose
         self._mains_hz = mains_hz
@@ -34,7 +35,7 @@ class Electrodes:
         """What a lead-off current adds to the played signal. A direct current with no way back charges to the rail."""
         if electrode in loose or "bias" in loose:
             return amps * _LOOSE_OHMS if alternating else _RAIL_V if amps else 0.0
-        return (amps - _RECORDED_AMPS) * self._ohms[electrode]
+        return (amps - _RECORDED_AMPS) * self._ohms[electrode] + self.movement_volts
 
     def hum_volts(self, time_ns: int, loose: list, cancelled: bool) -> float:
         size_v = _FLOATING_REFERENCE_V if "reference" in loose else 0.0 if cancelled else _UNCANCELLED_HUM_V

@@ -51,7 +51,7 @@ class BenchLoop:
         names = _run_file(settings["board_file"])
         self._wiring = {name: value for name, value in names.items() if name.isupper()}
         self._wiring.update(settings["board"])
-        self._row_bytes = 2 + 3 * len(self._wiring["CHANNELS"])
+        self._row_bytes = settings["row_bytes"]
         self._hardware = VirtualHardware(interpreter, self._wiring, settings, self._row, self._report)
         self._clock = self._hardware.clock
         self._step = self._clock.timer(self._keep_step)
@@ -152,6 +152,9 @@ class BenchLoop:
             hardware.chip.reset()
         elif name == "ignore_rdatac":
             hardware.chip.ignores_next_rdatac = True
+        elif name == "accelerometer":
+            hardware.accelerometer.is_connected = arguments[0]
+            hardware.accelerometer.power_on()
         elif name == "defect":
             hardware.chip.defect = arguments[0]
         elif name == "battery":
