@@ -9,13 +9,15 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+pytest_plugins = ["inion.device.pytest_plugin"]
+
 SHARED = Path(__file__).resolve().parent.parent / "shared"
 BOARD_SKIP = "needs a real board"
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail on any skip but a real board's")
-    parser.addoption("--board", metavar="NAME", help="run hil_tests/ on the real headset of this name")
+    parser.addoption("--board", dest="inion_device", metavar="NAME", help="the same as --inion-device")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,29 +1,32 @@
-"""`headset(...)` gives a test a headset to talk to: the emulated rig or, with `--board NAME`, a real one."""
+"""Here the plugin's `headset(...)` is on the emulated rig or, with `--inion-device NAME`, a real one."""
 
 import secrets
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 import inion
+from inion.device.under_test import HeadsetUnderTest, synthetic_for
 from inion.link import keys
+from inion.link.board import board_settings
+from inion.link.firmware import FIRMWARE
 from inion.sources.bench import NAME
-from inion.sources.faults import Faults
+from inion.sources.faults import checked_faults
 from inion.sources.playlist import Playlist
-from inion.virtual.synthetic import synthetic
 
 
 @pytest.fixture(autouse=True)
 def linux_only(request):
-    if sys.platform != "linux" and not request.config.getoption("--board"):
+    if sys.platform != "linux" and not request.config.getoption("inion_device"):
         pytest.skip("needs Linux")
 
 
 @pytest.fixture(scope="session")
 def board_key(request):
     """Read from the user's own settings, before each test gets private ones."""
-    name = request.config.getoption("--board")
+    name = request.config.getoption("inion_device")
     return name and keys.load_key(name)
 
 
@@ -37,36 +40,35 @@ def private_bus(monkeypatch):
     bus.close()
 
 
-@dataclass
-class Headset:
-    name: str
-    # What it plays, and the rig. A real board has neither.
-    source: object = None
-    playlist: object = None
-    rig: object = None
+@pytest.fixture(autouse=True)
+def key_of_the_real_board(request, board_key, private_settings):
+    if board_key:
+        keys.save_key(request.config.getoption("inion_device"), board_key)
 
 
 @pytest.fixture
-def headset(request, board_key, tmp_path):
-    """Call it with a Recording or a file to play, the names of a board file, and with any fields of `Faults`."""
+def inion_emulator(request, tmp_path):
+    """In place of the plugin's quick emulator: the firmware on MicroPython, behind bleak and an emulated radio."""
 
-    def start(recording=None, board_file=None, **faults):
-        if board := request.config.getoption("--board"):
-            if recording is not None or board_file or faults:
-                pytest.skip("only the emulated rig can play this recording or make these faults")
-            keys.save_key(board, board_key)
-            return Headset(board)
-
+    def start(recording, board, firmware, faults):
         from hil_tests.rig.air import Rig
 
-        key, source = secrets.token_bytes(16), recording or synthetic(120, seed=5)
-        source = source if isinstance(source, inion.Recording) else inion.read(source)
-        playlist = Playlist(source, board=board_file)
-        keys.save_key(NAME, key)
+        board, faults = board_settings(board or {}), checked_faults(faults)
+        source = recording or synthetic_for(board)
+        playlist = Playlist(source if isinstance(source, inion.Recording) else inion.read(source), board=board)
+        keys.save_key(NAME, key := secrets.token_bytes(16))
         (tmp_path / "flash").mkdir()
-        rig = Rig(request.getfixturevalue("private_bus"), mtu=Faults(**faults).mtu)
+        rig = Rig(request.getfixturevalue("private_bus"), mtu=faults.mtu)
         request.addfinalizer(rig.close)
-        rig.turn_on(playlist, key, Faults(**faults), tmp_path / "flash")
-        return Headset(NAME, source, playlist, rig)
+        rig.turn_on(playlist, key, faults, tmp_path / "flash", Path(firmware or FIRMWARE))
+        return HeadsetOnRig({"device": NAME}, tmp_path, playlist=playlist, rig=rig)
 
     return start
+
+
+@dataclass
+class HeadsetOnRig(HeadsetUnderTest):
+    """An emulated headset, with what it plays."""
+
+    playlist: object = None
+    rig: object = None

@@ -167,7 +167,7 @@ def test_a_board_that_was_never_flashed_is_told_so(tmp_path):
 
 
 def test_pulses_from_a_serial_port_time_the_markers_and_new_recordings_carry_the_figure(headset, tmp_path):
-    unit, cable, stopping = headset(board_file={"TRIGGER_PIN": 5}), Cable(), threading.Event()
+    unit, cable, stopping = headset(board={"TRIGGER_PIN": 5}), Cable(), threading.Event()
 
     def optocoupler():
         while not stopping.is_set():

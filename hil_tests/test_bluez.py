@@ -13,6 +13,7 @@ import time
 import numpy as np
 import pytest
 from hil_tests.rig.checks import counts, inion_command, place_in, run_inion, verdicts
+from tests.link.captures import assert_replays_the_same, play
 
 import inion
 from inion.link import keys
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.xdist_group("bluez")
 
 @pytest.fixture(scope="module")
 def linux(request):
-    if request.config.getoption("--board"):
+    if request.config.getoption("inion_device"):
         pytest.skip("only the emulated rig runs on an emulated laptop")
     if sys.platform != "linux":
         pytest.skip("needs Linux")
@@ -150,3 +151,13 @@ def test_a_dropped_link_loses_nothing_and_a_reboot_only_its_own_time(desk):
     assert gap.estimated and gap.start_sample > 5 * 250 and desk.pairings == [True]
     for start, stop in between(recording.gaps, 20 * 250):
         place_in(desk.playlist, counts(recording)[:, start:stop])
+
+
+def test_a_capture_of_a_faulty_run_replays_to_the_same_samples_gaps_and_health(desk):
+    faults = {"drop": 0.1, "duplicate": 0.03, "corrupt": 0.03, "forge": 0.02, "delays": ((0.5, 0.7),)}
+    desk.turn_on(outages=((2, 2),), stalls=((1.5, 0.1),), reboots=(11,), battery_v=3.9, **faults)
+    link = desk.folder / "link.capture"
+    first, health = play(desk.folder / "a.inion", device=NAME, duration_s=16, capture=link)
+    assert len(first.gaps) >= 2 and health.reconnects and health.resent_samples and health.refused_frames
+    assert_replays_the_same(link, first, health)
+    assert desk.key.hex() not in link.read_text()

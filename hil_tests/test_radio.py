@@ -17,7 +17,7 @@ from inion.virtual.synthetic import synthetic
 
 
 def record(headset, path, duration_s):
-    with inion.stream(device=headset.name, duration_s=duration_s, record=path) as stream:
+    with headset.stream(duration_s=duration_s, record=path) as stream:
         assert all(block.authenticated or block.gap for block in stream)
     return inion.read(path), stream.health
 
@@ -29,7 +29,7 @@ def test_scan_finds_the_headset_and_record_gets_every_sample(headset, tmp_path):
     done = run_inion("record", tmp_path / "a.inion", "--device", unit.name.lower(), "--duration", 2)
     assert "No samples are missing" in done.stdout, done.stderr
     assert_whole(inion.read(tmp_path / "a.inion"), unit, 2)
-    assert unit.rig is None or unit.rig.peripheral.secure_pairings == [True]
+    assert not hasattr(unit, "rig") or unit.rig.peripheral.secure_pairings == [True]
 
 
 def test_a_short_foreign_recording_plays_on_a_ported_board(headset, tmp_path):
@@ -37,7 +37,7 @@ def test_a_short_foreign_recording_plays_on_a_ported_board(headset, tmp_path):
     signal_uv[:, 100:110] = np.nan
     names = ("Fz", "O2", "Oz", "O1", "PO4", "PO3", "CP6", "CP5", "Cz")
     wired = tuple(zip(names[:7], (8, 7, 5, 4, 3, 2, 1), strict=True))
-    unit = headset(inion.Recording(signal_uv, names, 160), board_file={"CHANNELS": wired, "GAIN": 12}, interval_ms=50)
+    unit = headset(inion.Recording(signal_uv, names, 160), board={"CHANNELS": wired, "GAIN": 12}, interval_ms=50)
     recording, _ = record(unit, tmp_path / "a.inion", 2)
     assert_whole(recording, unit, 2)
     assert recording.channels == names[:7] and recording.step_uv[0] == 4.5e6 / 12 / 2**23 and recording.gaps
@@ -55,7 +55,7 @@ def test_a_lossy_link_gives_the_source_exactly(headset, tmp_path, mtu):
 
 def test_a_dropout_is_reported_as_a_stall_and_then_recovered(headset, tmp_path):
     unit = headset(outages=((2, 3),))
-    with inion.stream(device=unit.name, duration_s=6, record=tmp_path / "a.inion") as stream:
+    with unit.stream(duration_s=6, record=tmp_path / "a.inion") as stream:
         states = set()
         while not stream.ended:
             stream.read(0.05)

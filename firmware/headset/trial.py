@@ -15,8 +15,8 @@ TYPE_CHECKING = const(0)
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# From the end of the self-test. A second of sound samples and a working radio must have come by then.
-_PATIENCE_MS = const(8000)
+# The self-test takes 3 s of this. A second of sound samples and a working radio must have come by then.
+_PATIENCE_MS = const(12_000)
 
 
 class Trial:
@@ -25,12 +25,10 @@ class Trial:
     def __init__(self, on_proven: "Callable[[], None]", must_pass: bool) -> None:
         self._on_proven = on_proven
         self._must_pass = must_pass
-        self._started_ms: int | None = None
+        self._started_ms = ticks_ms()
 
     def is_over(self, test: SelfTest, sampler: Sampler, radio: Radio, diagnosis: Diagnosis) -> bool:
         """Call it a few times a second."""
-        if self._started_ms is None:
-            self._started_ms = ticks_ms()
         has_sampled = sampler.frame * FRAME_SAMPLES - sampler.missed >= board.RATE_HZ
         if test.failures:
             return self._fail(f"self-test {test.failures}")

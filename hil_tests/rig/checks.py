@@ -39,7 +39,7 @@ def place_in(playlist, piece):
 def assert_whole(recording, headset, duration_s):
     """Every sample as it was played, and no gap but the source's own."""
     assert recording.duration_s == duration_s
-    if headset.playlist is None:
+    if not hasattr(headset, "playlist"):
         assert recording.gaps == ()
     else:
         # Over the radio, the names are those that the board has, which need not be the played file's.

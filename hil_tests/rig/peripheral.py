@@ -124,7 +124,7 @@ class Peripheral:
         if packet < "80":
             self._bench.faults_from_s = min(self._bench.faults_from_s, self.time_s)
         if self._connection is not None:
-            for carried in self._air.carry(bytes.fromhex(packet)):
+            for carried in self._air.carry(bytes.fromhex(packet), self.fault_time_s):
                 await self.device.notify_subscriber(self._connection, self._data, carried, force=True)
 
     def _characteristic(self, uuid, flags):
@@ -147,6 +147,7 @@ class Peripheral:
     def _on_connection(self, connection):
         act = self._bench.act
         self._connection = connection
+        self._air.reconnect()
         act("connect")
 
         def on_pairing(keys):

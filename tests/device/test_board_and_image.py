@@ -153,3 +153,7 @@ def test_the_official_image_is_looked_up_and_downloaded_once():
 def test_a_failed_download_says_how_to_do_it_by_hand(status):
     with pytest.raises(InionError, match="--image"):
         image.official_image(httpx.MockTransport(lambda _: httpx.Response(status)))
+
+
+def test_the_compiler_is_pinned_to_the_images_version(pytestconfig):
+    assert f'"mpy-cross=={image.MICROPYTHON}.*"' in (pytestconfig.rootpath / "pyproject.toml").read_text()

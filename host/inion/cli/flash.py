@@ -8,7 +8,7 @@ import click
 
 from inion.device.plugged import Sockets
 from inion.errors import InionError
-from inion.link.firmware import FIRMWARE
+from inion.link.firmware import FIRMWARE, firmware_sources
 from inion.link.selftest import self_test_problem
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -61,6 +61,18 @@ def _new_board(context: click.Context, _: click.Parameter, path: Path | None) ->
     context.exit()
 
 
+def _new_firmware(context: click.Context, _: click.Parameter, folder: Path | None) -> None:
+    if folder is None:
+        return
+    if folder.exists():
+        raise InionError(f"{folder} already exists. Choose another name.", "exists")
+    (folder / "headset").mkdir(parents=True)
+    for source in firmware_sources(FIRMWARE):
+        (folder / "headset" / source.name).write_bytes(source.read_bytes())
+    click.echo(f"Wrote {folder}. Edit it, then run: inion flash PORT --firmware {folder}")
+    context.exit()
+
+
 @click.command()
 @click.argument("ports", metavar="PORT...", nargs=-1)
 @each_option
@@ -85,6 +97,15 @@ def _new_board(context: click.Context, _: click.Parameter, path: Path | None) ->
     type=click.Path(file_okay=False, path_type=Path),
     default=FIRMWARE,
     help="Your changed copy of the firmware, in place of Inion's own.",
+)
+@click.option(
+    "--new-firmware",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    is_eager=True,
+    expose_value=False,
+    callback=_new_firmware,
+    help="Only write a copy of the firmware for you to edit. It needs no PORT.",
 )
 @click.option("--force", is_flag=True, help="Keep the new firmware even if it fails, as it will on faulty hardware.")
 @click.pass_context

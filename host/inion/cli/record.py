@@ -27,25 +27,38 @@ _MOST_GAPS_LISTED = 10
 @click.option("--duration", metavar="S", type=click.FloatRange(0, min_open=True), help="Stop after this many seconds.")
 @click.option("--fast", is_flag=True, help="Replay as fast as possible.")
 @click.option("--board", metavar="FILE", type=click.Path(path_type=Path), help="Replay with this board file.")
+@click.option("--firmware", metavar="FOLDER", type=click.Path(path_type=Path), help="Replay on this changed firmware.")
+@click.option(
+    "--capture",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also keep all that comes over the link, for --replay.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists, once the first sample has come.")
 def command(
     out: Path,
     duration: float | None,
     fast: bool,
     board: Path | None,
+    firmware: Path | None,
+    capture: Path | None,
     overwrite: bool,
     channels: str | None,
     unit: str | None,
     **source: Any,
 ) -> None:
     """Record to OUT.inion, until the source or the duration ends, or Ctrl-C."""
-    kind, value = chosen_source(source, fast=fast, board=board, channels=channels, unit=unit)
-    if kind.is_file and out.exists() and value.exists() and out.samefile(value):
-        raise InionError(f"{out} is the file being replayed. Choose another name.")
-    options = SourceOptions(fast=fast, board=_board(board) if board else None, channels=channels, unit=unit)
+    kind, value = chosen_source(source, fast=fast, board=board, firmware=firmware, channels=channels, unit=unit)
+    for path in filter(None, (out, capture)):
+        if kind.is_file and path.exists() and value.exists() and path.samefile(value):
+            raise InionError(f"{path} is the file being replayed. Choose another name.")
+    options = SourceOptions(fast=fast, board=board, firmware=firmware, channels=channels, unit=unit)
     opened = kind.open(value, options)
     gaps: list[Gap] = []
-    with stopped_as_by_ctrl_c(), Stream(opened, duration_s=duration, record=out, overwrite=overwrite) as stream:
+    with (
+        stopped_as_by_ctrl_c(),
+        Stream(opened, duration_s=duration, record=out, capture=capture, overwrite=overwrite) as stream,
+    ):
         try:
             _watch(stream, gaps)
         except KeyboardInterrupt:
@@ -54,12 +67,6 @@ def command(
         raise InionError("No samples arrived, so nothing was written.", "no_samples")
     summary = _summary(stream.finished.path, stream.health, gaps, stream.header.signal.rate_hz)
     click.echo("\n".join([summary, *stream.header.notes, *stream.health.notes]))
-
-
-def _board(path: Path) -> dict[str, Any]:
-    from inion.link.board import read_board
-
-    return dict(read_board(path))
 
 
 def _stop(stream: Stream, gaps: list[Gap]) -> None:

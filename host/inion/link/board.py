@@ -1,8 +1,10 @@
 """Checks a board file on the computer, where a mistake in it can be explained."""
 
 import ast
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -124,6 +126,22 @@ def parse_board(text: bytes, title: str) -> BoardFile:
                     raise ValueError
         except (ValueError, TypeError):
             raise InionError(f"{title} line {statement.lineno} cannot be read. {_GRAMMAR}") from None
+    return _checked(values, title)
+
+
+def board_settings(board: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """A board file's settings, or some settings that have been checked against the rest of the default file."""
+    if not isinstance(board, Mapping):
+        try:
+            return dict(read_board(Path(board)))
+        except OSError as error:
+            raise InionError(f"The board file {board} cannot be opened: {error.strerror}.", "cannot_read") from error
+    settings = {name: _normalized(value) for name, value in board.items()}
+    _checked(dict(read_board(DEFAULT_BOARD)) | settings, "The board")
+    return settings
+
+
+def _checked(values: dict[str, Any], title: str) -> BoardFile:
     try:
         return BoardFile.model_validate(values)
     except ValidationError as error:

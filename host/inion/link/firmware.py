@@ -13,7 +13,9 @@ DEFAULT_BOARD = FIRMWARE / "boards" / "esp32s3_ads1299.py"
 def firmware_sources(folder: Path) -> list[Path]:
     """The modules of the package `headset`, in a folder that is laid out as FIRMWARE is."""
     if not (folder / "headset" / "app.py").is_file():
-        raise InionError(f"{folder} holds no firmware: it lacks headset/app.py. Start from a copy of {FIRMWARE}.")
+        raise InionError(
+            f"{folder} holds no firmware: it lacks headset/app.py. `inion flash --new-firmware` writes a copy."
+        )
     return sorted((folder / "headset").glob("[!.]*.py"))
 
 

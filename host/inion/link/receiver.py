@@ -12,6 +12,7 @@ import secrets
 
 from inion.errors import InionError
 from inion.link import diagnosis, wire
+from inion.link.capture import CaptureWriter
 from inion.link.description import DescriptionParts, FrameLayout, HeadsetDescription, parse_description
 from inion.link.frame_events import FrameEvents
 from inion.link.ordering import Ordering
@@ -53,8 +54,10 @@ class Receiver:
         self.wants_impedance = False
         # Whether the headset has answered on this connection, which shows that the link is paired and encrypted.
         self.answered = False
+        # If it is set, it gets all that this receiver is told.
+        self.capture: CaptureWriter | None = None
         self._key = key
-        self._from_boot = from_boot
+        self.from_boot = from_boot
         self._parts = DescriptionParts()
         self._unreadable = 0
         self._events: list[Event] = []
@@ -70,7 +73,7 @@ class Receiver:
         self._first_live_frame = 0
         self._accepted = self._resent = self._refused = self._duplicates = self._reconnects = self._reboots = 0
         self._connected = self._has_stopped = False
-        self._begin_handshake(0.0)
+        self.begin_handshake(0.0)
 
     @property
     def link(self) -> LinkState:
@@ -98,12 +101,16 @@ class Receiver:
         return self._ordering.next_frame * FRAME_SAMPLES >= self.status.next_sample
 
     def connect(self, now_s: float) -> None:
+        if self.capture:
+            self.capture.add("connect", now_s=now_s)
         self._connected, self.answered = True, False
         self._reconnects += self.status is not None
         self._heard_s = now_s
-        self._begin_handshake(now_s)
+        self.begin_handshake(now_s)
 
     def disconnect(self) -> None:
+        if self.capture:
+            self.capture.add("disconnect")
         self._connected = False
 
     def silent_for_s(self, now_s: float) -> float:
@@ -123,7 +130,7 @@ class Receiver:
             return []
         forgotten = self._headset_nonce is not None and now_s - max(self._heard_s, self._begun_s) > _SILENCE_S
         if forgotten or self._counter > wire.LAST_COUNTER - 1000:
-            self._begin_handshake(now_s)
+            self.begin_handshake(now_s)
         if self._headset_nonce is None:
             commands = [wire.hello(self._host_nonce)]
         elif not self._open or self._ordering is None:
@@ -142,7 +149,10 @@ class Receiver:
 
     def receive(self, packet: bytes, now_s: float) -> bool:
         """True if the packet ended a message, so that there may be something to `take`."""
-        if (data := self._fragments.add(packet, now_s)) is None:
+        data = self._fragments.add(packet, now_s)
+        if self.capture:
+            self.capture.add_packet(packet, now_s, data if data and wire.is_signed(self._key, data) else None)
+        if data is None:
             return False
         self.answered = True
         message = wire.decode(self._key, data)
@@ -172,7 +182,10 @@ class Receiver:
 
     def take(self) -> list[Event]:
         events, self._events = self._events, []
-        return events + (self._released(self._ordering.release()) if self._ordering else [])
+        events += self._released(self._ordering.release()) if self._ordering else []
+        if self.capture and events:
+            self.capture.add("take")
+        return events
 
     def finish(self) -> list[Event]:
         """Stop waiting for holes."""
@@ -188,9 +201,12 @@ class Receiver:
                 events += self._frame_events.frames(run)
         return events
 
-    def _begin_handshake(self, now_s: float) -> None:
+    def begin_handshake(self, now_s: float, host_nonce: bytes | None = None) -> None:
+        """The receiver does this by itself. Only the replay of a capture calls it, to give the nonce of that time."""
         self._fragments = wire.Fragments()
-        self._host_nonce = secrets.token_bytes(8)
+        self._host_nonce = host_nonce or secrets.token_bytes(8)
+        if self.capture:
+            self.capture.add("handshake", self._host_nonce.hex(), now_s)
         self._headset_nonce: bytes | None = None
         self._has_info = self._has_details = self._open = False
         self._counter = self._bad_challenges = 0
@@ -296,7 +312,7 @@ class Receiver:
         self._first_live_frame = status.next_sample // FRAME_SAMPLES - status.unsent_frames
         if self._ordering is None or self.status is None or self._frame_events is None:
             # Not the frame being filled: saving a new pairing, just before, may have cost it a few samples.
-            first = oldest if self._from_boot else status.next_sample // FRAME_SAMPLES + 1
+            first = oldest if self.from_boot else status.next_sample // FRAME_SAMPLES + 1
             self._offset = -first * FRAME_SAMPLES
             return Ordering(first)
         self._reboots += 1

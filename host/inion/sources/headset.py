@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from datetime import UTC, datetime
+from pathlib import Path
 
 from inion.errors import InionError
 from inion.formats.inion.header import Header
 from inion.link import diagnosis, host_clock
+from inion.link.capture import CaptureWriter
 from inion.link.description import HeadsetDescription
 from inion.link.marker_timing import MarkerTiming
 from inion.link.pace import connection_interval_s
@@ -40,6 +43,7 @@ class HeadsetSource(ABC):
         self._timing = timing
         self._header_notes = notes
         self._told: set[str] = set()
+        self._captured_header: Header | None = None
         self._told_description: HeadsetDescription | None = None
         self._arrivals_s: deque[float] = deque(maxlen=_ARRIVALS)
         self._measured_interval_s: float | None = None
@@ -65,6 +69,14 @@ class HeadsetSource(ABC):
     def measure_impedance(self, on: bool) -> None:
         """Start or stop sending an Impedance every two seconds. The samples are not EEG meanwhile."""
         self.receiver.wants_impedance = on
+
+    def start_capture(self, path: Path, *, overwrite: bool = False) -> CaptureWriter:
+        """Keep all that comes over the link. Call it before the first `poll`, and close the writer after `close`."""
+        receiver = self.receiver
+        receiver.capture = CaptureWriter(
+            path, from_boot=receiver.from_boot, true_clock=self.true_clock, overwrite=overwrite
+        )
+        return receiver.capture
 
     def interval_summary(self) -> str | None:
         """MicroPython tells the firmware of an interval only when it changes, so else it is read off the arrivals."""
@@ -107,6 +119,12 @@ class HeadsetSource(ABC):
                 marker_delay_s=self._timing and self._timing.delay_s,
                 marker_jitter_s=self._timing and self._timing.jitter_s,
             )
+        if capture := self.receiver.capture:
+            capture.add_if_changed("trouble", self.receiver.last_error or "")
+            if self.header is not self._captured_header:
+                self._captured_header = self.header
+                started_at = self.header.started_at or datetime.now(UTC).astimezone()
+                capture.add("header", self.header.model_copy(update={"started_at": started_at}).model_dump_json())
         news = [text for text in (*self._routine_notes(), *self._warnings()) if text and text not in self._told]
         self._told.update(news)
         return [*map(SourceNote, news), *events]
@@ -128,6 +146,7 @@ class HeadsetSource(ABC):
         return [
             diagnosis.exception_summary(details) if details else None,
             self_test_problem(self.receiver.info.self_test_failures) if self.receiver.info else None,
+            self.receiver.capture and self.receiver.capture.failure,
             diagnosis.LOW_BATTERY if low else None,
             diagnosis.FLAT_BATTERY if details and details.battery_flat else None,
         ]

@@ -43,7 +43,8 @@ class Playlist:
         if recording.data_uv.shape[1] == 0:
             raise InionError("There is nothing to replay: the recording holds no samples.")
         picks = [recording.channels.index(name) for name in channels]
-        self.gain = gain = board.get("GAIN") or _own_gain(recording, picks)
+        gain = board.get("GAIN") or _own_gain(recording, picks)
+        self.gain: Any = gain
         signal = ads1299_signal(channels, gain, recording.hardware, rate_hz)
         self._steps_uv = np.array(signal.step_uv)[:, None]
         motion = {each.name: each.values for each in recording.auxiliary if each.name in _AXES and each.unit == "g"}

@@ -4,6 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def _read(path: str | os.PathLike[str]) -> Recording:
 class Replay(HeadsetSource):
     """A Source. `board` holds the names of a board file that differ from the default one.
 
-    `faults`, `length` (to repeat the signal), `command` (another Python), `firmware` and `key` are for tests.
+    `length` (to repeat the signal), `command` (another Python) and `key` are for tests.
     """
 
     true_clock = False
@@ -67,6 +68,8 @@ class Replay(HeadsetSource):
         super().__init__(Receiver(self._key, from_boot=True))
         self.fast = fast
         self._faults = faults or Faults(battery_v=3.9 if board else None)
+        if self._faults.battery_steps and self._faults.battery_v is None:
+            self._faults = replace(self._faults, battery_v=3.9)
         recording = recording if isinstance(recording, Recording | Playlist) else _read(recording)
         self._playlist = recording if isinstance(recording, Playlist) else Playlist(recording, length, board)
         self.header = self._playlist.header
@@ -132,7 +135,7 @@ class Replay(HeadsetSource):
     def _hear(self, event: BenchEvent) -> None:
         time_s, kind, details = event
         if kind == "notify" and self._connected:
-            for packet in self._air.carry(bytes.fromhex(details[0])):
+            for packet in self._air.carry(bytes.fromhex(details[0]), time_s):
                 self._receive(packet, self._origin_s + _on_grid(time_s))
         elif kind == "advertising":
             self._advertising = True
@@ -164,6 +167,7 @@ class Replay(HeadsetSource):
     def _connect(self, bench: Bench, now_s: float) -> None:
         self._advertising, self._connected, self._ready_s = False, True, None
         self.receiver.connect(now_s)
+        self._air.reconnect()
         bench.act("connect")
         bench.act("mtu", self._faults.mtu)
         bench.act("encrypt")

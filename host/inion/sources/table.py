@@ -4,6 +4,7 @@ A row imports its source only when it is opened, so that a command loads no libr
 """
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -22,8 +23,10 @@ class SourceOptions:
 
     # Run ahead of real time.
     fast: bool = False
-    # The settings of a board file, for the virtual headset.
-    board: Mapping[str, Any] | None = None
+    # For the virtual headset: a board file or some of its settings, the fields of `Faults`, and a folder of firmware.
+    board: str | os.PathLike[str] | Mapping[str, Any] | None = None
+    faults: Mapping[str, Any] | None = None
+    firmware: str | os.PathLike[str] | None = None
     # Names for the channels, and their unit, as `inion.read` takes them.
     channels: str | Sequence[str] | None = None
     unit: str | None = None
@@ -82,9 +85,20 @@ def _headset(name: str, options: SourceOptions) -> Source:
 
 
 def _replay(recording: Any, options: SourceOptions) -> Source:
+    from inion.link.board import board_settings
+    from inion.link.capture import is_capture
+    from inion.link.firmware import FIRMWARE
+    from inion.sources.captured import CapturedLink
+    from inion.sources.faults import checked_faults
     from inion.sources.replay import Replay
 
-    return Replay(recording, fast=options.fast, board=options.board)
+    if isinstance(recording, str | os.PathLike) and is_capture(Path(recording)):
+        if options.board or options.faults or options.firmware:
+            raise InionError(f"{recording} is a capture, which has its own board, firmware and faults. Give none.")
+        return CapturedLink(Path(recording), fast=options.fast)
+    board = board_settings(options.board) if options.board else None
+    faults = checked_faults(options.faults) if options.faults else None
+    return Replay(recording, fast=options.fast, board=board, faults=faults, firmware=Path(options.firmware or FIRMWARE))
 
 
 def _wearer(answers: str, options: SourceOptions) -> Source:
@@ -121,9 +135,9 @@ SOURCES = [
         "replay",
         _replay,
         "FILE",
-        "Play this through a virtual headset.",
+        "Play this recording through a virtual headset, or this capture of a link.",
         title="Replay of {} on a virtual headset",
-        takes=("fast", "board"),
+        takes=("fast", "board", "faults", "firmware"),
         is_file=True,
     ),
     SourceKind(

@@ -61,7 +61,7 @@ class UsbSource(HeadsetSource):
             close_port(self._line)
             raise
         self._packets = wire.SerialPackets()
-        self.receiver.connect(self.now_s())
+        self._has_connected = False
 
     def poll(self) -> list[Event] | None:
         try:
@@ -86,6 +86,8 @@ class UsbSource(HeadsetSource):
             except InionError:
                 sleep(_WAIT_S)
                 return
+        if not self._has_connected:
+            self._has_connected = True
             self.receiver.connect(self.now_s())
         if commands := self.receiver.commands(self.now_s()):
             self._line.write(b"".join(map(wire.serial_command, commands)))
@@ -95,7 +97,7 @@ class UsbSource(HeadsetSource):
     def _lose_port(self) -> None:
         if self._line is not None:
             close_port(self._line)
-        self._line = None
+        self._line, self._has_connected = None, False
         self.receiver.disconnect()
         self.receiver.last_error = f"{self._port} has gone. Check the cable."
 

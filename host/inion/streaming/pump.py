@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from inion.errors import InionError
 from inion.formats.inion.header import Header
+from inion.link.capture import CaptureWriter
 from inion.link.source import Arrived, Event, LinkState, Missing, Samples, Source, SourceNote
 from inion.recording.model import Impedance, Marker
 from inion.recording.signal import Hardware
@@ -47,6 +48,7 @@ class Pump:
         self.timeline = Timeline()
         self.backlog = Backlog(math.inf if source.fast else _MOST_UNREAD_S)
         self.recorder: Recorder | None = None
+        self.capture: CaptureWriter | None = None
         self.link = LinkState()
         self._newest = Arrived(0, math.inf)
         self._received = self._waiting_readers = 0
@@ -146,6 +148,8 @@ class Pump:
                 with self._writing() as recorder:
                     if recorder is not None:
                         recorder.commit()
+                if self.capture is not None:
+                    self.capture.close(timeline.position)
                 self.has_ended = True
                 self.changed.notify_all()
 

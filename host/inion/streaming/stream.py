@@ -13,6 +13,7 @@ from inion.formats.inion.header import Header
 from inion.link.source import LinkState, MeasuresImpedance, Source
 from inion.recording.model import Block, Marker, Recording
 from inion.recording.signal import Hardware
+from inion.sources.headset import HeadsetSource
 from inion.sources.table import SourceOptions, choose_source
 from inion.streaming.health import FinishedRecording, Health, PlacedMarker
 from inion.streaming.pump import Pump
@@ -37,6 +38,10 @@ def stream(
     duration_s: float | None = None,
     fast: bool = False,
     record: str | os.PathLike[str] | None = None,
+    capture: str | os.PathLike[str] | None = None,
+    board: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    faults: Mapping[str, Any] | None = None,
+    firmware: str | os.PathLike[str] | None = None,
     **other_source: Any,
 ) -> "Stream":
     """Open one source, and get its samples as they come.
@@ -46,7 +51,7 @@ def stream(
     device
         A headset over Bluetooth, by the name that `inion scan` shows.
     replay
-        A file or a Recording, which is played through the firmware on a virtual headset.
+        A file or a Recording, which is played through the firmware on a virtual headset. Or a capture of a link.
     wearer
         "yes", "no" or "away": a virtual wearer on a virtual headset, for rehearsal. A list, as in "yes,no", answers in
         turn. It never ends by itself.
@@ -68,6 +73,15 @@ def stream(
         Run a replay as fast as it can go.
     record
         The name of a new .inion file. It gets every sample, however slowly the blocks are read.
+    capture
+        The name of a new file for all that comes over a headset's link, with its times. `replay` plays it again.
+    board
+        For a replay, a board file, or the settings that differ from the default one, as in {"GAIN": 12}.
+    faults
+        For a replay, what goes wrong, as in {"drop": 0.1, "outages": [(4, 2)], "loose": [("O1", 5, 3)]}. Spans are a
+        start and a length in seconds. There are also `delays`, `reboots`, `movements`, `corrupt` and more.
+    firmware
+        For a replay, the folder of a changed firmware.
     other_source
         A source that is registered under another name, as NAME=VALUE.
 
@@ -75,8 +89,8 @@ def stream(
     -------
     Stream
         An iterator of blocks, and a context manager. A block has `data_uv` (channels × samples, NaN in a gap), `flags`,
-        `channels`, `rate_hz`, `start_sample`, `gap`, `host_time_s` and `origin`. The stream has `mark`, `markers`,
-        `health`, `start_recording` and `stop_recording`.
+        `channels`, `rate_hz`, `start_sample`, `gap`, `host_time_s`, `origin` and `auxiliary`. The stream has `mark`,
+        `markers`, `health`, `start_recording` and `stop_recording`.
 
     Examples
     --------
@@ -94,8 +108,8 @@ def stream(
         "brainflow": brainflow,
     }
     kind, value = choose_source(named | other_source)
-    source = kind.start(value, SourceOptions(fast=fast, channels=channels, unit=unit))
-    return Stream(source, duration_s=duration_s, record=record)
+    options = SourceOptions(fast=fast, board=board, faults=faults, firmware=firmware, channels=channels, unit=unit)
+    return Stream(kind.start(value, options), duration_s=duration_s, record=record, capture=capture)
 
 
 class Stream:
@@ -111,6 +125,7 @@ class Stream:
         *,
         duration_s: float | None = None,
         record: str | os.PathLike[str] | None = None,
+        capture: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         hardware: Hardware | None = None,
     ) -> None:
@@ -119,12 +134,18 @@ class Stream:
             raise InionError(f"The duration must be a positive number of seconds, up to a year, not {duration_s}.")
         self._source = source
         self._pump = Pump(source, duration_s, hardware)
-        if record is not None:
-            try:
+        try:
+            if capture is not None:
+                if not isinstance(source, HeadsetSource):
+                    raise InionError("Only an Inion headset's link can be captured, by radio, by USB or in a replay.")
+                if record is not None and Path(record).resolve() == Path(capture).resolve():
+                    raise InionError("The recording and the capture need two different names.")
+                self._pump.capture = source.start_capture(Path(capture), overwrite=overwrite)
+            if record is not None:
                 self.start_recording(record, overwrite=overwrite)
-            except InionError:
-                source.close()
-                raise
+        except InionError:
+            source.close()
+            raise
         self._pump.start()
         # A script that forgets to close still leaves a finished file.
         atexit.register(self.close)
