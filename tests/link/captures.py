@@ -26,6 +26,6 @@ def assert_replays_the_same(link, first, first_health):
         first.made_by,
         "replay",
     )
-    assert health.measured_rate_hz == pytest.approx(first_health.measured_rate_hz, rel=1e-4)
+    assert (health.measured_rate_hz or 0) == pytest.approx(first_health.measured_rate_hz or 0, rel=1e-4)
     apart = {"measured_rate_hz": None, "notes": (), "recording": None, "recorded_s": 0, "recorded_marker_count": 0}
     assert replace(health, **apart) == replace(first_health, **apart)

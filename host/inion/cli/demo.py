@@ -22,7 +22,7 @@ _LENGTH_S = 150
 _EYES_CLOSED_S = (15.0, 35.0)
 _LOOSE = ("O1", 45.0, 52.0)
 # (start, length): the first fits in the headset's buffer, and the second does not.
-_OUTAGES_S = ((65.0, 6.0), (100.0, 22.0))
+_OUTAGES_S = ((65.0, 6.0), (100.0, 17.4))
 _PEOPLE, _BLOCK_S = 3, 10
 _QUESTIONS = ("Why is part of my plot blank?", "Can it tell whether I am depressed?")
 

@@ -15,7 +15,12 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("inion")
-    group.addoption("--inion-device", metavar="NAME", help="give the `headset` fixture this real headset, by radio")
+    group.addoption(
+        "--inion-device",
+        dest="inion_device",
+        metavar="NAME",
+        help="give the `headset` fixture this real headset, by radio",
+    )
     group.addoption("--inion-serial", metavar="PORT", help="give it the real headset on this USB port")
 
 

@@ -12,7 +12,7 @@ from inion.formats.origin import unit_doubt
 from inion.notice import Notice
 from inion.plural import counted, listed
 from inion.quality.causes import main_cause
-from inion.quality.checks import BIT, CHECKS, EXTREME_AMPLITUDE, GAP, LINE_NOISE, MUSCLE, SUDDEN_STEP
+from inion.quality.checks import BIT, CHECKS, EXTREME_AMPLITUDE, GAP, LINE_NOISE, MOVEMENT, MUSCLE, SUDDEN_STEP
 from inion.quality.gate import counts_for_channels, received
 from inion.quality.grade import GOOD_SITE_SHARE, kept_percent
 from inion.quality.spectrum_shape import SHARED_CORRELATION
@@ -180,7 +180,8 @@ def _noise_notices(verdict: Verdict, channels: Sequence[ChannelQuality]) -> list
         notices.append(LINE_NOISE.notice(f"{_SEVERITIES[electrical]} electrical noise.", code="electrical_noise"))
     if movement := movement_severity(verdict):
         commoner = max(
-            (MUSCLE, EXTREME_AMPLITUDE), key=lambda each: int(np.count_nonzero(verdict.votes & BIT[each.name]))
+            (MOVEMENT, MUSCLE, EXTREME_AMPLITUDE),
+            key=lambda each: int(np.count_nonzero(verdict.votes & BIT[each.name])),
         )
         notices.append(commoner.notice(f"{_SEVERITIES[movement]} movement or muscle noise.", code="movement"))
     return notices

@@ -13,7 +13,7 @@ from inion.errors import InionError
 from inion.formats.registry import read
 from inion.measures.estimators import Estimators
 from inion.quality import gate
-from inion.quality.checks import BIT, CHECKS, GAP, MARKED_BAD, NON_FINITE, thresholds
+from inion.quality.checks import BIT, CHECKS, GAP, MARKED_BAD, MOVEMENT, NON_FINITE, thresholds
 from inion.quality.gate import BAD_CHANNEL_SHARE, Bits
 from inion.quality.grid import SecondGrid, Segment
 from inion.quality.seconds import MUSCLE_BAND_HZ, GateSetup
@@ -156,7 +156,7 @@ def _reference(options: Options, channels: Sequence[str], left_out: Collection[s
 def _excused(selection: Selection, findings: Findings) -> Bits:
     """A kept channel is excused its noise. A kept span is excused everything, unless it has no samples to keep."""
     excused = np.zeros_like(findings.failed)
-    noise = sum(BIT[check.name] for check in CHECKS if check.thresholds)
+    noise = sum(BIT[check.name] for check in CHECKS if check.thresholds or check is MOVEMENT)
     excused[np.isin(findings.recording.channels, selection.options.kept_channels)] = noise
     excused[:, findings.grid.touching(selection.kept_by_hand)] = ~np.uint32(BIT[GAP.name] | BIT[NON_FINITE.name])
     return excused

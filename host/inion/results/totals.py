@@ -37,6 +37,7 @@ def total_recording(parts: Mapping[str, RecordingPart]) -> RecordingInfo:
         markers += [marker.model_copy(update={"onset_s": marker.onset_s + offset_s}) for marker in recording.markers]
         offset += recording.sample_count + sum(gap.sample_count for gap in recording.gaps)
         offset_s += recording.duration_s
+    flags = dict.fromkeys(flag for recording in each for flag in recording.flagged_samples)
     totals = {
         "sample_count": sum(recording.sample_count for recording in each),
         "duration_s": offset_s,
@@ -49,7 +50,7 @@ def total_recording(parts: Mapping[str, RecordingPart]) -> RecordingInfo:
         "gaps": gaps,
         "breaks": breaks,
         "assumed": list(dict.fromkeys(sentence for recording in each for sentence in recording.assumed)),
-        "flagged_samples": {flag: sum(part.flagged_samples[flag] for part in each) for flag in each[0].flagged_samples},
+        "flagged_samples": {flag: sum(part.flagged_samples.get(flag, 0) for part in each) for flag in flags},
         "markers": markers,
         "trial_count": sum(recording.trial_count or 0 for recording in each) or None,
         "notes": [named(name, note) for name, part in parts.items() for note in part.recording.notes],
