@@ -100,7 +100,7 @@ ONE_CHANNEL = {"CHANNELS": (("Oz", 4),), "RATE_HZ": 500}
 @pytest.mark.parametrize(
     ("board", "link"),
     [
-        (EIGHT_CHANNELS, {"interval_ms": 15, "drop": 0.05, "outages": ((5, 4),)}),
+        (EIGHT_CHANNELS, {"interval_ms": 15, "drop": 0.05, "outages": ((5, 2.5),)}),
         (EIGHT_CHANNELS, {"interval_ms": 7.5, "burst": 10, "mtu": 23}),
         (ONE_CHANNEL, {"outages": ((5, 4),)}),
     ],
@@ -124,7 +124,7 @@ def test_the_doctor_says_whether_a_link_can_carry_eight_channels_at_500_hz(burst
 @pytest.mark.parametrize("updates_interval", [False, True])
 def test_the_doctor_gives_the_firmwares_own_account(updates_interval):
     found = doctor(replay(synthetic(20), interval_ms=15, updates_interval=updates_interval))
-    assert "firmware 2.0 on MicroPython 1.29.0" in found["firmware"].detail and "power-on" in found["firmware"].detail
+    assert "firmware 3.0 on MicroPython 1.29.0" in found["firmware"].detail and "power-on" in found["firmware"].detail
     assert "interval is 15 ms" in found["link"].detail
     assert ("going by" in found["link"].detail) != updates_interval
 

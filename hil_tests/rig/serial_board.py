@@ -141,23 +141,18 @@ class SerialBoard:
                         hushed = False
                         os.write(console, b"\x01")
                 if self._cable in ready:
-                    self._hear(os.read(self._cable, 4096), child, console, at_prompt)
+                    self._hear(os.read(self._cable, 4096), console, at_prompt)
         finally:
             child.kill()
             child.wait()
             os.close(console)
         return raw
 
-    def _hear(self, data, child, console, at_prompt):
+    def _hear(self, data, console, at_prompt):
         if self._left is not None:
             self._left -= len(data)
             self._stopping |= self._left < 0
-        if at_prompt:
-            os.write(console, self._meddle(data))
-        elif b"\x03" in data:
-            child.send_signal(signal.SIGINT)
-        else:
-            os.write(console, data)
+        os.write(console, self._meddle(data) if at_prompt else data)
 
 
 def main():

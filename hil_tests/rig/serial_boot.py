@@ -75,6 +75,9 @@ class RealTime:
         self.due_ms = time.ticks_add(self.due_ms, STEP_MS)
         time.sleep_ms(max(0, time.ticks_diff(self.due_ms, time.ticks_ms())))
         while self.input.poll(0) and (byte := sys.stdin.buffer.read(1)):
+            # Not by a signal, which on this port can cut into the collector and leave it locked.
+            if byte == b"\x03":
+                raise KeyboardInterrupt
             self.hardware.console.on_serial(hexlify(byte))
 
 

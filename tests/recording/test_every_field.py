@@ -18,7 +18,7 @@ from inion.recording.events import Assumption, Gap, Impedance, Marker
 from inion.recording.exchange.losses import GAP_ESTIMATES, MARKER_COLUMNS, TITLES
 from inion.recording.layout import Layout
 from inion.recording.names import RecordingName
-from inion.recording.signal import HEADSET_CHANNELS, HEADSET_SIGNAL
+from inion.recording.signal import HEADSET_CHANNELS, HEADSET_SIGNAL, MadeBy
 from inion.unused import Unused
 
 NAMES = [field.name for field in fields(inion.Recording)]
@@ -60,6 +60,8 @@ def full(seed):
         assumed=(Assumption("unit", "It was taken for µV."),),
         unused=(Unused("column", ("x",), "it is odd"),),
         origin="replay",
+        own_flags=("offset",),
+        made_by=MadeBy("Lab-1", "3.0", "3485180ab12c", "0123456789ab", "mine.py", "GAIN = 24\n"),
         auxiliary=(Auxiliary("left eye", "eog", "mV", sensors[0]), Auxiliary("x", "accelerometer", "g", sensors[1])),
     )
 
