@@ -2,7 +2,7 @@
 
     app.new --read back--> app.next --first start--> app.trial --proves itself--> app --replaced--> app.old
 
-So `app` has always worked. A trial that raises, hangs or loses its power is thrown away at the next start, unless there
+So `app` has always worked. A trial is thrown away if it raises, or if it twice hangs or loses its power, unless there
 is no other firmware. Each step is one rename, which littlefs does whole or not at all.
 """
 
@@ -75,7 +75,10 @@ def start() -> None:
         discard("app.trial")
         os.rename("/app.next", "/app.trial")
     elif there("app.trial") and has_fallback:
-        give_up_trial("it hung or lost its power")
+        if "retried" in os.listdir("/app.trial"):
+            give_up_trial("it hung or lost its power")
+        else:
+            os.mkdir("/app.trial/retried")  # opening or closing the serial port resets some boards
     if there("app.trial"):
         try_update(has_fallback)
     else:

@@ -11,7 +11,7 @@ from hil_tests.rig.virtual_time import EIGHT_CHANNELS, record, replay, signal_fo
 
 import inion
 from inion.device.doctor import examine_source
-from inion.link.firmware import FIRMWARE
+from inion.link.firmware import FIRMWARE, firmware_hash
 from inion.recording.model import Flag
 from inion.recording.signal import uv_per_count
 from inion.recording.spans import runs
@@ -116,6 +116,7 @@ def test_a_flag_that_is_added_as_the_manual_says_needs_no_change_on_the_host(tmp
     recording, _ = record(headset, tmp_path / "a.inion")
     np.testing.assert_array_equal(counts(recording), counts(source))
     assert recording.own_flags == ("offset",)
+    assert recording.made_by.firmware_hash == firmware_hash(tmp_path / "firmware") != firmware_hash()
     expected = np.abs(counts(source)) > 2**22
     np.testing.assert_array_equal(recording.flags & recording.flag_bits["offset"] > 0, expected)
     result = inion.analyze(recording, workflow="quality")

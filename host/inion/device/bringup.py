@@ -30,13 +30,17 @@ _MEASURE = f"""
 {port.FIND_FIRMWARE}
 import binascii, machine
 try:
-    import identity, stamp
+    from stamp import FIRMWARE_HASH
+except ImportError:
+    FIRMWARE_HASH = 'unknown'
+try:
+    import identity
     from headset import bringup, diagnosis
 except ImportError:
     print('absent')
 else:
     serial_number = binascii.hexlify(machine.unique_id()).decode()
-    print(identity.NAME, serial_number, diagnosis.FIRMWARE_VERSION, stamp.FIRMWARE_HASH)
+    print(identity.NAME, serial_number, diagnosis.FIRMWARE_VERSION, FIRMWARE_HASH)
     bringup.run()
 """
 _STARTED = rb"free bytes (-?\d+) frames (\d+) radio (\d)|\n(\w+Error:[^\r\n]*)\r*\n"

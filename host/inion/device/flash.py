@@ -24,7 +24,7 @@ from inion.device.units import save_build
 from inion.errors import InionError
 from inion.link import keys
 from inion.link.board import BoardFile, parse_board, read_board
-from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash, firmware_sources
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash, firmware_sources, stamped_name
 from inion.link.selftest import self_test_problem
 from inion.link.wire import KEY_BYTES
 from inion.recording.sites import printable
@@ -36,6 +36,7 @@ _ARCHITECTURES += ("xtensawin", "rv32imc")
 _OLDEST_MICROPYTHON = [1, 26]
 _PROMPT_S = 4.0
 _BOOT_S = 20.0
+# Firmware that hangs is started twice, and main.py's watchdog gives it 15 s each time.
 _TRIAL_S = 45.0
 _OUTCOME = rb"(?:inion: the update (is kept|is unproven|failed)(?:: ([^\r\n]*))?|\n(\w+Error:[^\r\n]*))\r*\n"
 _SELF_TEST = re.compile(r"self-test (\d+)$")
@@ -254,7 +255,7 @@ def build(
     # Always our own, as nothing could undo a broken one.
     (folder / "main.py").write_bytes((FIRMWARE / "main.py").read_bytes())
     identity = {"NAME": name, "KEY": key}
-    stamp = {"FIRMWARE_HASH": firmware_hash(firmware), "BOARD_FILE": re.sub(r"[^\w. -]", "_", board_name)[:64]}
+    stamp = {"FIRMWARE_HASH": firmware_hash(firmware), "BOARD_FILE": stamped_name(board_name)}
     files = {"identity.py": identity, "identity.spare": identity, "stamp.py": stamp, "board.py": dict(board)}
     for file_name, values in files.items():
         (folder / file_name).write_bytes("".join(f"{k} = {v!r}\n" for k, v in values.items()).encode())

@@ -49,7 +49,7 @@ class HeadsetUnderTest:
             for _ in blocks:
                 pass
         self.health, recording = blocks.health, read(path)
-        if recording.made_by is not None:
+        if recording.origin == "live" and recording.made_by is not None:
             self._check_build(recording.made_by)
         return recording
 

@@ -1,6 +1,7 @@
 """Where the firmware that ships with this package is, and how one build of it is told from another."""
 
 import hashlib
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -25,3 +26,8 @@ def firmware_hash(folder: Path = FIRMWARE) -> str:
     for source in firmware_sources(folder):
         digest.update(b"%s\0%s\0" % (source.name.encode(), source.read_bytes().replace(b"\r\n", b"\n")))
     return digest.hexdigest()[:12]
+
+
+def stamped_name(board_name: str) -> str:
+    """A board file's name, as the headset keeps and tells it."""
+    return re.sub(r"[^\w. -]", "_", board_name)[:64]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inion.errors import InionError
-from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE, firmware_hash, stamped_name
 from inion.recording.signal import Signal
 from inion.sources.faults import Faults
 from inion.sources.playlist import Playlist
@@ -70,6 +70,7 @@ class Bench:
         command: Sequence[str] = ON_THIS_PYTHON,
         disk: Path | None = None,
         firmware: Path = FIRMWARE,
+        board_name: str = DEFAULT_BOARD.name,
     ) -> None:
         self.time_s = 0.0
         # The faults' times count from here.
@@ -103,7 +104,7 @@ class Bench:
                 "firmware": firmware.absolute().as_posix(),
                 "board_file": DEFAULT_BOARD.as_posix(),
                 "board": {**playlist.board, **no_battery},
-                "board_name": "virtual",
+                "board_name": stamped_name(board_name),
                 "row_bytes": playlist.row_bytes,
                 "disk": disk and disk.as_posix(),
                 "name": NAME,

@@ -11,7 +11,7 @@ from typing import Any
 from inion.errors import InionError
 from inion.formats.registry import read
 from inion.link import host_clock, wire
-from inion.link.firmware import FIRMWARE
+from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
 from inion.link.receiver import Receiver
 from inion.link.selftest import refuse_dead_headset
 from inion.link.source import Event, Missing, Samples
@@ -58,6 +58,7 @@ class Replay(HeadsetSource):
         *,
         fast: bool = False,
         board: Mapping[str, Any] | None = None,
+        board_name: str = DEFAULT_BOARD.name,
         faults: Faults | None = None,
         length: int | None = None,
         command: Sequence[str] = ON_THIS_PYTHON,
@@ -77,6 +78,7 @@ class Replay(HeadsetSource):
         self._air = Air(self._faults)
         self._command = command
         self._firmware = firmware
+        self._board_name = board_name
         self._bench: Bench | None = None
         # `time.perf_counter()` at the start of virtual time.
         self._origin_s = _on_grid(host_clock.now_s())
@@ -124,6 +126,7 @@ class Replay(HeadsetSource):
             prompt=not self.fast,
             command=self._command,
             firmware=self._firmware,
+            board_name=self._board_name,
         )
         # The first step is the boot, and ends as the headset starts to sample and advertise.
         for event in bench.step():
@@ -177,7 +180,8 @@ class Replay(HeadsetSource):
     def _within_the_signal(self, events: list[Event]) -> list[Event]:
         """Cut off what was sampled after the end, and put the source's markers in as their time comes."""
         if (layout := self.receiver.layout) and self.header is self._playlist.header and self.header:
-            self.header = self.header.model_copy(update={"auxiliary": layout.auxiliary, "own_flags": layout.own_flags})
+            described = {"auxiliary": layout.auxiliary, "own_flags": layout.own_flags, "made_by": self.made_by}
+            self.header = self.header.model_copy(update=described)
         kept: list[Event] = []
         for event in self._described(events):
             left = self._playlist.length - self._position

@@ -87,7 +87,7 @@ def _headset(name: str, options: SourceOptions) -> Source:
 def _replay(recording: Any, options: SourceOptions) -> Source:
     from inion.link.board import board_settings
     from inion.link.capture import is_capture
-    from inion.link.firmware import FIRMWARE
+    from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
     from inion.sources.captured import CapturedLink
     from inion.sources.faults import checked_faults
     from inion.sources.replay import Replay
@@ -98,7 +98,9 @@ def _replay(recording: Any, options: SourceOptions) -> Source:
         return CapturedLink(Path(recording), fast=options.fast)
     board = board_settings(options.board) if options.board else None
     faults = checked_faults(options.faults) if options.faults else None
-    return Replay(recording, fast=options.fast, board=board, faults=faults, firmware=Path(options.firmware or FIRMWARE))
+    name = Path(options.board if isinstance(options.board, str | os.PathLike) else DEFAULT_BOARD).name
+    firmware = Path(options.firmware or FIRMWARE)
+    return Replay(recording, fast=options.fast, board=board, board_name=name, faults=faults, firmware=firmware)
 
 
 def _wearer(answers: str, options: SourceOptions) -> Source:
