@@ -41,4 +41,6 @@ def private_settings(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's own keys, settings or language model."""
     for name in [name for name in os.environ if name.startswith("INION_LLM_")]:
         monkeypatch.delenv(name)
+    # For a pytest that a test starts, as an editable install does not see an entry point that is newer than it.
+    monkeypatch.setenv("PYTEST_PLUGINS", *pytest_plugins)
     monkeypatch.setenv("INION_HOME", str(tmp_path_factory.mktemp("inion-home")))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 
 THEIR_TESTS = """
 import sys
@@ -21,7 +22,7 @@ def test_any_headset(headset):
 
 def run_theirs(folder, *options):
     (folder / "test_theirs.py").write_text(THEIR_TESTS)
-    command = [sys.executable, "-m", "pytest", "-p", "inion.device.pytest_plugin", "-q", *options]
+    command = [sys.executable, "-m", "pytest", "-q", *options]
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False).stdout
 
 
@@ -32,3 +33,9 @@ def test_another_project_tests_on_the_emulator(tmp_path):
 def test_with_a_real_headset_faults_are_skipped_and_the_rest_goes_to_it(tmp_path):
     said = run_theirs(tmp_path, "--inion-device", "Inion-ABSENT")
     assert "1 failed, 1 passed, 1 skipped" in said and "no key for Inion-ABSENT" in said
+
+
+def test_the_wheel_announces_the_plugin_that_the_tests_load(pytestconfig):
+    project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    ((name, module),) = project["entry-points"]["pytest11"].items()
+    assert pytestconfig.pluginmanager.get_plugin(name).__name__ == module
