@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tests.link.captures import assert_replays_the_same, play
 
 import inion
 from inion.link import wire
+from inion.routing.fitting import virtual_calibration
+from inion.routing.machine import SeededDraws
 from inion.sources.faults import Faults
 from inion.sources.replay import Replay
 from inion.streaming.stream import Stream
@@ -106,3 +109,16 @@ def test_a_delay_brings_every_sample_late():
 def test_a_mistake_in_the_board_or_the_faults_is_named(options, said):
     with pytest.raises(inion.InionError, match=said), inion.stream(**{"replay": synthetic(1), **options}) as stream:
         next(stream)
+
+
+def test_a_captured_yes_commands_nothing_though_it_answers_the_very_same_challenge(tmp_path):
+    tools, link, reasons = tmp_path / "tools.toml", tmp_path / "link.capture", []
+    tools.write_text(f'[tools.lamp]\ndescription = "light the lamp"\nrun = {json.dumps([sys.executable, "-c", ""])}\n')
+    options = {"tools": tools, "prompt": lambda *_: None, "realtime": False, "run_tools": True}
+    for name, source in (("worn", {"wearer": "yes", "capture": link}), ("again", {"replay": link})):
+        with inion.Gate(virtual_calibration(), tmp_path / f"{name}.jsonl", **options) as gate:
+            gate.machine.draws = SeededDraws("capture")
+            gate.request("lamp")
+            with inion.stream(fast=True, **source) as stream:
+                reasons.append(next(each for each in gate.run(stream) if each.origin == "operator").reason)
+    assert reasons == ["confirmed", "unauthenticated"]
