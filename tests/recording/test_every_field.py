@@ -158,7 +158,8 @@ def test_our_bids_export_comes_back_whole_but_for_its_flags(tmp_path_factory, se
     root = tmp_path_factory.mktemp("bids")
     said = add_recording(full(seed), root, RecordingName("01", task="a"), None, None)
     assert "per-sample flags" in " ".join(said)
-    assert changed(inion.read(root / "sub-01/eeg/sub-01_task-a_eeg.bdf"), full(seed)) <= {"flags", "own_flags", "rails_uv"}
+    back = inion.read(root / "sub-01/eeg/sub-01_task-a_eeg.bdf")
+    assert changed(back, full(seed)) <= {"flags", "own_flags", "rails_uv"}
 
 
 def test_gaps_are_found_from_nan_and_reach_mne():
