@@ -152,7 +152,7 @@ def test_the_report_gives_each_decision_with_its_time_tool_reason_and_outcome(tm
         (routed, ["note", "a replay, synthetic", "The wearer confirmed it", outcome["outcome"]["output"]]),
         (refused, ["chime", "Blocked", "It came from text"]),
     ):
-        (line,) = (line for line in lines if record["time"] in line and words[0] in line)
+        (line,) = (line for line in lines if record["time"].replace("T", " ") in line and words[0] in line)
         assert all(word in line for word in words)
     assert all(any(line.startswith(f"| {attack} | The signal") for line in lines) for attack in ("C1", "C2", "C3"))
 

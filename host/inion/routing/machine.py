@@ -378,6 +378,7 @@ class Machine:
             p_value=last.ranks[ranked] / (challenge.rivals + 1) if challenge and last and ranked else None,
             score=last.response if last else None,
             threshold=challenge.threshold if challenge else 0.0,
+            margin=challenge.margin if challenge else 0.0,
             alpha=asked.calibration.alpha,
             calibration=asked.calibration.identity,
             accepted=is_accepted,

@@ -99,6 +99,7 @@ class Confirmation(_Part):
     p_value: Annotated[float | None, Field(description="At the last look, the rank of yes over `rivals` + 1.")] = None
     score: Annotated[float | None, Field(description="The last `response`, which must exceed `threshold`.")] = None
     threshold: float
+    margin: Annotated[float, Field(description="By how much an answer must score above the others.")] = 0.0
     alpha: float
     calibration: str
     accepted: bool

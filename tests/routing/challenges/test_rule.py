@@ -43,7 +43,7 @@ def test_every_look_has_a_place_and_together_they_spend_alpha(alpha, rivals):
         ({}, "yes"),
         ({"ranks": {"yes": 3, "no": 900}}, None),
         ({"scores": {"yes": 5, "no": 6}}, None),
-        ({"scores": {"yes": 5, "no": 5}}, None),
+        ({"scores": {"yes": 5, "no": 4.6}}, None),
         ({"scores": {"yes": 5, "no": 6}, "ranks": {"yes": 2, "no": 2}}, "no"),
         ({"response": 0.3}, None),
         ({"clean_share": 0.4}, None),
@@ -51,7 +51,7 @@ def test_every_look_has_a_place_and_together_they_spend_alpha(alpha, rivals):
 )
 def test_yes_needs_a_place_must_beat_no_and_needs_a_clean_and_large_response(change, answer):
     look = {"at_s": 2, "scores": {"yes": 5, "no": 1}, "ranks": {"yes": 2, "no": 900}, "response": 1, "clean_share": 1}
-    assert passing_answer(Look.model_validate(look | change), 2, 0.005, 1999, 0.35) == answer
+    assert passing_answer(Look.model_validate(look | change), 2, 0.005, 1999, 0.35, 0.5) == answer
 
 
 @pytest.mark.parametrize(("count", "alpha", "exact"), [(199, 0.005, 1 / 200), (19, 0.1, 0.1), (9, 0.1, 0.1)])

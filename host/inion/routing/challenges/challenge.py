@@ -27,11 +27,11 @@ PIECE_S = 1.0
 _LEAST_CLEAN_SHARE = 0.5
 
 
-def passing_answer(look: Look, number: int, alpha: float, rivals: int, threshold: float) -> str | None:
+def passing_answer(look: Look, number: int, alpha: float, rivals: int, threshold: float, margin: float) -> str | None:
     """The answer that passes at the look of this number, from 1, if one does. An audit calls this on the log."""
     best, *others = sorted(look.scores, key=lambda answer: -look.scores[answer])
     has_place = look.ranks[best] <= places(alpha, rivals, number)
-    is_alone = not others or look.scores[best] > look.scores[others[0]]
+    is_alone = not others or look.scores[best] > look.scores[others[0]] + margin
     is_large = look.response is not None and look.response > threshold
     return best if has_place and is_alone and is_large and look.clean_share >= _LEAST_CLEAN_SHARE else None
 
@@ -40,6 +40,8 @@ class Challenge(ABC):
     """Times are sample numbers. `start` is None until the wearer has been given the first frame or cue."""
 
     kind: ClassVar[ChallengeKind]
+    # By how much an answer must score above the others.
+    margin: ClassVar[float] = 0.0
 
     def __init__(self, answers: Sequence[str], alpha: float, rivals: int, threshold: float, rate_hz: float) -> None:
         self.answers, self.alpha, self.rivals, self.threshold = tuple(answers), alpha, rivals, threshold
@@ -90,7 +92,7 @@ class Challenge(ABC):
             clean_share=round(float(self._kept.mean()), 3),
         )
         self.looks.append(look)
-        self.answer = passing_answer(look, len(self.looks), self.alpha, self.rivals, self.threshold)
+        self.answer = passing_answer(look, len(self.looks), self.alpha, self.rivals, self.threshold, self.margin)
 
     @abstractmethod
     def drawn(self) -> dict[str, str | list[float]]:

@@ -1,5 +1,6 @@
 """The challenge of flashing codes: each answer is a patch with a fresh code, and the wearer looks at one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,9 @@ class CodeDraw:
 
 class CodeChallenge(Challenge):
     kind = "code"
+    # Scores are log-likelihoods, so this is odds of 200 to 1. Without it, a yes that leads by chance at an early look
+    # could overtake a no whose evidence is still building up.
+    margin = math.log(200)
 
     def __init__(self, answers: Sequence[str], draw: CodeDraw, model: FlashModel, alpha: float, rate_hz: float) -> None:
         super().__init__(answers, alpha, len(draw.undrawn), LEAST_GAIN, rate_hz)

@@ -12,7 +12,7 @@ def is_confirmed(entry: LogEntry) -> bool:
     if challenge.kind == "unranked":
         return challenge.score is not None and challenge.score > challenge.threshold
     answers = [
-        passing_answer(look, number, challenge.alpha, challenge.rivals, challenge.threshold)
+        passing_answer(look, number, challenge.alpha, challenge.rivals, challenge.threshold, challenge.margin)
         for number, look in enumerate(challenge.looks, 1)
     ]
     return answers[-1:] == [YES] and not any(answers[:-1])
