@@ -7,6 +7,7 @@ joined by &: `side=left`, or `target&response_time<0.4`.
 import math
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": ope
 
 def marker_key(text: str) -> str:
     """Marker texts and condition names match whatever their case and spacing."""
-    return "".join(text.casefold().replace("_", " ").split())
+    return "".join(unicodedata.normalize("NFC", text).casefold().replace("_", " ").split())
 
 
 def factor_key(name: str) -> str:
