@@ -1,5 +1,6 @@
 """public_surface.txt lists what the manual shows. A line goes only with an upgrade step in CHANGELOG.md."""
 
+import dataclasses
 from pathlib import Path
 
 import click
@@ -19,6 +20,8 @@ def python_names():
     for name in inion.__all__:
         value = getattr(inion, name)
         yield from with_parameters(f"inion.{name}", value)
+        if dataclasses.is_dataclass(value):
+            yield from (f"inion.{name}.{field.name}" for field in dataclasses.fields(value))
         for member in PUBLIC_MEMBERS.get(name, ()):
             yield from with_parameters(f"inion.{name}.{member}", getattr(value, member))
 

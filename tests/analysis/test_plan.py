@@ -1,5 +1,6 @@
 """One Plan is behind every way to start an analysis, and analysis.toml repeats it."""
 
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -123,3 +124,9 @@ def test_cleaning_leaves_the_callers_samples_as_they_were(path, workflow, option
     before = recording.data_uv.copy()
     inion.analyze(recording, workflow, **options)
     assert np.array_equal(recording.data_uv, before)
+
+
+def test_the_first_version_of_a_plan_runs(path, request):
+    plan = shutil.copy(request.config.rootpath / "tests/fixtures/analysis-v1.toml", path.parent)
+    result = inion.analyze(plan)
+    assert (result.sites, result.settings.window_s, result.contrasts[0].baseline) == (["O1", "O2"], 2, "closed")

@@ -3,6 +3,7 @@
 import random
 import re
 import tomllib
+from abc import abstractmethod
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -60,9 +61,9 @@ class _SharedSettings(BaseModel):
     analysis: dict[str, Any] = {}
 
     @property
+    @abstractmethod
     def names(self) -> list[str]:
         """The names of its blocks or trials, in the order of the file."""
-        raise NotImplementedError
 
     @model_validator(mode="after")
     def _check_baseline(self) -> Self:
