@@ -199,7 +199,10 @@ class ApiFileMarkers(ApiModel):
 
 
 class ApiSamples(ApiModel):
-    """Channels × samples, null in a gap. Flag bits: 1 clipped, 2 lead-off, 4 flat, 8 step, 16 extreme."""
+    """Channels × samples, null in a gap.
+
+    Flag bits: 1 clipped, 2 lead-off, 4 flat, 8 step, 16 extreme, 32 movement, and 64 and 128 a changed firmware's own.
+    """
 
     start_sample: int
     data_uv: list[list[float | None]]
