@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from inion.analysis.analyze import analyze
 from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.recording.signal import HEADSET_CHANNELS
+from inion.run import analyze
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 import inion
 from inion.agent.summary import summarise
-from inion.analysis.analyze import analyze
 from inion.cli import main
+from inion.run import analyze
 from inion.workflows.workflow import find_workflow
 
 
@@ -42,7 +42,7 @@ def test_a_refusal_quotes_no_numbers(load_result):
      ("which part was visually hardest?", "load"), ("compare alpha in rest and task", "compare")],
 )  # fmt: skip
 def test_a_feasible_request_runs_its_workflow(question, workflow, faulty_recording):
-    answer = inion.ask(question, recording=[faulty_recording] * len(find_workflow(workflow).inputs))
+    answer = inion.ask(question, recording=[faulty_recording] * len(find_workflow(workflow).roles))
     assert answer.sources[-1] == f"result:{workflow}" and "90.0% of the samples were kept" in answer.answer
     assert workflow not in ("psd", "alpha") or "10" in answer.answer.partition("\n")[0]
 

@@ -11,12 +11,12 @@ from click.testing import CliRunner
 import inion
 from inion.agent.explain import explain
 from inion.agent.pack import load_pack
-from inion.analysis.analyze import analyze
 from inion.cli import main
 from inion.formats.registry import read
 from inion.home import home
 from inion.recording.model import Recording
 from inion.recording.signal import HEADSET_CHANNELS
+from inion.run import analyze
 from inion.workflows.workflow import find_workflow
 
 
@@ -32,7 +32,7 @@ def _trace(folder):
 @pytest.mark.parametrize("workflow", ["quality", "psd", "alpha", "load", "compare"])
 def test_requests_for_a_real_recording_are_small_and_hold_nothing_excluded(workflow, chat, recordings, tmp_path):
     paths = [recordings / "neuradock" / f"S01_{name}_1.txt" for name in ("rest", "task")][
-        : len(find_workflow(workflow).inputs)
+        : len(find_workflow(workflow).roles)
     ]
     result = analyze(paths, workflow, out=tmp_path, figures=False)
     inion.ask(f"what is the alpha power in {paths[0]}?", result=result)

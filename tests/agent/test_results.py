@@ -13,7 +13,6 @@ from inion.agent.mcp_server import build_server
 from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.recording.signal import HEADSET_CHANNELS
-from inion.study.run import run_study
 
 TIME_S = np.arange(60 * 250) / 250
 
@@ -92,7 +91,7 @@ def test_a_study_is_answered_from_its_group_result(tmp_path):
     (tmp_path / "study").mkdir()
     for person in range(3):
         write(blocks(person), tmp_path / "study" / f"sub-{person}.npz")
-    run_study(tmp_path / "study", tmp_path / "out", workflow="conditions", jobs=1)
+    inion.analyze(tmp_path / "study", "conditions", out=tmp_path / "out", figures=False)
     said = inion.ask("What is the effect across the group?", result=tmp_path / "out").answer
     assert said.startswith("Across 3 people, alpha power in Zebra is") and "group result in out" in said
     assert first_number(said.partition("Zebra")[2]) == pytest.approx(4, rel=0.02)
