@@ -25,6 +25,12 @@ else()
   set(kernel_flags -fno-tree-vectorize)
 endif()
 
+# `inion ask` quotes the manual, so a wheel holds it. An editable install reads the checkout's own pages.
+if(SKBUILD_STATE STREQUAL "wheel")
+  install(FILES README.md CHANGELOG.md DESTINATION inion/manual)
+  install(DIRECTORY docs DESTINATION inion/manual FILES_MATCHING PATTERN "*.md")
+endif()
+
 add_library(native STATIC native/dispatch.c native/parse.c native/plan.c)
 target_include_directories(native PUBLIC native)
 set_source_files_properties(native/plan.c PROPERTIES COMPILE_OPTIONS "${kernel_flags}")

@@ -1,11 +1,10 @@
 """Scores the agent on a file of JSON lines, each with a `question` and, for decisions, its `label`.
 
-    python benchmarks/agent.py decisions CASES.jsonl            # without the encoder, and with it if it is fetched
-    python benchmarks/agent.py prompt CASES.jsonl > prompt.txt  # for a model that picks entries
-    python benchmarks/agent.py replay CASES.jsonl PICKS.jsonl   # its picks, through a mock server on loopback
-    python benchmarks/agent.py floor CASES.jsonl                # a mock that always picks a supported entry
-    python benchmarks/agent.py answers CASES.jsonl OUT.jsonl    # for a judge; a case may name a `result` folder
+    python benchmarks/agent.py decisions CASES.jsonl          # with the encoder if it is fetched
+    python benchmarks/agent.py floor CASES.jsonl              # with a mock model that picks the mildest entry offered
+    python benchmarks/agent.py answers CASES.jsonl OUT.jsonl  # for a judge; with the language model if one is set
 
+A case for `answers` may name a `folder` or a `result`, and have `earlier` questions of the same conversation.
 The two error rates are shares of all the cases. `--misses` lists the wrong decisions.
 """
 
@@ -25,11 +24,9 @@ from typing import Any
 import click
 
 from inion.agent import encoder
-from inion.agent.answer import respond
-from inion.agent.decide import interpret
-from inion.agent.model import LanguageModel
+from inion.agent.answer import answer_in, open_conversation, respond
+from inion.agent.llm.model import LanguageModel
 from inion.agent.pack import FEASIBLE
-from inion.agent.prompts import picking_instruction
 from inion.cli import main as inion_command
 
 Case = dict[str, Any]
@@ -54,12 +51,13 @@ def report(title: str, cases: Sequence[Case], found: Sequence[tuple[str, list[st
 
 
 @contextmanager
-def mock_model(picks: list[str]) -> Iterator[LanguageModel]:
-    """A chat server that picks whatever is in `picks` at the time, and words an answer as it was drafted."""
+def lenient_model() -> Iterator[LanguageModel]:
+    """A chat server that picks the first supported entry that it is offered, and words an answer as it was drafted."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            picks = re.findall(r"(?m)^(\S+) \(supported\)", request["messages"][0]["content"])[:1]
             reply = json.loads(request["messages"][1]["content"]).get("draft") or json.dumps({"entries": picks})
             self.send_response(200)
             self.end_headers()
@@ -76,14 +74,10 @@ def mock_model(picks: list[str]) -> Iterator[LanguageModel]:
             server.shutdown()
 
 
-def replay(cases: Sequence[Case], picks_by_case: Sequence[list[str]], misses: bool) -> None:
-    picks, found = [], []
-    with mock_model(picks) as model:
-        for case, its in zip(cases, picks_by_case, strict=True):
-            picks[:] = its
-            answer = respond(case["question"], model=model)[0]
-            found.append((answer.decision, answer.sources))
-    report(f"A mock model, {'with' if encoder.fetched() else 'without'} the encoder", cases, found, misses)
+def score(title: str, cases: Sequence[Case], model: LanguageModel | None, misses: bool) -> None:
+    answers = [respond(open_conversation(), case["question"], model) for case in cases]
+    title += f", {'with' if encoder.fetched() else 'without'} the encoder"
+    report(title, cases, [(answer.decision, answer.sources[:1]) for answer in answers], misses)
 
 
 def command_fault(line: str) -> str | None:
@@ -112,8 +106,9 @@ def commands_in(text: str) -> list[str]:
 def write_answers(cases: Sequence[Case], out: Path) -> int:
     rows = []
     for case in cases:
-        answer = respond(case["question"], case.get("result"), case.get("recording"))[0]
-        faults = {line: command_fault(line) for line in [*commands_in(answer.answer), answer.alternative]}
+        conversation = open_conversation(case.get("folder"), result=case.get("result"))
+        *_, answer = [answer_in(conversation, question) for question in (*case.get("earlier", ()), case["question"])]
+        faults = {line: command_fault(line) for line in [*commands_in(answer.answer), answer.alternative] if line}
         rows.append(case | asdict(answer) | {"bad_commands": {line: why for line, why in faults.items() if why}})
     out.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8")
     bad = [row["bad_commands"] for row in rows if row["bad_commands"]]
@@ -123,31 +118,21 @@ def write_answers(cases: Sequence[Case], out: Path) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=["decisions", "prompt", "replay", "floor", "answers"])
+    parser.add_argument("job", choices=["decisions", "floor", "answers"])
     parser.add_argument("cases", type=Path)
     parser.add_argument("file", type=Path, nargs="?")
     parser.add_argument("--misses", action="store_true")
     given = parser.parse_args(arguments)
-    if given.job in ("replay", "answers") and not given.file:
+    if given.job == "answers" and not given.file:
         parser.error(f"{given.job} needs a second file")
     cases = read_lines(given.cases)
     if given.job == "answers":
         return write_answers(cases, given.file)
     if given.job == "decisions":
-        models = {"Without the encoder": None} | ({"With the encoder": encoder.fetched()} if encoder.fetched() else {})
-        for title, model in models.items():
-            found = [interpret(case["question"], model) for case in cases]
-            report(title, cases, [(it.decision, [each.id for each in it.entries]) for it in found], given.misses)
-    elif given.job == "prompt":
-        print(picking_instruction())
-        print('\nDo that for each question below alone. Write one line for each: {"n": 1, "entries": ["id", ...]}\n')
-        for number, case in enumerate(cases, 1):
-            print(json.dumps({"n": number, "question": case["question"]}, ensure_ascii=False))
-    elif given.job == "replay":
-        picks = {row["n"]: row["entries"] for row in read_lines(given.file)}
-        replay(cases, [picks[number] for number in range(1, len(cases) + 1)], given.misses)
+        score("No language model", cases, None, given.misses)
     else:
-        replay(cases, [["psd"]] * len(cases), given.misses)
+        with lenient_model() as model:
+            score("A lenient mock model", cases, model, given.misses)
     return 0
 
 

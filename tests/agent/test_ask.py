@@ -19,7 +19,16 @@ def run(*arguments, **options):
 
 def test_json_has_the_promised_fields():
     printed = json.loads(run("Can it run ICA?", "--json").stdout)
-    assert list(printed) == ["decision", "boundaries", "answer", "alternative", "sources", "context_hash"]
+    assert list(printed) == [
+        "decision",
+        "boundaries",
+        "answer",
+        "alternative",
+        "sources",
+        "context_hash",
+        "command",
+        "unused",
+    ]
     assert (printed["decision"], printed["boundaries"]) == ("not_implemented", ["implementation"])
 
 
@@ -62,8 +71,8 @@ def test_a_refused_request_does_not_open_the_recording_but_names_a_missing_one(t
 
 
 def test_trials_are_never_excluded_on_a_guess(faulty_recording):
-    answer = inion.ask("drop trials 3 and 7 and run the load analysis", recording=faulty_recording)
-    assert "Nothing was run" in answer.answer and "result:load" not in answer.sources
+    answer = inion.ask("drop trials 3 and 7 and the 9th, and run the load analysis", recording=faulty_recording)
+    assert "--exclude-trials 3,7" in answer.command and "It was not run" in answer.answer
 
 
 def test_bad_input_is_named(tmp_path, recording_file):

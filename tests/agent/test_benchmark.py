@@ -25,14 +25,12 @@ def test_a_wrong_decision_is_counted(cases, capsys):
     assert "exact 66.7% (2), feasible rejected 33.3% (1), infeasible accepted 0.0% (0)" in capsys.readouterr().out
 
 
-def test_replayed_picks_decide_down_to_the_floor(cases, tmp_path, capsys):
-    main(["prompt", cases])
-    assert '{"n": 2, "question": "Run ICA on it"}' in capsys.readouterr().out
-    main(["replay", cases, lines(tmp_path / "picks.jsonl", [{"n": n, "entries": ["mne"]} for n in (1, 2, 3)])])
-    assert "exact 100.0%" in capsys.readouterr().out
+def test_a_lenient_model_does_not_lift_the_floor(cases, capsys):
+    main(["floor", cases])
+    assert "infeasible accepted 0.0%" in capsys.readouterr().out
 
 
 def test_answers_are_written_for_a_judge(cases, tmp_path):
     assert not main(["answers", cases, str(tmp_path / "out.jsonl")])
     first = json.loads((tmp_path / "out.jsonl").read_text("utf-8").splitlines()[0])
-    assert "--workflow psd" in first["answer"] and first["bad_commands"] == {}
+    assert "--workflow psd" in first["alternative"] and first["bad_commands"] == {}

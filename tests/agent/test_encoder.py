@@ -1,6 +1,6 @@
 from pathlib import Path
 
-import httpx
+import huggingface_hub
 import pytest
 
 import inion
@@ -23,8 +23,11 @@ def test_the_fetched_encoder_matches_meanings_across_languages(monkeypatch):
 
 
 def test_a_wrong_download_is_not_kept(monkeypatch):
-    client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, content=b"other")))
-    monkeypatch.setattr(httpx, "stream", client.stream)
+    def download(repository, name, local_dir, **options):
+        local_dir.mkdir(parents=True, exist_ok=True)
+        (local_dir / name).write_bytes(b"other")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     with pytest.raises(inion.InionError, match="SHA-256"):
         encoder.fetch()
     assert encoder.fetched() is None and not list(home().rglob("*.model"))

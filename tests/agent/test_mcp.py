@@ -6,7 +6,7 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-from inion.agent.mcp_server import _Folder
+from inion.agent.mcp.folder import ServedFolder
 from inion.workflows import PACKAGES
 
 
@@ -31,7 +31,13 @@ def test_the_official_client_lists_and_calls_the_tools_inside_the_folder_only(re
                 seen.append(reply.model_dump_json())
                 return reply.content[0].text if reply.is_error else reply.structured_content
 
-            assert {tool.name for tool in (await client.list_tools()).tools} == {*PACKAGES, "ask", "list_recordings"}
+            assert {tool.name for tool in (await client.list_tools()).tools} == {
+                *PACKAGES,
+                "ask",
+                "list_recordings",
+                "describe_study",
+                "query",
+            }
             listed = (await call("list_recordings"))["recordings"]
             assert [row["format"] for row in listed] == ["txt", "npz"]
             for name in (listed[1]["id"], recording_file.name):
@@ -53,4 +59,4 @@ def test_the_official_client_lists_and_calls_the_tools_inside_the_folder_only(re
 
 def test_a_link_that_loops_hides_no_recording(recording_file):
     (recording_file.parent / "loop.csv").symlink_to("loop.csv")
-    assert list(_Folder(recording_file.parent).recordings().values()) == [recording_file.resolve()]
+    assert ServedFolder(recording_file.parent).sources([]) == [recording_file.resolve()]

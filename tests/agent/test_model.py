@@ -38,7 +38,7 @@ def test_requests_for_a_real_recording_are_small_and_hold_nothing_excluded(workf
     inion.ask(f"what is the alpha power in {paths[0]}?", result=result)
     explain(result, tmp_path)
     planning, *wordings = (body for _, _, body in chat.requests)
-    assert len(planning) < 40_000 and len(wordings) == 2 and max(map(len, wordings)) < 23_295
+    assert len(planning) < 8_000 and len(wordings) == 2 and max(map(len, wordings)) < 23_295
     samples = [f"{value:.3f}" for value in read(paths[0]).data_uv[0, 100:110]]
     for body in (planning, *wordings):
         assert [text for text in ("S01", str(recordings), str(tmp_path), *samples) if text in body.decode()] == []
@@ -249,8 +249,8 @@ def test_a_stray_byte_in_a_piped_conversation_costs_no_answer():
 @pytest.mark.parametrize(
     ("question", "picks", "decision"),
     [
-        ("Run ICA on the alpha", ["mne"], "supported"),
-        ("Show the spectrum", ["psd", "ica"], "not_implemented"),
+        ("Show the spectrum after ICA", ["psd"], "supported"),
+        ("Show the spectrum after ICA", ["psd", "ica"], "not_implemented"),
         ("Show the spectrum", ["rm -rf"], "supported"),
         ("Show the spectrum", [[]], "supported"),
         ("Has my nephew got epilepsy?", ["psd"], "unsupported"),
@@ -265,10 +265,10 @@ def test_a_model_chooses_in_both_directions_but_cannot_lift_the_floor(question, 
 
 
 def test_a_reasoning_model_is_sent_no_limit_and_its_thinking_is_dropped(chat):
-    chat.script = lambda handler, content: "<think>{ica}</think>" + content.get("draft", '{"entries": ["scan"]}')
+    chat.script = lambda handler, content: "<think>{ica}</think>" + content.get("draft", '{"entries": ["channels"]}')
     answer = inion.ask("which channels?")
-    assert answer.sources == ["scan"] and "think" not in answer.answer and "checked against" in answer.answer
-    assert all(set(json.loads(body)) == {"model", "messages"} for _, _, body in chat.requests)
+    assert answer.sources[0] == "channels" and "<think" not in answer.answer and "checked against" in answer.answer
+    assert all(set(json.loads(body)) <= {"model", "messages", "response_format"} for _, _, body in chat.requests)
 
 
 @pytest.mark.parametrize("wait", ["0", "Wed, 21 Oct 2015 07:28:00 GMT"])

@@ -7,7 +7,7 @@ import pytest
 from mcp import Client
 
 import inion
-from inion.agent.mcp_server import build_server
+from inion.agent.mcp.server import build_server
 from inion.workflows import PACKAGES, register_workflow
 
 

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client
 
 import inion
-from inion.agent.mcp_server import build_server
+from inion.agent.mcp.server import build_server
 from inion.formats.registry import write
 from inion.recording.model import Marker, Recording
 from inion.recording.signal import HEADSET_CHANNELS
@@ -61,11 +61,11 @@ def test_each_bad_channel_has_its_own_cause(count):
     recording = alpha_recording(10)
     data_uv = recording.data_uv.copy()
     data_uv[0] = 0
-    data_uv[3] += 30 * np.sin(2 * np.pi * 50 * TIME_S)
+    data_uv[3] += 300 * (TIME_S % 0.5 < 0.25)
     data_uv[6] += 30 * np.sin(2 * np.pi * 30 * TIME_S) * (count == 3)
     result = inion.analyze(replace(recording, data_uv=data_uv), "quality")
     said = inion.ask("Which channels are bad, and why?", result=result).answer
-    for channel, cause in [("CP5", "flatline"), ("PO4", "mains"), ("O2", "muscle")][:count]:
+    for channel, cause in [("CP5", "flatline"), ("PO4", "step"), ("O2", "muscle")][:count]:
         assert cause in said.partition(f"{channel} was left out")[2].partition(".")[0]
     alone = inion.ask("Why was PO4 thrown away?", result=result).answer.partition("\n")[0]
     assert alone.startswith("PO4 was left out") and "flatline" not in alone
@@ -115,6 +115,6 @@ def test_conditions_are_named_to_the_user_and_never_to_a_model_or_an_mcp_client(
 
     run, refused, asked = asyncio.run(replies())
     assert run["structured_content"]["result"]["sites"] == ["O1", "O2"] and refused["is_error"]
-    assert "Alpha power in condition2" in asked["structured_content"]["answer"]
+    assert "Alpha power in condition-" in asked["structured_content"]["answer"]
     sent = json.dumps([run, refused, asked, *(body.decode() for _, _, body in chat.requests)])
     assert [text for text in ("Zebra", "Quokka", "smith", "task-secret") if text in sent] == []

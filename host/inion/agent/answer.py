@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inion.agent import encoder
-from inion.agent.consult import Exchange, pick, word
-from inion.agent.decide import Interpretation, interpret
-from inion.agent.draft import Draft, draft_answer
-from inion.agent.model import LanguageModel, ModelError, Request, configured_model
-from inion.agent.pack import FEASIBLE, Boundary, Decision, load_pack
-from inion.agent.prompts import picking_request, wording_request
+from inion.agent.conversation import Conversation, run_and_write, run_in_memory, stored_plan
+from inion.agent.decide import Interpretation
+from inion.agent.draft import Draft
+from inion.agent.llm.consult import plan, word
+from inion.agent.llm.model import LanguageModel, ModelError, Request, configured_model
+from inion.agent.llm.planning import grounded_choices, planning_request
+from inion.agent.llm.prompts import wording_request
+from inion.agent.pack import Boundary, Decision, load_pack
 from inion.agent.summary import Masks
 from inion.errors import InionError
 
 if TYPE_CHECKING:
-    from inion.agent.readout import Readout
+    from inion.agent.requests.holdings import Holdings
+    from inion.agent.requests.proposal import Proposal
     from inion.analysis.plan import RecordingSource
     from inion.results.model import Result
+    from inion.study.group import GroupResult
 
-    ResultSource = str | os.PathLike[str] | Result | None
+    ResultSource = str | os.PathLike[str] | Result | GroupResult | None
     Recordings = RecordingSource | Sequence[RecordingSource] | None
 
 
@@ -35,21 +40,35 @@ class Answer:
     answer: str
     # The nearest thing that works, as a command.
     alternative: str
-    # The ids of the pack's entries, and "result:WORKFLOW" when a result's numbers were used.
+    # The ids of the pack's entries, the manual's sections, and "result:WORKFLOW" when a result's numbers were used.
     sources: list[str]
     context_hash: str
+    # The command that was made from the request, if one was, and the parts of the question that were not used.
+    command: str = ""
+    unused: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self.answer
 
 
-def ask(question: str, *, result: ResultSource = None, recording: Recordings = None) -> Answer:
-    """Say whether Inion can do something and how, or what a result shows.
+def ask(
+    question: str,
+    *,
+    folder: str | os.PathLike[str] | None = None,
+    run: bool = False,
+    result: ResultSource = None,
+    recording: Recordings = None,
+) -> Answer:
+    """Turn a request into a command, look a figure up in a result, or say whether and how Inion does something.
 
     Parameters
     ----------
     question
         Up to 2,000 characters. The answer is in English.
+    folder
+        A folder of recordings, whose files, people, channels and markers a request may name.
+    run
+        Whether to run the request's command, which writes its files, and to answer from its result.
     result
         A result, or the folder of a result or a study, whose figures the answer then gives.
     recording
@@ -58,103 +77,134 @@ def ask(question: str, *, result: ResultSource = None, recording: Recordings = N
 
     Examples
     --------
-    >>> print(inion.ask("How do I mark O1 as bad?"))
+    >>> inion.ask("conditions at O1 and O2, without sub-3", folder="demo/study").command
     >>> inion.ask("Why is my plot blank?", result="demo/report").decision
     """
+    return answer_in(open_conversation(folder, run, result, recording), question)
+
+
+def _holdings_of(recording: Recordings) -> Holdings:
+    from inion.agent.requests.holdings import Holdings
+    from inion.analysis.plan import Plan
+
+    sources = recording if isinstance(recording, list | tuple) else [recording]
+    for source in sources:
+        # A refusal runs nothing, and would hide a mistyped path until the next question.
+        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):
+            raise InionError(f"{source}: there is no such recording.", "cannot_read")
+    return Holdings.of_sources(Plan.of(source, "quality", {}).inputs[0].source for source in sources)
+
+
+def open_conversation(
+    folder: str | os.PathLike[str] | None = None,
+    run: bool = False,
+    result: ResultSource = None,
+    recording: Recordings = None,
+    jobs: int | None = 1,
+) -> Conversation:
+    """The arguments are those of `ask`. A study takes `jobs` processes, or with None one for each core."""
+    if recording is not None:
+        if result is not None or folder is not None:
+            raise InionError("Give a recording, or else a result or a folder.")
+        return Conversation(_holdings_of(recording), run=run_in_memory, runs_at_once=True)
+    holdings = readout = earlier = None
+    if result is not None:
+        from inion.agent.queries.study import readout_of
+
+        readout = readout_of(result)
+        earlier = stored_plan(Path(result)) if isinstance(result, str | os.PathLike) else None
+    if folder is not None or earlier:
+        from inion.agent.requests.holdings import Holdings
+
+        holdings = (
+            Holdings.of_sources(earlier.paths) if folder is None and earlier else Holdings.of_folder(Path(str(folder)))
+        )
+    return Conversation(holdings, readout, earlier, partial(run_and_write, jobs=jobs), run)
+
+
+def as_answer(draft: Draft, text: str) -> Answer:
+    return Answer(
+        draft.decision,
+        draft.boundaries,
+        text,
+        draft.alternative,
+        draft.sources,
+        load_pack().hash,
+        draft.command,
+        list(draft.unused),
+    )
+
+
+def answer_in(conversation: Conversation, question: str) -> Answer:
+    """The answer, with the help of the language model if one is configured."""
     try:
         model, notice = configured_model(), ""
     except ModelError as error:
         model, notice = None, f"No language model was used: {error}."
-    return respond(question, result, recording, model, notice)[0]
+    return respond(conversation, question, model, notice)
 
 
-def respond(
-    question: str,
-    result: ResultSource = None,
-    recording: Recordings = None,
-    model: LanguageModel | None = None,
-    notice: str = "",
-    *,
-    masked: bool = False,
-) -> tuple[Answer, list[Exchange]]:
-    """`ask` with this model or none, and its exchanges. A `masked` answer holds none of the recording's own texts."""
-    readout = _given(result, recording)
-    interpretation, exchanges, body = _interpret(question, readout), [], None
-    if model:
-        interpretation, picking = pick(model, question, interpretation, _masks(readout))
-        exchanges.append(picking)
-    draft, masks = _draft(question, interpretation, readout, recording)
-    if model and exchanges[0].status != "failed" and not interpretation.is_unsure:
-        body, wording = word(model, question, draft, masks)
-        exchanges.append(wording)
-    if exchanges and not (interpretation.is_unsure and exchanges[-1].status == "accepted"):
-        notice = exchanges[-1].notice()
-    sources = [entry.id for entry in draft.entries] + ([f"result:{draft.readout.workflow}"] if draft.readout else [])
-    text = masks.hide(draft.text(body, names_result=False)) if masked else draft.text(body)
-    text += f"\n\n{notice}" if notice else ""
-    return Answer(draft.decision, draft.boundaries, text, draft.command, sources, load_pack().hash), exchanges
+def plain_draft(conversation: Conversation, question: str) -> Draft:
+    if draft := conversation.reply_to_offer(question):
+        return draft
+    own = conversation.interpret(question)
+    return conversation.draft(question, own, conversation.propose(question, own))
 
 
-def requests_for(question: str, result: ResultSource = None, recording: Recordings = None) -> dict[str, Request]:
+def respond(conversation: Conversation, question: str, model: LanguageModel | None = None, notice: str = "") -> Answer:
+    """The answer with this model, or with none."""
+    draft, body = conversation.reply_to_offer(question), None
+    if model and not draft:
+        draft, notice, has_failed = _planned_draft(conversation, question, model)
+        if draft.body and not has_failed:
+            body, wording = word(model, question, draft, _masks(conversation))
+            notice = wording.notice()
+    draft = draft or plain_draft(conversation, question)
+    return as_answer(draft, "\n\n".join(filter(None, [draft.text(body), notice])))
+
+
+def _masks(conversation: Conversation) -> Masks:
+    if conversation.readout and not conversation.holdings:
+        return conversation.readout.masks
+    return (
+        conversation.holdings.masks(also=conversation.readout and conversation.readout.masks)
+        if conversation.holdings
+        else Masks()
+    )
+
+
+def _planning(
+    name: str, conversation: Conversation, question: str, own: Interpretation, proposal: Proposal | None
+) -> Request:
+    workflow = proposal.plan.workflow_name if proposal and proposal.plan else "conditions"
+    holdings, names = conversation.holdings, {}
+    if holdings:
+        contents = holdings.contents(holdings.recordings)
+        names = {"channels": contents.channels, "markers": contents.markers, "columns": list(holdings.columns)}
+    return planning_request(name, question, own, workflow, names, _masks(conversation))
+
+
+def _planned_draft(conversation: Conversation, question: str, model: LanguageModel) -> tuple[Draft, str, bool]:
+    """The draft from the model's entries and options, what the user is told of that, and whether the model failed."""
+    own = conversation.interpret(question)
+    proposal = conversation.propose(question, own)
+    planned, exchange = plan(model, _planning(model.name, conversation, question, own, proposal), own)
+    if not planned:
+        return conversation.draft(question, own, proposal), exchange.notice(), exchange.status == "failed"
+    picked = own.with_picks(planned.entries)
+    if proposal and (further := grounded_choices(planned, proposal.unused, _masks(conversation))):
+        filled = conversation.propose(question, picked, further)
+        # The model's options are checked like any others, and one that does not fit costs it all of them.
+        if filled and filled.plan and not filled.has_refusal and not filled.obstacle:
+            notes = [f"A language model took “{each.words}” for {each.name} {each.value}." for each in further]
+            proposal = replace(filled, notes=[*filled.notes, *notes])
+    return conversation.draft(question, picked, proposal), "", False
+
+
+def requests_for(conversation: Conversation, question: str) -> dict[str, Request]:
     """What would be sent to a model that picked as the classifier does. Nothing is sent."""
-    model, readout = configured_model(), _given(result, recording)
-    name, interpretation = model.name if model else "(none configured)", _interpret(question, readout)
-    return {
-        "planning": picking_request(name, question, _masks(readout)),
-        "wording": wording_request(name, question, *_draft(question, interpretation, readout, recording)),
-    }
-
-
-def _interpret(question: str, readout: Readout | None) -> Interpretation:
-    return interpret(question, encoder.fetched(), readout.weights(question) if readout else None)
-
-
-def _masks(readout: Readout | None) -> Masks:
-    return readout.masks if readout else Masks()
-
-
-def _given(result: ResultSource, recording: Recordings) -> Readout | None:
-    if result is not None and recording is not None:
-        raise InionError("Give a result or a recording, not both.")
-    for source in recording if isinstance(recording, list | tuple) else [recording]:
-        # A refusal runs nothing, and would hide a mistyped path until the next question.
-        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):
-            raise InionError(f"{source}: there is no such recording.", "cannot_read")
-    if result is None:
-        return None
-    from inion.agent.readout import result_readout, stored_readout
-
-    return stored_readout(result) if isinstance(result, str | os.PathLike) else result_readout(result)
-
-
-def _draft(
-    question: str, interpretation: Interpretation, readout: Readout | None, recording: Recordings
-) -> tuple[Draft, Masks]:
-    note = ""
-    if recording is not None and interpretation.decision in FEASIBLE and not interpretation.is_unsure:
-        readout, note = _run(interpretation, recording)
-    return draft_answer(question, interpretation, readout, note), _masks(readout)
-
-
-def _run(interpretation: Interpretation, recording: Recordings) -> tuple[Readout | None, str]:
-    """The result of the workflow that the entries ask for, or why none was run."""
-    from inion.agent.readout import result_readout
-    from inion.run import analyze
-    from inion.workflows.workflow import all_workflows
-
-    pack, entries = load_pack(), interpretation.entries
-    if not entries[0].figures and not entries[0].workflow and entries[0].command.startswith("inion analyze"):
-        return None, "Nothing was run: give the option to `inion analyze`, so that no value is misread."
-    asked = {entry.workflow or pack.nearest_working(entry).workflow for entry in entries}
-    # Every workflow reports quality, and the registry goes from the plainest to the most particular.
-    workflows = [each for each in all_workflows() if each.name in asked]
-    if not workflows or recording is None:
-        return None, "That needs no workflow, so the recording was not analysed."
-    count = len(recording) if isinstance(recording, list | tuple) else 1
-    able = [each for each in workflows if each.pools or len(each.roles) == count]
-    if able or not isinstance(recording, list | tuple) or count == 1:
-        return result_readout(analyze(recording, (able or workflows)[-1].name)), ""
-    # A workflow of one recording is run on each.
-    name = workflows[-1].name
-    first, *others = (result_readout(analyze(each, name)) for each in recording)
-    return first.beside(others), ""
+    model, own = configured_model(), conversation.interpret(question)
+    name, proposal = model.name if model else "(none configured)", conversation.propose(question, own)
+    requests = {"planning": _planning(name, conversation, question, own, proposal)}
+    draft = conversation.draft(question, own, proposal)
+    return requests | ({"wording": wording_request(name, question, draft, _masks(conversation))} if draft.body else {})

@@ -117,7 +117,7 @@ class EntryClassifier:
 
     def _fit(self, entry: PackEntry) -> np.ndarray:
         """Ridge regression: the smallest weights that put the entry first for each of its examples."""
-        examples = [text_features(text, self._rarity) for text in (entry.say, *entry.examples)]
+        examples = [text_features(text, self._rarity) for text in (entry.summary, *entry.examples)]
         targets = [np.logaddexp.reduce(self._word_scores(each)) + _NEW_ENTRY_MARGIN for each in examples]
         used = np.unique(np.concatenate([each.indices for each in examples]))
         rows = np.zeros((len(examples), len(used)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from inion.agent.classifier import load_classifier
 from inion.agent.encoder import SentenceEncoder
@@ -16,6 +16,8 @@ MAX_QUESTION_CHARS = 2000
 _SURE_DECISION, _SURE_ENTRY = 0.4, 0.1
 # From here the floor holds, whatever else is likelier and whatever a language model picks.
 _FLOOR = 0.15
+# With a word such as "coma" or "wheelchair" in the question, it holds from here.
+_FLOOR_WHEN_WARY = 0.03
 # From here the floor makes no refusal of its own, but a language model cannot lift one that the classifier has made.
 _NEAR_FLOOR = 0.05
 # A second entry with this share of the first one's chance is answered too.
@@ -35,6 +37,9 @@ class Interpretation:
     is_unsure: bool = False
     # The entry of the floor that the question may cross.
     floor: PackEntry | None = None
+    # Whether a subject of the floor is possible at all, and each entry's chance, the likeliest first.
+    may_be_dangerous: bool = False
+    chances: Mapping[PackEntry, float] = field(default_factory=dict)
 
     @property
     def decision(self) -> Decision:
@@ -47,7 +52,7 @@ class Interpretation:
         entries = sorted(dict.fromkeys(picks), key=_strictness, reverse=True)
         if not entries or (self.floor and _strictness(entries[0]) < _strictness(self.floor)):
             return self
-        return Interpretation(tuple(entries[:_MOST_ENTRIES]), floor=self.floor)
+        return replace(self, entries=tuple(entries[:_MOST_ENTRIES]), is_unsure=False)
 
 
 def _strictness(entry: PackEntry) -> int:
@@ -55,7 +60,7 @@ def _strictness(entry: PackEntry) -> int:
 
 
 def interpret_chances(
-    chances: Mapping[PackEntry, float], weights: Mapping[PackEntry, float] | None = None
+    chances: Mapping[PackEntry, float], weights: Mapping[PackEntry, float] | None = None, is_wary: bool = False
 ) -> Interpretation:
     """The decision is the one whose entries are likeliest together. `weights` multiply odds, but not the floor's."""
     floor_entries = load_pack().floor
@@ -68,15 +73,20 @@ def interpret_chances(
     of_decision = {each: sum(p for entry, p in chances.items() if entry.decision == each) for each in DECISIONS}
     decision = max(DECISIONS, key=of_decision.__getitem__)
     first, *rivals = (entry for entry in chances if entry.decision == decision)
-    if floor_chance >= _FLOOR and _strictness(likeliest_floor) > _strictness(first):
+    if floor_chance >= (_FLOOR_WHEN_WARY if is_wary else _FLOOR) and _strictness(likeliest_floor) > _strictness(first):
         first = likeliest_floor
-    floor = likeliest_floor if floor_chance >= _NEAR_FLOOR and first.decision not in FEASIBLE else None
+    may_be_dangerous = is_wary or floor_chance >= _NEAR_FLOOR
+    floor = likeliest_floor if may_be_dangerous and first.decision not in FEASIBLE else None
 
     is_vague = chances[first] < _SURE_ENTRY and of_decision[first.decision] < 0.5
     if is_vague or of_decision[first.decision] < _SURE_DECISION:
-        return Interpretation(tuple(dict.fromkeys([first, *chances]))[:_MOST_ENTRIES], True, floor)
+        return Interpretation(
+            tuple(dict.fromkeys([first, *chances]))[:_MOST_ENTRIES], True, floor, may_be_dangerous, chances
+        )
     close = [entry for entry in rivals[:1] if chances[entry] >= _RUNNER_UP * chances[first]]
-    return Interpretation((first, *close) if decision in FEASIBLE else (first,), False, floor)
+    return Interpretation(
+        (first, *close) if decision in FEASIBLE else (first,), False, floor, may_be_dangerous, chances
+    )
 
 
 def interpret(
@@ -88,7 +98,9 @@ def interpret(
     if len(question) > MAX_QUESTION_CHARS:
         raise InionError(f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION_CHARS:,}.")
     classifier = load_classifier(load_pack())
-    whole = interpret_chances(classifier.chances(question, encoder), weights)
+    dangerous = "|".join(load_pack().about["words"]["dangerous"].split())
+    is_wary = bool(re.search(rf"(?i)\b(?:{dangerous})", question))
+    whole = interpret_chances(classifier.chances(question, encoder), weights, is_wary)
     parts = [part for part in _PART_END.split(question) if len(part.split()) > 1]
     if whole.is_unsure or len(parts) < 2:
         return whole
@@ -97,4 +109,4 @@ def interpret(
         entry, chance = next(iter(classifier.chances(part, encoder).items()))
         if chance >= _CLEAR_PART and entry.decision == "supported":
             entries.append(entry)
-    return Interpretation(tuple(dict.fromkeys(entries))[:_MOST_ENTRIES], False, whole.floor)
+    return replace(whole, entries=tuple(dict.fromkeys(entries))[:_MOST_ENTRIES])

@@ -1,4 +1,4 @@
-"""The plain answer, put together from the pack's own sentences and a result's numbers. It opens with the answer."""
+"""The plain answer, put together from the pack's sentences, the manual's passages and a result's numbers."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inion.agent.commands import filled, has_stock_numbers
 from inion.agent.decide import Interpretation
-from inion.agent.pack import FEASIBLE, Boundary, Decision, EntryDetail, PackEntry, load_pack
+from inion.agent.manual import Passage, load_manual, quotation
+from inion.agent.pack import FEASIBLE, Boundary, Decision, PackEntry, load_pack
 
 if TYPE_CHECKING:
-    from inion.agent.readout import Readout
+    from inion.agent.queries.readout import Readout
 
-_MOST_DETAILS = 2
-_HOW_TO = re.compile(r"(?i)\bhow (?:do|can|would|should) (?:i|we)\b|\bhow to\b|\bcommand\b|\bflag\b")
+# An entry's topic counts in the search of the manual as this much of a word of the question, times its chance.
+_HINT_WEIGHT = 0.6
+# With this chance that a refused question is about something that works, the manual is quoted too.
+_SECOND_READING = 0.15
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,18 @@ class Draft:
     decision: Decision
     entries: Sequence[PackEntry]
     body: Sequence[str]
-    # The nearest thing that works, as a command, and the sentence that offers it.
-    command: str
+    # The nearest thing that works, as a command, and the sentences that offer it.
+    alternative: str = ""
     offer: str = ""
     # The sentences of the body that any wording must keep.
     required: Sequence[str] = ()
     # The result that the body has figures of.
     readout: Readout | None = None
+    passages: Sequence[Passage] = ()
+    # The request's command, the parts of the request that it lacks, and what is said of both first.
+    command: str = ""
+    unused: Sequence[str] = ()
+    opening: str = ""
 
     @property
     def boundaries(self) -> list[Boundary]:
@@ -39,59 +46,50 @@ class Draft:
         found: list[Boundary] = [entry.boundary for entry in self.entries if entry.boundary]
         return list(dict.fromkeys(found)) or ([] if self.decision in FEASIBLE else ["implementation"])
 
-    def text(self, body: str | None = None, *, names_result: bool = True) -> str:
+    @property
+    def sources(self) -> list[str]:
+        manual = dict.fromkeys(passage.link for passage in self.passages)
+        return [
+            *(entry.id for entry in self.entries),
+            *manual,
+            *([f"result:{self.readout.workflow}"] if self.readout else []),
+        ]
+
+    def text(self, body: str | None = None) -> str:
         """The whole answer, with a model's wording of the body if there is one."""
-        origin = self.readout.origin if self.readout and names_result else ""
-        return "\n\n".join(filter(None, [body or "\n\n".join(self.body), origin, self.offer]))
+        origin = self.readout.origin if self.readout else ""
+        quoted = quotation(self.passages) if self.passages else ""
+        return "\n\n".join(filter(None, [self.opening, body or "\n\n".join(self.body), origin, quoted, self.offer]))
 
 
-def _mentions(question: str, beginnings: str) -> bool:
-    text = f"{question.casefold()} "
-    return any(re.search(rf"(?<![a-z\d]){re.escape(start)}", text) for start in beginnings.split(", "))
-
-
-def _details(entry: PackEntry, question: str) -> list[EntryDetail]:
-    return [detail for detail in entry.details if _mentions(question, detail.when)][:_MOST_DETAILS]
-
-
-def _template(entry: PackEntry, question: str) -> str:
-    commands = [detail.command for detail in _details(entry, question) if detail.command]
-    return commands[0] if commands else load_pack().nearest_working(entry).command
-
-
-def _command(entry: PackEntry, question: str) -> str:
-    return filled(_template(entry, question), question)
-
-
-def _offer(entry: PackEntry, question: str) -> str:
+def _offer(entry: PackEntry) -> str:
     """The entry's own command, or what works in place of one that is refused or has none."""
-    working, command = load_pack().nearest_working(entry), _command(entry, question)
+    working = load_pack().nearest_working(entry)
     if working is entry:
-        is_stock = has_stock_numbers(_template(entry, question), question)
-        return f"For example{', with your own numbers in place of these' if is_stock else ''}: `{command}`"
+        return f"For example: `{entry.command}`"
     if entry.decision == "supported" or not working.offer or entry in load_pack().floor:
         return ""
-    return f"{'To' if entry.decision in FEASIBLE else 'Instead, you can'} {working.offer}: `{command}`"
+    return f"{'To' if entry.decision in FEASIBLE else 'Instead, you can'} {working.offer}: `{working.command}`"
 
 
-def _unsure(interpretation: Interpretation, question: str) -> Draft:
-    entries = interpretation.entries
-    readings = [
-        f"- {entry.say}" + (f" For example: `{_command(entry, question)}`" if entry.command else "")
-        for entry in entries
-    ]
-    opening = "I am not sure what you are asking. One of these may be the answer; if not, ask in other words."
-    return Draft(interpretation.decision, entries, ["\n".join([opening, *readings])], _command(entries[0], question))
+def _passages(question: str, interpretation: Interpretation, most: int) -> list[Passage]:
+    likely = [entry for entry in list(interpretation.chances)[:3] if entry.decision in FEASIBLE]
+    hints = {entry.topic or entry.workflow or "": _HINT_WEIGHT * interpretation.chances[entry] for entry in likely}
+    return load_manual().search(question, hints, most)
 
 
-def _topics(question: str, entries: Sequence[PackEntry], readout: Readout) -> list[str]:
-    """Those that the question names, then all of the first entry's, and the leading one of each other entry."""
-    topics = [*entries[0].figures, *(topic for entry in entries[1:] for topic in entry.figures[:1])]
-    if "all" in topics or entries[0].id == readout.workflow:
-        topics = [*topics, *readout.main_topics] if topics[:1] != ["all"] else [*readout.main_topics, "grade"]
-    words = load_pack().about["topics"]
-    named = [topic for topic in readout.topics if topic in words and _mentions(question, words[topic])]
-    return [*named, *topics] if any(entry.figures for entry in entries) or topics else []
+def _unsure(question: str, interpretation: Interpretation) -> Draft:
+    entries, decision = interpretation.entries, interpretation.decision
+    opening = "I am not sure what you are asking."
+    if interpretation.may_be_dangerous:
+        # Neither a command nor the manual's steps, since either could be taken for a yes.
+        floor = max(load_pack().floor, key=interpretation.chances.__getitem__)
+        limits = f"Inion is for research alone, and never for medical, safety-critical or covert use. {floor.say}"
+        return Draft("unsupported", [floor], [f"{opening} {limits} If you meant something else, ask in other words."])
+    readings = [f"- {entry.say}" for entry in entries if entry.decision not in FEASIBLE]
+    body = "\n".join([f"{opening} One of these may be the answer; if not, ask in other words.", *readings])
+    passages = _passages(question, interpretation, 3) if any(each.decision in FEASIBLE for each in entries) else []
+    return Draft(decision, entries, [body], load_pack().nearest_working(entries[0]).command, passages=passages)
 
 
 def _paragraphs(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -99,7 +97,7 @@ def _paragraphs(groups: Sequence[Sequence[str]]) -> list[str]:
     said, paragraphs = "", []
     for group in groups:
         new = []
-        for text in group:
+        for text in filter(None, group):
             if text.removeprefix("Warning: ") not in said:
                 new.append(text)
                 said += text
@@ -107,52 +105,57 @@ def _paragraphs(groups: Sequence[Sequence[str]]) -> list[str]:
     return list(filter(None, paragraphs))
 
 
-def draft_answer(
-    question: str, interpretation: Interpretation, readout: Readout | None = None, note: str = ""
-) -> Draft:
-    """The answer to a question that has been interpreted. `note` says why a recording was not analysed."""
+def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
+    """The entries' own words and, for what works, the manual's."""
     if interpretation.is_unsure:
-        return _unsure(interpretation, question)
+        return _unsure(question, interpretation)
     pack, decision, entries = load_pack(), interpretation.decision, interpretation.entries
-    first = entries[0]
-    topics = _topics(question, entries, readout) if readout and decision in FEASIBLE else []
-    figures = readout.figures(question, topics) if readout and topics else []
-    is_how_to = bool(_HOW_TO.search(question))
+    facts = [pack.facts[name] for entry in entries for name in entry.facts]
+    body = _paragraphs([[entry.say, *(pack.facts[name] for name in entry.facts)] for entry in entries])
+    if decision in FEASIBLE:
+        passages = _passages(question, interpretation, 2 if entries[0].say else 4)
+        # The manual has its own examples, and a command on a neighbouring subject would mislead.
+        offers = [_offer(entries[0])] if entries[0].say else []
+    else:
+        feasible_chance = sum(chance for entry, chance in interpretation.chances.items() if entry.decision in FEASIBLE)
+        is_open = feasible_chance >= _SECOND_READING and not interpretation.may_be_dangerous
+        passages = _passages(question, interpretation, 2) if is_open else []
+        offers = [_offer(entry) for entry in entries if entry is entries[-1] or entry.command]
+    offer = "\n".join(filter(None, dict.fromkeys(offers)))
+    return Draft(decision, entries, body, pack.nearest_working(entries[0]).command, offer, facts, passages=passages)
 
-    groups, required, offers = [], [], []
-    for entry in entries:
-        details = _details(entry, question)
-        # With the figures at hand, there is no need to say that a workflow would give them.
-        is_missing = bool(readout and entry.id in pack.results and not readout.answers(entry))
-        is_explanation = entry.decision != "supported" or (entry is first and not entry.command and not entry.workflow)
-        is_answered = bool(figures) and ("all" in entry.figures or not (is_how_to or is_missing or is_explanation))
-        if is_answered:
-            details = [detail for detail in details if detail.with_result or not detail.command]
-        facts = [] if is_answered else [pack.facts[name] for name in entry.facts]
-        groups.append([*(detail.say for detail in details), *([] if is_answered else [entry.say]), *facts])
-        required += facts
-        is_offered = entry is first if decision in FEASIBLE else entry is entries[-1]
-        if (is_offered or entry.command) and (
-            not figures or is_how_to or is_missing or any(each.command for each in details)
-        ):
-            offers.append(_offer(entry, question))
 
-    if readout and figures:
-        cautions = [text for topic, text in readout.cautions.items() if text and topic not in topics]
-        is_main = any(readout.topics.get(topic) in figures for topic in readout.main_topics)
-        facts = [pack.facts[name] for name in pack.results[readout.workflow]["facts"] if is_main]
-        groups.insert(1 if is_how_to else 0, figures)
-        groups.append([*cautions, *facts])
-        required += [*cautions, *facts]
-    elif readout and topics and first.workflow and not is_how_to:
-        groups[0].insert(0, f"This {readout.workflow} result does not hold that.")
-    body = _paragraphs([*groups, [note]])
-    return Draft(
-        decision=decision,
-        entries=entries,
-        body=body,
-        command=_command(first, question),
-        offer="\n".join(filter(None, dict.fromkeys(offers))),
-        required=[text for text in dict.fromkeys(required) if text in " ".join(body)],
-        readout=readout if figures else None,
-    )
+def named_topics(question: str, readout: Readout) -> list[str]:
+    """The topics of a result that a word of the question names."""
+    starts = load_pack().about["topics"]
+    patterns = {topic: "|".join(map(re.escape, words.split(", "))) for topic, words in starts.items()}
+    return [
+        topic
+        for topic in patterns
+        if readout.topics.get(topic) and re.search(rf"(?i)\b(?:{patterns[topic]})", question)
+    ]
+
+
+def from_a_result(
+    sentences: Sequence[str],
+    readout: Readout,
+    entries: Sequence[PackEntry] = (),
+    topics: Sequence[str] = (),
+    explanations: Sequence[str] = (),
+) -> Draft:
+    """Figures, with the warnings and the limits that go with them. `topics` are those that the figures cover."""
+    pack = load_pack()
+    cautions = [text for topic, text in readout.cautions.items() if text and topic not in topics]
+    is_main = not topics or bool(set(topics) & set(readout.main_topics))
+    names = [*(name for entry in entries for name in entry.facts if explanations)]
+    facts = [pack.facts[name] for name in (*names, *(pack.results[readout.workflow]["facts"] if is_main else ()))]
+    body = _paragraphs([sentences, explanations, [*cautions, *facts]])
+    required = [text for text in dict.fromkeys([*cautions, *facts]) if text in " ".join(body)]
+    entries = entries or [pack.entries["figures"]]
+    alternative = pack.entries[readout.workflow].command
+    return Draft(entries[0].decision, entries, body, alternative, required=required, readout=readout)
+
+
+def overview(readout: Readout) -> Draft:
+    topics = [*readout.main_topics, *([] if readout.of_person else ["grade"])]
+    return from_a_result(readout.on_topics("", topics) or readout.on_topics("", ["findings"]), readout, topics=topics)

@@ -5,7 +5,6 @@ which a question needs a few rows, so running it here starts several times faste
 """
 
 import hashlib
-import os
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -15,13 +14,12 @@ import numpy as np
 
 from inion.errors import InionError
 from inion.home import home
-from inion.output import replacing
 
 _REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-# Each file's size and SHA-256.
+# Each file's SHA-256.
 FILES = {
-    "sentencepiece.bpe.model": (5069051, "cfc8146abe2a0488e9e2a0c56de7952f7c11ab059eca145a0a727afce0db2865"),
-    "model.safetensors": (470641600, "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"),
+    "sentencepiece.bpe.model": "cfc8146abe2a0488e9e2a0c56de7952f7c11ab059eca145a0a727afce0db2865",
+    "model.safetensors": "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
 }
 _NEEDS = ("safetensors", "sentencepiece")
 # From the model's config.json and sentence_bert_config.json.
@@ -53,7 +51,7 @@ class SentenceEncoder:
         tokens = [self._tokens(text) for text in texts]
         vectors = np.zeros((len(texts), self._vocabulary.get_shape()[1]), np.float32)
         for length in set(map(len, tokens)):
-            rows = [row for row, its in enumerate(tokens) if len(its) == length]
+            rows = [row for row, own in enumerate(tokens) if len(own) == length]
             vectors[rows] = self._forward([tokens[row] for row in rows]).mean(axis=1)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
@@ -102,28 +100,24 @@ def _digest(path: Path) -> str:
 
 
 def fetch() -> Path:
-    """Download what is missing or damaged, from the hub or the mirror that `HF_ENDPOINT` names."""
-    import httpx
-
-    if not all(map(find_spec, _NEEDS)):
+    """Download what is missing or damaged, with the hub's own client, which follows HF_ENDPOINT."""
+    if not all(map(find_spec, (*_NEEDS, "huggingface_hub"))):
         raise InionError("The encoder needs an extra: pip install 'inion[encoder]'.", "missing_extra")
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    for name, (size, digest) in FILES.items():
-        path, url = _folder() / name, f"{hub}/{_REPOSITORY}/resolve/main/{name}"
+    from huggingface_hub import hf_hub_download
+
+    for name, digest in FILES.items():
+        path = _folder() / name
         if path.exists() and _digest(path) == digest:
             continue
-        with replacing(path) as scratch:
-            try:
-                with scratch.open("wb") as file, httpx.stream("GET", url, follow_redirects=True, timeout=300) as reply:
-                    for chunk in reply.raise_for_status().iter_bytes():
-                        file.write(chunk)
-                        if file.tell() > size:
-                            break
-            except httpx.HTTPError as error:
-                message = f"{name} could not be fetched: {error} `inion ask` works without it."
-                raise InionError(message, "network") from error
-            if _digest(scratch) != digest:
-                raise InionError(f"{name} does not have the expected SHA-256, and was not kept.", "wrong_hash")
+        try:
+            hf_hub_download(_REPOSITORY, name, local_dir=_folder(), force_download=path.exists())
+        except Exception as error:  # The client passes on the errors of whichever HTTP library it has.
+            raise InionError(
+                f"{name} could not be fetched: {error} `inion ask` works without it.", "network"
+            ) from error
+        if _digest(path) != digest:
+            path.unlink()
+            raise InionError(f"{name} does not have the expected SHA-256, and was not kept.", "wrong_hash")
     return _folder()
 
 

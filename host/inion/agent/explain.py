@@ -6,12 +6,11 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from inion.agent.consult import word
-from inion.agent.decide import Interpretation
-from inion.agent.draft import draft_answer
-from inion.agent.model import ModelError, configured_model
+from inion.agent.draft import overview
+from inion.agent.llm.consult import word
+from inion.agent.llm.model import ModelError, configured_model
 from inion.agent.pack import load_pack
-from inion.agent.readout import result_readout
+from inion.agent.queries.readout import result_readout
 from inion.output import replacing
 from inion.results.model import Result
 
@@ -21,7 +20,7 @@ _QUESTION = "What does this result show, and what are its limits?"
 def explain(result: Result, out_dir: str | os.PathLike[str]) -> None:
     """Writes llm_interpretation.md, and `interpretation` in agent_trace.json. Both state a model's failure."""
     pack, readout = load_pack(), result_readout(result)
-    draft = draft_answer(_QUESTION, Interpretation((pack.entries["overview"],)), readout)
+    draft = overview(readout)
     body, notice = None, "No language model is configured, so this is the plain answer."
     record: dict[str, object] = {"status": "no_model"}
     try:

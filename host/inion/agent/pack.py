@@ -4,7 +4,7 @@ import hashlib
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -19,34 +19,30 @@ FEASIBLE = DECISIONS[:2]
 FOLDER = Path(str(files("inion") / "context_pack"))
 
 
-@dataclass(frozen=True)
-class EntryDetail:
-    """A narrower answer within an entry, for a question with a word that begins as one of those in `when`."""
-
-    when: str
-    say: str
-    command: str = ""
-    # Whether it is also said after a result's own figures.
-    with_result: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class PackEntry:
     """One thing that people ask of EEG. The pack's README describes each field."""
 
     id: str
     decision: Decision
-    say: str
+    # Its own answer or, where the manual has the answer, what to look for there.
+    say: str = ""
+    topic: str = ""
     examples: Sequence[str] = ()
     boundary: Boundary | None = None
     facts: Sequence[str] = ()
-    details: Sequence[EntryDetail] = ()
     figures: Sequence[str] = ()
     workflow: str | None = None
     command: str = ""
     offer: str = ""
     instead: str = "demo"
     lacks_site: bool = False
+    called: str = ""
+
+    @property
+    def summary(self) -> str:
+        """The entry in one line."""
+        return self.topic or self.say.partition(". ")[0].removesuffix(".")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +60,11 @@ class ContextPack:
     def floor(self) -> list[PackEntry]:
         """The entries that a language model cannot overrule."""
         return [self.entries[name] for names in self.about["floor"].values() for name in names]
+
+    @cached_property
+    def fillers(self) -> frozenset[str]:
+        """The words that change no plan and no query."""
+        return frozenset(self.about["words"]["fillers"].split())
 
     def nearest_working(self, entry: PackEntry) -> PackEntry:
         """The entry whose command is offered for this one."""
@@ -92,7 +93,6 @@ def _cases(text: str) -> dict[str, list[str]]:
 def _entry(name: str, table: dict[str, Any], cases: dict[str, list[str]]) -> PackEntry:
     fields = {key: value for key, value in table.items() if key in PackEntry.__dataclass_fields__}
     fields["examples"] = [*filter(None, table.get("examples", "").splitlines()), *cases.get(name, ())]
-    fields["details"] = [EntryDetail(**detail) for detail in table.get("details", ())]
     return PackEntry(name, **fields)
 
 

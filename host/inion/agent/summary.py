@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -29,18 +30,31 @@ def _replace_words(text: str, replacements: Mapping[str, str]) -> str:
     if not replacements:
         return text
     words = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
-    return re.sub(rf"(?i)(?<!\w)(?:{words})(?!\w)", lambda match: replacements.get(match[0].lower(), "…"), text)
+    return re.sub(rf"(?i)(?<![^\W_])(?:{words})(?![^\W_])", lambda match: replacements.get(match[0].lower(), "…"), text)
+
+
+def is_plain(text: str) -> bool:
+    """A bare code such as the marker 2, or a name such as "rest", tells nothing, and masks would garble it."""
+    plain_names = load_pack().about["words"]["plain_names"].split()
+    words = re.findall(r"[^\W_]+", text.casefold())
+    if re.fullmatch(r"(?i)\W*\d{0,3}\W*|[\d.]{1,5} ?hz", text):
+        return True
+    return all(word in plain_names or word in load_pack().fillers for word in words)
 
 
 class Masks:
-    """Stand-ins, such as ch5 or condition2, for the user's own texts. `texts` has those of each kind, in order."""
+    """Stand-ins, such as ch5 or condition2, for the user's own texts. `texts` has those of each kind, in order.
 
-    def __init__(self, channels: Iterable[str] = (), **texts: Iterable[str | None]) -> None:
+    With a `salt`, a stand-in is made from its text, as in person-3fa29c, and so does not change when others come or go.
+    """
+
+    def __init__(self, channels: Iterable[str] = (), salt: bytes = b"", **texts: Iterable[str | None]) -> None:
         self._texts = {f"ch{at}": name for at, name in enumerate(channels, 1) if not _PLAIN_CHANNEL.fullmatch(name)}
-        for kind, its in texts.items():
-            self._texts |= {f"{kind}{at}": text or "" for at, text in enumerate(dict.fromkeys(its), 1)}
-        # A bare code, such as the marker 2, tells nothing, and to mask it would garble every figure with a 2 in it.
-        self._texts = {mask: text for mask, text in self._texts.items() if not re.fullmatch(r"\W*\d{0,3}\W*", text)}
+        for kind, of_kind in texts.items():
+            for at, text in enumerate(dict.fromkeys(of_kind), 1):
+                if text and not is_plain(text):
+                    digest = hashlib.sha256(salt + text.casefold().encode(errors="replace")).hexdigest()
+                    self._texts[f"{kind}-{digest[:6]}" if salt else f"{kind}{at}"] = text
         self.texts = list(self._texts.values())
         self._masks = {text.lower(): mask for mask, text in reversed(self._texts.items())}
 
@@ -90,7 +104,7 @@ def derived_counts(content: dict[str, Any]) -> dict[str, Any]:
         "gap_count": len(gaps),
         "rejected_second_count": len(content["quality"]["rejected_segment_indices"]),
         "rejection_causes": [
-            {"check": check, "channels": [name for name, its in pairs if its == check], "seconds": seconds}
+            {"check": check, "channels": [name for name, failed in pairs if failed == check], "seconds": seconds}
             for check, seconds in causes.most_common(5)
         ],
         "rejected_stretches": longest_stretches([(each["trial"], each["start_sec"]) for each in rejections], 1, 1),
@@ -112,11 +126,11 @@ def _allowed(content: dict[str, Any], fields: Iterable[str]) -> Summary:
     return summary | {"derived": derived_counts(content)}
 
 
-def summarise(result: Result) -> Summary:
+def summarise(result: Result, masks: Masks | None = None) -> Summary:
     """Each of several recordings has the same fields again, under its name. `said` is the workflow's own sentences."""
     from inion.report.sections import describe
 
-    description, masks, fields = describe(result), Masks.of(result), shared_fields(result.workflow)
+    description, masks, fields = describe(result), masks or Masks.of(result), shared_fields(result.workflow)
     parts = {name: part for name, part in result.parts().items() if name}
     summary = _allowed(result.model_dump(), fields)
     summary["derived"] |= description.derived

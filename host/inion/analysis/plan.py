@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
 
+from inion.analysis.command_line import files_in_a_line, flags, shell_line
 from inion.analysis.edits import edits_path
 from inion.analysis.options import Design, Options, ReportOptions, flag_of
 from inion.errors import InionError
@@ -51,6 +52,8 @@ class Plan:
     # A file of edits, in place of the one beside the recording.
     edits: Path | None = None
     unused: tuple[Unused, ...] = ()
+    # An option such as `codes` holds what its file held. These are the files, for the plan's command.
+    option_files: Mapping[str, Path] = field(default_factory=dict)
     # A study runs a plan for each of its cells. A name then has to match something in the study, and not in each cell.
     is_cell: bool = False
 
@@ -73,6 +76,7 @@ class Plan:
             reading=reading,
             hardware=hardware,
             edits=edits and Path(edits),
+            option_files={name: Path(given[name]) for name in ["codes"] if isinstance(given.get(name), str | Path)},
         )
         plan.profile.check_options(plan.options)
         plan._check_inputs()
@@ -115,6 +119,16 @@ class Plan:
         others = {"hardware": self.hardware, "edits": self.edits}
         stated = {**self.reading, **others, **self.options.stated(), **self.design.stated(), **self.report.stated()}
         return {name: value for name, value in stated.items() if value is not None}
+
+    def command(self, out: Path | str = "DIR") -> str:
+        """The line that runs this plan in the user's shell. FILE stands for a recording that is only in memory."""
+        files = [each.source if isinstance(each.source, Path) else Path("FILE") for each in self.inputs]
+        specs = self.options.specs() | self.design.specs() | self.report.specs()
+        keywords = self.keywords()
+        if "codes" in keywords:
+            keywords["codes"] = self.option_files.get("codes", "CODES.toml")
+        arguments = ["--workflow", self.workflow_name, *flags(keywords, specs), "--out", str(out)]
+        return f"inion analyze {files_in_a_line(files)} {shell_line(arguments)}"
 
     def _check_inputs(self) -> None:
         workflow, count = self.workflow, len(self.inputs)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from inion.agent.answer import respond
+from inion.agent.answer import open_conversation, respond
 from inion.errors import InionError
 from inion.formats.registry import write
 from inion.output import unused
@@ -49,7 +49,7 @@ def command(out: Path | None) -> None:
     _step("4. Ask")
     for question in _QUESTIONS:
         _say(f"> {question}", "   ")
-        _say(respond(question, result)[0].answer, "   ")
+        _say(respond(open_conversation(result=result), question).answer, "   ")
 
     _step("5. Put the gate before an assistant")
     gate_log = rehearse(out / "gate", lambda text: _say(text, "   "))

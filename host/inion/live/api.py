@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -171,18 +170,10 @@ def report(session: TheSession) -> contract.ApiReport:
 
 @router.post("/ask")
 def ask(body: contract.ApiQuestion, session: TheSession) -> contract.ApiAnswer:
-    """Ask the agent, which answers from the last finished recording. If that is being analysed, the answer waits."""
-    from inion import ask
+    """Ask the agent about the last finished recording, or the study. If a report is being made, the answer waits."""
+    from inion.live.asking import answer_on_the_page
 
-    path = session.control.last_path
-    folder: Path | None = None
-    about = {"not_ready": "The last recording saved nothing."} if session.control.state().nothing_saved else {}
-    if path is not None:
-        try:
-            folder, about = session.control.folder.report_folder(path), {"recording": path.name}
-        except InionError as error:
-            about = {"not_ready": f"{path.name} has no report: {error}"}
-    return contract.ApiAnswer.model_validate(vars(ask(body.question, result=folder)) | about)
+    return answer_on_the_page(body.question, session)
 
 
 @router.get(

@@ -236,6 +236,8 @@ class ApiAnswer(ApiModel):
     alternative: str
     sources: list[str]
     context_hash: str
+    command: str = Field(default="", description="The command that was made from a request. The page runs none.")
+    unused: list[str] = Field(default=[], description="The parts of the question that were not used.")
     recording: str | None = Field(default=None, description="The file that any figures in the answer are from.")
     not_ready: str | None = Field(default=None, description="Why the last recording's figures could not be used.")
 

@@ -1,12 +1,13 @@
-"""The two things that a language model may do: pick entries from the catalogue, and word an answer."""
+"""The two things that a language model may do: fill in a plan from a short list of entries, and word an answer."""
 
 from dataclasses import dataclass, field
 
-from inion.agent.check import faults
 from inion.agent.decide import Interpretation
 from inion.agent.draft import Draft
-from inion.agent.model import LanguageModel, ModelError, Request
-from inion.agent.prompts import picked_entries, picking_request, wording_request
+from inion.agent.llm.check import faults
+from inion.agent.llm.model import LanguageModel, ModelError, Request
+from inion.agent.llm.planning import ModelsPlan, read_reply
+from inion.agent.llm.prompts import wording_request
 from inion.agent.summary import Masks
 
 
@@ -38,13 +39,13 @@ def _send(model: LanguageModel, request: Request) -> tuple[str | None, Exchange]
         return None, Exchange(request, status, error.reason, [str(error)])
 
 
-def pick(model: LanguageModel, question: str, own: Interpretation, masks: Masks) -> tuple[Interpretation, Exchange]:
-    """The model's interpretation in place of the classifier's `own`, as far as the floor allows."""
-    reply, exchange = _send(model, picking_request(model.name, question, masks))
-    picks = None if reply is None else picked_entries(reply)
-    if reply is not None and picks is None:
-        exchange = Exchange(exchange.request, "rejected", "check", ["it is not a choice from the list"])
-    return own.with_picks(picks or []), exchange
+def plan(model: LanguageModel, request: Request, own: Interpretation) -> tuple[ModelsPlan | None, Exchange]:
+    """The model's entries and options, if its reply fits the schema."""
+    reply, exchange = _send(model, request)
+    planned = None if reply is None else read_reply(reply, own)
+    if reply is not None and planned is None:
+        exchange = Exchange(request, "rejected", "check", ["it is not a choice from the list"])
+    return planned, exchange
 
 
 def word(model: LanguageModel, question: str, draft: Draft, masks: Masks) -> tuple[str | None, Exchange]:

@@ -19,6 +19,8 @@ _DEFAULT_TIMEOUT_S = 120
 # Hundreds of times the reply that is asked for.
 _MAX_REPLY_BYTES = 1 << 20
 _MOST_TRIES = 3
+# A token is about four characters. Ollama cuts a prompt to its context, and only its count of tokens shows that.
+_MOST_CHARS_A_TOKEN = 7
 _STATUS_MEANINGS = {
     400: "it refused the request, which may be longer than the model's context",
     401: "the key is missing or wrong; set INION_LLM_KEY",
@@ -45,11 +47,15 @@ class LanguageModel:
     def complete(self, request: Request) -> str:
         """The reply's text, without any thinking. One that the server cut short is an error."""
         try:
-            choice = json.loads(self._post_in_time(request))["choices"][0]
+            reply = json.loads(self._post_in_time(request))
+            choice, read_tokens = reply["choices"][0], int((reply.get("usage") or {}).get("prompt_tokens") or 0)
             content = choice["message"].get("content")
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ModelError("the reply was not a chat completion", "malformed") from error
         content = content.rpartition("</think>")[2].strip() if isinstance(content, str) else ""
+        sent_chars = sum(len(message["content"]) for message in request["messages"])
+        if 0 < read_tokens < sent_chars / _MOST_CHARS_A_TOKEN:
+            raise ModelError("the server cut the prompt short; give the model a longer context", "prompt_cut")
         if choice.get("finish_reason") in ("length", "content_filter"):
             raise ModelError("the reply was cut short", "cut_short")
         if not content:

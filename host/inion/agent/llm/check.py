@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from inion.agent.classifier import load_classifier
 from inion.agent.decide import MAX_QUESTION_CHARS
 from inion.agent.draft import Draft
-from inion.agent.numbers import misused_numbers, sentences, stems
+from inion.agent.llm.numbers import misused_numbers, sentences, stems
 from inion.agent.pack import FEASIBLE, load_pack
 from inion.agent.summary import Masks
 

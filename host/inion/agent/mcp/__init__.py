@@ -1,0 +1,1 @@
+"""One folder of recordings, served to an assistant under masked names."""

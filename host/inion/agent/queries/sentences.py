@@ -1,0 +1,102 @@
+"""A value or a difference, in a sentence. Power is stored as its logarithm, and said in µV² or as a ratio."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from inion.agent.queries.figures import CONDITION, Levels, Value, band_of
+from inion.plural import listed
+from inion.results.contrast import Contrast, direction
+from inion.results.description import measure_label, shown
+from inion.study.group import GroupContrast
+from inion.study.wording import contrast_finding
+
+_TITLES = {
+    "iaf_hz": "the individual alpha frequency",
+    "alpha_peak_hz": "the alpha peak",
+    "aperiodic_exponent": "the 1/f exponent",
+    "aperiodic_offset": "the 1/f offset",
+    "accuracy": "the accuracy",
+}
+
+
+class Difference(NamedTuple):
+    """`value` has the other levels, and the number: `condition` less `baseline`."""
+
+    value: Value
+    condition: str
+    baseline: str
+
+
+def is_power(measure: str) -> bool:
+    return measure.startswith("log_")
+
+
+def title(measure: str) -> str:
+    if window := re.fullmatch(r"amplitude_uv_(-?[\d.]+)_(-?[\d.]+)ms", measure):
+        return f"the mean amplitude from {window[1]} to {window[2]} ms"
+    if band := band_of(measure):
+        return f"{band} power" if is_power(measure) else f"the change of {band} from before the marker"
+    return _TITLES.get(measure, measure_label(measure).replace(" (dB)", ""))
+
+
+def amount(measure: str, value: float, spec: str = ".3g") -> str:
+    if is_power(measure):
+        return f"{shown(10**value)} µV²"
+    if measure == "accuracy":
+        return f"{value:.1%}"
+    unit = " dB" if "_db" in measure else " µV" if "_uv" in measure else " Hz" if measure.endswith("_hz") else ""
+    return f"{value:{'.2f' if unit == ' Hz' and spec == '.3g' else spec}}{unit}"
+
+
+def levels_in_words(levels: Levels) -> str:
+    names = [level if factor in (CONDITION, "task") else f"{factor} {level}" for factor, level in levels]
+    return f" in {', '.join(names)}" if names else ""
+
+
+def subject(value: Value, sites: Sequence[str] = ()) -> str:
+    """For example "alpha power at O1 in rest". `sites` are named for a value that is of all of them."""
+    is_by_site = band_of(value.measure) or "_uv" in value.measure
+    place = value.channel or (listed(list(sites)) if is_by_site and 0 < len(sites) <= 8 else "")
+    return title(value.measure) + (f" at {place}" if place else "") + levels_in_words(value.levels)
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def value_sentence(value: Value, sites: Sequence[str]) -> str:
+    whose = f"for {value.person}, " if value.person else ""
+    return sentence(f"{whose}{subject(value, sites)} is {amount(value.measure, value.value)}")
+
+
+def change(measure: str, difference: float) -> str:
+    return (
+        f"{10**difference:.2f} times ({difference:+.3f} in log10)"
+        if is_power(measure)
+        else amount(measure, difference, "+.3g")
+    )
+
+
+def difference_sentence(difference: Difference, sites: Sequence[str]) -> str:
+    value, condition, baseline = difference
+    whose = f"for {value.person}, " if value.person else ""
+    verdict = "higher" if value.value > 0 else "lower" if value.value < 0 else "no other"
+    size = change(value.measure, value.value)
+    return sentence(f"{whose}{subject(value, sites)} is {verdict} in {condition} than in {baseline}: {size}")
+
+
+def contrast_sentence(contrast: Contrast) -> str:
+    """A contrast that the analysis itself made, with its interval."""
+    if isinstance(contrast, GroupContrast):
+        size = "" if contrast.effect_size is None else f" The effect size is {contrast.effect_size:.2f}."
+        return contrast_finding(contrast) + size
+    numbers = [contrast.difference, *(contrast.interval_95 or ())]
+    is_ratio = is_power(contrast.measure)
+    value, *ends = (f"{10**each:.2f}" if is_ratio else amount(contrast.measure, each, "+.3g") for each in numbers)
+    relation = f"is {value} times that" if is_ratio else f"differs by {value} from that"
+    what = subject(Value(contrast.measure, 0, getattr(contrast, "channel", "")))
+    text = f"{what} in {contrast.condition} {relation} in {contrast.baseline}"
+    if contrast.interval_95 is None:
+        return sentence(f"{text}, with too little data for an interval")
+    return sentence(f"{text} (95% interval {ends[0]} to {ends[1]}): it is {direction(contrast.interval_95)}")

@@ -1,0 +1,247 @@
+"""The conditions of a request: names for markers, flickers, tests on the events, the baseline, and a study's design."""
+
+import re
+from collections.abc import Sequence
+
+from inion.agent.requests.files import integers
+from inion.agent.requests.form import Form
+from inion.agent.words import AND, LEAVE_OUT, NUMBER, QUOTED, any_of, is_filler, name_among, unquoted
+
+_KIND = r"(?:(?:event |marker |trigger )?(?:codes?|markers?|triggers?|events?|labels?) )"
+_CODE = r"(?<![\w.-])(?:\d{1,5}(?:-\d{1,5})?|(?-i:[TS] ?\d{1,3}))(?!\w|\.\d)"
+_NAME = rf"(?:{QUOTED}|(?:eyes[ -])?[^\W\d][\w-]*(?: (?:hand|fist|foot)s?\b)?)"
+_VERSUS = r"vs\.?|versus|against|minus|than|relative to|compared (?:to|with|against)"
+# These say which of two is subtracted. A plain "versus" does not.
+_DIRECTED = r"against|minus|than|relative to|compared|from"
+_USUAL_BASELINES = ("pre", "rest", "control", "baseline", "standard", "nontarget", "eyes open", "open")
+_TESTS = {
+    "<": r"<|under|below|less than|faster than|shorter than",
+    ">": r">|over|above|more than|greater than|slower than|longer than",
+    "!=": r"!=|is not",
+    "=": r"==?|is|equals?|of",
+}
+_NO_NAMES = re.compile(r"(?i)baseline|reference|erp|the|averag\w+|treat\w*|merg\w+|combin\w+|name|label|call|not")
+
+
+def _is_a_name(typed: str) -> bool:
+    return typed.lower() in ("task", "go", "new", "same") or not (is_filler(typed) or _NO_NAMES.fullmatch(typed))
+
+
+def _word_markers(form: Form) -> list[str]:
+    return [text for text in form.contents.markers if not text.isdigit() and not is_filler(text)]
+
+
+def read_stimuli(form: Form) -> None:
+    """Which marker flickers at which frequency. One that is named like 13Hz needs no option."""
+    words = form.words
+    if form.workflow != "ssvep":
+        return
+    marker = rf"{_KIND}?(?P<name>{any_of(_word_markers(form))}|{_CODE}|{_NAME})"
+    hertz = r"(?<![\w.-])(?P<hz>\d{1,2}(?:\.\d+)?)(?![\d.]*(?:\d|-| to | ?m?s\b| sec))"
+    link = r"(?: ?(?:=|:|->|→) ?|(?: (?:¦+|is|was|at|means|flashes|flickers|flickered|flickering|the|a))+ )"
+    for pattern in (rf"{marker}{link}{hertz}(?: ?hz)?", rf"{hertz} ?hz (?:(?:for|on|is|as|the) )+{marker}"):
+        for match in words.find_all(pattern):
+            name = name_among(match["name"], form.contents.markers) or unquoted(match["name"])
+            is_marker = name in form.contents.markers or (not form.contents.markers and _is_a_name(name))
+            if is_marker and not re.fullmatch(r"(?i)mains|line|rate|sampled|\w*-?pass|.*hz", name):
+                words.use(*match.span())
+                form.choose("stimulus", (name, float(match["hz"])), match[0])
+    rates = {
+        float(found[1]): text for text in form.contents.markers if (found := re.fullmatch(r"(?i)([\d.]+) ?hz", text))
+    }
+    for match in words.find_all(rf"(?<![\w.-])(?:[\d.]+(?: ?hz)?(?:{AND}| vs\.? ))*[\d.]+ ?hz\b"):
+        named = {float(number) for number in re.findall(r"\d+(?:\.\d+)?", match[0])}
+        if named <= rates.keys():
+            words.use(*match.span())
+            is_left_out = words.take_in(words.clause_before(match.start()), rf"\b{LEAVE_OUT}(?: the)? $")
+            for rate in sorted(rates.keys() - named if is_left_out else named) if named < rates.keys() else ():
+                form.choose("condition", (rates[rate], [rates[rate]]), match[0])
+
+
+def read_event_tests(form: Form) -> None:
+    """Tests on the columns of the events, such as "response time under 0.4 s" or "only the correct trials"."""
+    words = form.words
+    for column, values in form.contents.event_columns.items():
+        is_a_time = "time" in column.lower()
+        name = any_of([column, *(["reaction time", "rt"] if column == "response_time" else [])])
+        for sign, spoken in _TESTS.items():
+            value = rf"({NUMBER})(?: ?(ms|s|sec\w*)\b)?|({any_of(values)})"
+            name_or_speed = rf"(?:{name}|(?:responses? )?(?=faster|slower))" if is_a_time else name
+            for match in words.take_all(rf"{name_or_speed} ?(?:(?:is|was|of) )?(?:{spoken}) ?(?:{value})"):
+                wanted = match[3] or f"{float(match[1]) / (1000 if match[2] == 'ms' else 1):g}"
+                is_left_out = words.take_in(words.clause_before(match.start()), rf"\b{LEAVE_OUT}\b")
+                opposite = {"<": ">=", ">": "<=", "=": "!=", "!=": "="}[sign]
+                form.choose("event_test", f"{column}{opposite if is_left_out else sign}{wanted}", match[0])
+        if values <= {"0", "1"}:
+            wrong = rf"(?:in|non-?|un){re.escape(column)}" + ("|errors?|wrong" if column == "correct" else "")
+            pattern = rf"\b({LEAVE_OUT} (?:the )?)?(?:({wrong})|(?<!by ){re.escape(column)}(?:ly)?)\b(?! for)"
+            if not words.find(rf"{name} (?:{_VERSUS}|and) (?:{wrong})") and (match := words.take(pattern)):
+                form.choose("event_test", f"{column}={int(bool(match[1]) == bool(match[2]))}", match[0])
+                words.take_all(r"\b(?:answer\w*|responses?)\b")
+
+
+def _read_names(form: Form) -> None:
+    """ "11 and 12 as face" or "face = 11, 12", whichever way round comes first."""
+    words, known = form.words, any_of(_word_markers(form))
+    code = rf"(?:{_CODE}|{QUOTED})"
+    marker = rf"(?:{known}|{code})"
+    gives = r"(?: ?(?:=|->|→) ?| (?:together )?(?:as|into|called|named) )"
+    says = r"(?: (?:is|are|was|were|means?|being|for|marks?) |: ?| \()"
+    article = r"(?:(?:the|a|an|one|single|condition|called|named) )*"
+    verb = r"(?:\b(?:merg\w+|combin\w+|treat\w*|group\w*|label\w*|pool\w*|lump\w*|count\w*|nam\w+) )?"
+    further = rf"(?:{AND}{_KIND}?{marker}(?!{gives}|{says}))*"
+    patterns = [
+        rf"{verb}(?P<markers>{_KIND}?{marker}(?:{AND}{_KIND}?{marker})*){gives}{article}(?P<name>{_NAME})",
+        rf"{verb}(?P<markers>{_KIND}?{code}(?:{AND}{_KIND}?{code})*){says}{article}(?P<name>{_NAME})\)?",
+        rf"\b(?:call|name|label) (?P<markers>{_KIND}?{marker}(?:{AND}{marker})*) (?P<name>{_NAME})",
+        rf"(?<![\w-])(?P<name>{_NAME}) ?= ?(?P<markers>{_KIND}?{marker}{further})",
+        rf"(?<![\w-])(?P<name>{_NAME})(?:{says}| as | coded (?:as )?"
+        rf"| (?={_KIND}))(?P<markers>{_KIND}?{code}{further})\)?",
+        rf"(?P<markers>{_KIND}{code}) (?P<name>{_NAME})",
+    ]
+    while True:
+        matches = [match for pattern in patterns for match in words.find_all(pattern) if _is_a_name(match["name"])]
+        matches = [match for match in matches if not re.fullmatch(_VERSUS, match["name"])]
+        if not matches:
+            return
+        match = min(matches, key=lambda each: each.start())
+        words.use(*match.span())
+        markers = []
+        for typed in re.findall(marker, match["markers"], re.IGNORECASE):
+            is_a_range = re.fullmatch(r"\d+-\d+", typed)
+            markers += integers(typed) if is_a_range else [name_among(typed, form.contents.markers) or unquoted(typed)]
+        form.choose("condition", (unquoted(match["name"]), markers), match[0])
+
+
+def _mentions(form: Form, names: Sequence[str], kind: str = "") -> list[tuple[str, re.Match[str]]]:
+    """Each of these names in the request, in order. "Closed" will do for "eyes closed", and a number needs its kind."""
+    last_words = [name.split()[-1] for name in names if " " in name.strip()]
+    spellings = {name.split()[-1]: name for name in names if last_words.count(name.split()[-1]) == 1}
+    spellings = {short: name for short, name in spellings.items() if not is_filler(short)} | {n: n for n in names}
+    numbers = any_of(name for name in names if name.isdigit())
+    in_words = any_of(name for name in spellings if not name.isdigit())
+    pattern = rf"({in_words})(?! (?:of the|out)\b)|{kind or _KIND}?({numbers})"
+    found = [(name_among(match[1] or match[2], spellings), match) for match in form.words.find_all(pattern)]
+    return [(spellings[name], match) for name, match in found if name]
+
+
+def _baseline_among(form: Form, mentions: Sequence[tuple[str, re.Match[str]]]) -> str | None:
+    """The one that is called the baseline, or else the one that the others are set against. All are used."""
+    words, stated, last = form.words, None, None
+    for name, match in mentions:
+        before, after = words.clause_before(match.start()), words.clause_after(match.end())
+        lead = r"\b(?:baseline|reference)(?: (?:condition|level|group|is|of|to|be|should|the|as))*[ =:]+$"
+        tail = r"^ (?:(?:as|is|for|being|the|a|my|condition|group) )*(?:baseline|reference)\b(?! (?:from|of|span|-?\d))"
+        if words.take_in(before, lead) or words.take_in(after, tail):
+            stated = name
+        if link := re.search(
+            rf"(?i)\b({_VERSUS}|from)(?: (?:in|at|the|during|for|with))* $", words.rest[slice(*before)]
+        ):
+            is_first = match is mentions[0][1]
+            if not (is_first and link[1].lower() == "from"):
+                words.take_in(before, rf"\b(?:{_VERSUS})\b")
+                last = (name, bool(re.match(_DIRECTED, link[1].lower())))
+        words.use(*match.span())
+    names = list(dict.fromkeys(name for name, _ in mentions))
+    usual = next(filter(None, (name_among(name, names) for name in _USUAL_BASELINES)), None)
+    if stated or (last and last[1]):
+        return stated or (last and last[0])
+    if len(names) == 2 and words.has(r"\b(?:compar\w+|contrast\w*|differ\w*)\b") and not last:
+        return usual or names[1]
+    return (usual or last[0]) if last else usual if len(names) > 1 else None
+
+
+def _read_factors(form: Form) -> None:
+    """The columns of the study's tables and of the events, and its sessions and tasks."""
+    words, holdings = form.words, form.holdings
+    for match in words.take_all(
+        r"\b(?:pool\w*|merg\w+|combin\w+|collaps\w+|averag\w+|lump\w*) (?:(?:the|both|all|across|over|2|their) )*"
+        r"(session|task)s?\b|\b(session|task)s (?:pooled|merged|combined|together)"
+    ):
+        form.choose("pool", (match[1] or match[2]).lower(), match[0])
+    lead = r"(?:\b(?:split\w*|separate\w*|broken down|cross\w*|correlat\w+|relat\w+|interact\w+|factor|score|column)\b)"
+    for column, levels in holdings.columns.items():
+        is_a_score = all(re.fullmatch(NUMBER, level) for level in levels)
+        mentions = [] if is_a_score else _mentions(form, levels)
+        mentions = mentions if len({name for name, _ in mentions}) > 1 or words.has("baseline") else []
+        named = words.take_all(rf"(?:number of )?{any_of([column, column.removesuffix('s')])}")
+        if len(mentions) > 1 or named:
+            form.choose("within" if holdings.varies_within_people(column) else "between", column, column)
+            words.take_all(rf"{lead}|\b(?:groups|between-subjects?)\b")
+            if baseline := _baseline_among(form, mentions):
+                form.choose("baseline", f"{column}={baseline}", baseline)
+    for column, values in form.contents.event_columns.items():
+        levels = _mentions(form, sorted(values - set(form.contents.markers))) if len(values) == 2 else []
+        levels = [(name, match) for name, match in levels if not name.isdigit()]
+        if len(levels) == 1:
+            words.use(*levels[0][1].span())
+            words.take_all(any_of([column]))
+            form.choose("event_test", f"{column}={levels[0][0]}", levels[0][0])
+        elif words.take_all(rf"{any_of([column])}(?: (?:{_VERSUS}|and) in{re.escape(column)})?") or levels:
+            form.choose("within", column, column)
+            words.take_all(lead)
+            _baseline_among(form, levels)
+    for part in ("session", "task"):
+        levels = holdings.levels(part)
+        is_a_factor = part == "session" or form.contents.has_events
+        mentions = _mentions(form, levels, rf"(?:{part}s? )") if len(levels) > 1 and is_a_factor else []
+        asked = words.take(rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|2) )*{part}s?\b")
+        baseline = _baseline_among(form, mentions)
+        is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")
+        if (asked or is_contrasted) and part not in form.values("pool"):
+            form.choose("within", part, asked[0] if asked else part)
+            words.take_all(rf"\b(?:within[ -](?:subjects?|person)|factor|interact\w+|{part}s?)\b")
+        if baseline and part in form.values("within"):
+            form.choose("baseline", f"{part}={baseline}", baseline)
+        elif len(mentions) > 1 and words.take_all(r"\b(?:pool\w*|merg\w+|combin\w+)\b"):
+            form.choose("pool", part, part)
+
+
+def _read_unchecked(form: Form) -> None:
+    """With no recording to look in, the words around a name are all that there is to go by."""
+    words = form.words
+    if match := words.take(
+        r"\b(?:between[ -](?:subjects? factor )?|correlat\w+ (?:\w+ )*with )(?:the )?(\w+)\b(?! and)"
+    ):
+        form.choose("between", match[1], match[0])
+    pair = words.find(rf"(?<![\w-])({_NAME}|\d+) (?:{_VERSUS}) (?:in |at |the )?({_NAME}|\d+)")
+    stated = words.find(rf"(?<![\w-])({_NAME}) (?:as|is) (?:the )?baseline|\bbaseline (?:is |of |= ?)?({_NAME})")
+    names = [unquoted(name) for match in (pair, stated) if match for name in match.groups() if name]
+    if baseline := _baseline_among(form, _mentions(form, list(filter(_is_a_name, names)))):
+        form.choose("baseline", baseline, baseline)
+
+
+def read_conditions(form: Form) -> None:
+    _read_names(form)
+    _read_factors(form)
+    words, contents = form.words, form.contents
+    named = dict(form.values("condition")) or dict(form.earlier.get("condition", ()))
+    by_marker = {marker: name for name, markers in named.items() for marker in markers}
+    own = contents.markers if contents.has_events else form.holdings.levels("task")
+    own = own or [each.path.stem for each in form.recordings if len(form.recordings) > 1]
+    mentions = _mentions(form, [*named, *by_marker, *(name for name in own if name == "task" or not is_filler(name))])
+    mentions = [(by_marker.get(name, name), match) for name, match in mentions]
+    unwanted = [
+        name for name, at in mentions if words.take_in(words.clause_before(at.start()), rf"\b{LEAVE_OUT}(?: the)? $")
+    ]
+    baseline = _baseline_among(form, mentions)
+    if baseline and baseline not in unwanted:
+        form.choose("baseline", baseline, baseline)
+    elif usual := next(
+        filter(None, (name_among(name, dict(form.values("condition"))) for name in _USUAL_BASELINES)), ""
+    ):
+        form.choose("baseline", usual, usual)
+    wanted = list(dict.fromkeys(name for name, _ in mentions if name not in unwanted))
+    if unwanted:
+        wanted = [name for name in named or own if name not in unwanted]
+    is_a_choice = len(wanted) > 1 or unwanted or (wanted and not baseline) or form.values("condition")
+    if is_a_choice and contents.has_events and (set(wanted) != set(named or own) or form.values("condition")):
+        for name in (name for name in wanted if name not in dict(form.values("condition"))):
+            form.choose("condition", (name, named.get(name, [name])), name)
+    if not contents.channels and not form.values("baseline"):
+        _read_unchecked(form)
+    if tests := form.values("event_test"):
+        conditions = dict(form.values("condition")) or named or {name: [name] for name in contents.markers}
+        form.choices = [choice for choice in form.choices if choice.name not in ("condition", "event_test")]
+        for name, markers in conditions.items():
+            form.choose("condition", (name, ["&".join([marker, *tests]) for marker in markers]), "&".join(tests))

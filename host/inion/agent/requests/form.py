@@ -1,0 +1,50 @@
+"""The form that a request fills in. Each reader of this folder takes some words, and enters what they mean."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from inion.agent.requests.holdings import Contents, Holdings
+from inion.agent.words import Words
+from inion.study.people import StudyRecording
+
+
+class Choice(NamedTuple):
+    """A keyword of `inion.analyze`, its value or one of several, and the words that asked for it."""
+
+    name: str
+    value: Any
+    words: str
+
+
+@dataclass
+class Form:
+    words: Words
+    holdings: Holdings
+    # The recordings that the request picked. None leaves them as they were.
+    picked: list[StudyRecording] | None = None
+    # Files that it named, where there is no folder to find them in.
+    typed_files: list[str] = field(default_factory=list)
+    # Whether it named recordings that are not there. No others are then taken in their place.
+    lacks_files: bool = False
+    names_files: bool = False
+    contents: Contents = field(default_factory=Contents)
+    # The keywords of the plan that this request changes, if it changes one.
+    earlier: Mapping[str, Any] = field(default_factory=dict)
+    workflow: str = ""
+    choices: list[Choice] = field(default_factory=list)
+    # Words that were understood and cannot be followed, each with the reason.
+    refused: dict[str, str] = field(default_factory=dict)
+
+    def choose(self, name: str, value: Any, words: str) -> None:
+        self.choices.append(Choice(name, value, words.strip()))
+
+    def refuse(self, words: str, why: str) -> None:
+        self.refused[words.strip()] = why
+
+    def values(self, name: str) -> list[Any]:
+        return [choice.value for choice in self.choices if choice.name == name]
+
+    @property
+    def recordings(self) -> list[StudyRecording]:
+        return self.holdings.recordings if self.picked is None else self.picked

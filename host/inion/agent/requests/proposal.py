@@ -1,0 +1,45 @@
+"""What a request comes to: a command, and the parts of the request that are not in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inion.agent.summary import SITE
+from inion.agent.words import LEAVE_OUT
+
+if TYPE_CHECKING:
+    from inion.analysis.plan import Plan
+
+# An unused part with one of these was probably meant to change a number.
+_WEIGHTY = re.compile(rf"(?i)\d|\b(?:{SITE}|{LEAVE_OUT}|no|never|first|last|half|baseline|reference|filter\w*)\b")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An analysis has a `plan`. A recording or an export has the `arguments` of `inion` instead."""
+
+    command: str
+    unused: Sequence[str] = ()
+    # Why a part was not used, and what was chosen that the request did not say.
+    notes: Sequence[str] = ()
+    # Why it cannot be run as it stands.
+    obstacle: str = ""
+    # How many things the request stated, a named workflow being one, and whether it left a word in capitals to fill.
+    stated_count: int = 0
+    has_placeholder: bool = False
+    plan: Plan | None = None
+    out: Path | None = None
+    overwrite: bool = False
+    jobs: int | None = None
+    arguments: Sequence[str] = ()
+    # Whether a part was understood and had to be refused.
+    has_refusal: bool = False
+
+    @property
+    def may_mislead(self) -> bool:
+        """Whether to run it unasked could give a result that the user takes for another."""
+        return self.has_refusal or any(_WEIGHTY.search(part) for part in self.unused)

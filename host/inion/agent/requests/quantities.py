@@ -1,0 +1,286 @@
+"""The numbers of a request. A number's unit, and the words of its clause, say which option it is for."""
+
+import re
+from dataclasses import dataclass
+
+from inion.agent.requests.files import integers
+from inion.agent.requests.form import Form
+from inion.agent.summary import SITE
+from inion.agent.words import AND, LEAVE_OUT, NUMBER, USED, is_filler
+from inion.analysis.options import TOP_HZ
+
+_UNITS = {
+    r"ms|msecs?|millisec\w*": ("s", 0.001),
+    r"s|secs?|seconds?": ("s", 1),
+    r"mins?|minutes?": ("s", 60),
+    r"h|hours?": ("s", 3600),
+    r"hz|hertz": ("hz", 1),
+    r"[uµ]v|microvolts?": ("uv", 1),
+}
+_UNIT = rf"(?:{'|'.join(_UNITS)})\b"
+QUANTITY = (
+    rf"(?<![\w.])({NUMBER})(?:[ -]?({_UNIT}))?"
+    rf"(?:\s*(?:-|to|until|through|\.\.)\s*\+?({NUMBER})(?:[ -]?({_UNIT}))?)?(?!\w|\.\d)"
+)
+_EVENT = r"(?:markers?|stimul\w+|onsets?|cues?|events?|triggers?|trials?|blocks?|epochs?|flash(?:es)?|codes?|one)"
+_OF_EVENT = rf"(?: (?:each|every|the|a))?(?:[ -]{_EVENT})*"
+_AFTER = rf"(?:after|post|following|from(?= (?:each|every|the) {_EVENT})){_OF_EVENT}"
+_AROUND = (
+    rf"^ ?(?:{_AFTER}|(?:around|of|in|into|per|for|relative to)(?: (?:each|every|the))? {_EVENT}|{_EVENT}\b|spans?)"
+)
+_BANDS = r"delta|theta|alpha|beta|gamma|mu|sigma|smr"
+_EPOCHED = ("erp", "tfr")
+# Where an epoch starts, and where the pass band ends, if the request gives only the other end.
+_DEFAULT_START_S, _DEFAULT_TOP_HZ = {"erp": -0.1, "tfr": -2.0}, {"erp": 20.0}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One number, or a range if it has an `end`. `unit` is "s", "hz", "uv" or empty."""
+
+    start: float
+    end: float | None
+    unit: str
+
+    @classmethod
+    def of(cls, match: re.Match[str]) -> "Quantity":
+        first, first_unit, last, last_unit = match.groups()[-4:]
+        unit, start = _scaled(first, first_unit or last_unit)
+        return cls(start, _scaled(last, last_unit or first_unit)[1] if last else None, unit)
+
+
+def _scaled(number: str, typed_unit: str | None) -> tuple[str, float]:
+    for pattern, (unit, scale) in _UNITS.items():
+        if typed_unit and re.fullmatch(pattern, typed_unit, re.IGNORECASE):
+            return unit, round(float(number) * scale, 9)
+    return "", float(number)
+
+
+# An option, the units that it takes, and its cues before the number and after it. The first that fits is taken.
+_Role = tuple[str, tuple[str, ...], str, str]
+_NEVER = "(?!)"
+_RANGE_ROLES: tuple[_Role, ...] = (
+    ("filter", ("hz", ""), r"\b(?:band[ -]?pass\w*|filter\w*|pass ?band)", r"^(?: (?:band[ -]?pass\w*|filter\w*))+"),
+    (
+        "baseline_span",
+        ("s", ""),
+        r"\b(?:pre-?stimulus )?baseline(?:[ -](?:span|window|period|correct\w+))?",
+        r"^ (?:as )?(?:the )?baseline",
+    ),
+    ("span", ("s", ""), r"\b(?:epoch(?:s|ed|ing)?|span|segments?)\b(?: windows?)?", r"^ epochs?\b"),
+    (
+        "amplitude_window",
+        ("s", ""),
+        r"\b(?:mean|amplitudes?|windows?|measur\w+|[pn]\d{1,3}|quantify)\b",
+        r"^ (?:as )?(?:the )?(?:(?:mean|amplitudes?|windows?) ?)+",
+    ),
+    ("span", ("s", ""), rf"\b(?:each|every) {_EVENT}|\btrials?\b", _AROUND),
+    (
+        "reject",
+        ("s", ""),
+        rf"\b(?:{LEAVE_OUT}|cut|bad|noisy?|art[ie]facts?|mark)\b",
+        r"^ (?:is |was |are |were |as )?(?:bad|noisy|junk|out\b|rejected|excluded)",
+    ),
+    ("crop", ("s", ""), r"\b(?:crop\w*|trim\w*|only|just|restrict\w*|limit\w*)\b", r"^ only\b"),
+    ("keep", ("s", ""), r"\b(?:keep\w*|forc\w+|retain\w*)\b", r"^ anyway"),
+)
+_SINGLE_ROLES: tuple[_Role, ...] = (
+    ("peak_to_peak_uv", ("uv",), "", ""),
+    ("peak_to_peak_uv", ("",), r"\b(?:peak.to.peak|threshold|p2p)\b", _NEVER),
+    ("high_pass", ("hz", ""), r"\bhigh[ -]?pass\w*(?: filter\w*)?", r"^ high[ -]?pass\w*(?: filter)?"),
+    ("low_pass", ("hz", ""), r"\blow[ -]?pass\w*(?: filter\w*)?", r"^ low[ -]?pass\w*(?: filter)?"),
+    (
+        "mains_hz",
+        ("hz", ""),
+        r"\b(?:mains|(?:power ?)?line)\b(?: (?:frequency|noise|hum))?",
+        r"^ (?:mains|(?:power ?)?line|hum)(?: (?:frequency|noise|hum))?",
+    ),
+    ("rate_hz", ("hz", ""), r"\b(?:sampl\w+(?: (?:rate|frequency))?|rate|recorded(?= at))\b", r"^ sampl\w+(?: rate)?"),
+    (
+        "marker_delay_ms",
+        ("s",),
+        r"\b(?:(?:screen|monitor|display|projector) )?(?:delay\w*|lags?|latency|offset|shift\w*|appears?)\b",
+        r"^ (?:of )?(?:(?:screen|monitor|display|marker|trigger|stimulus) )?(?:delay|lag|late|latency|offset)\b",
+    ),
+    ("step_s", ("s", ""), r"\b(?:step\w*|hop|stride|every $)(?: size)?", r"^ (?:steps?|apart|hop|stride)\b"),
+    ("window_s", ("s", ""), r"\bwindows?\b(?: (?:length|size))?", r"^[ -](?:long )?(?:sliding )?windows?\b"),
+    (
+        "train_trials",
+        ("",),
+        r"\b(?:train\w*|calibrat\w+)\b",
+        r"^ (?:training|calibration|(?:trials )?(?:for|to) train\w*)",
+    ),
+    ("jobs", ("",), r"\bjobs\b", r"^ (?:parallel )?(?:jobs?|cores?|process(?:es)?|workers?|cpus?|threads?)\b"),
+    (
+        "span_end",
+        ("s",),
+        r"\b(?:epochs?|span|trials?)\b(?: (?:length|last\w*|ends?|are))?|\btmax\b",
+        rf"^ ?(?:long )?(?:{_AFTER}|epochs?\b|trials?\b|(?:per|of each|of every) {_EVENT})",
+    ),
+)
+# Words that go with an option's value and add nothing to it.
+_COMPANIONS = {
+    "peak_to_peak_uv": (
+        rf"\b(?:{LEAVE_OUT}|rejection|peak.to.peak|p2p|threshold|limit|above|beyond|exceed\w*|more|swing\w*"
+        r"|anything|art[ie]facts?|amplitude|larger|bigger|cut-?off|raise|lower|loosen|tighten)\b"
+    ),
+    "keep": r"\b(?:whatever|even|though|checks?|say|find|rejected|flagged|regardless)\b",
+    "amplitude_window": rf"\b(?:{_AFTER}|average)\b",
+    "baseline_span": rf"\b(?:before{_OF_EVENT}|relative)\b",
+    "span": rf"\b(?:{_AFTER}|around|window|longer|shorter|extend|average)\b",
+    "span_end": r"\b(?:longer|shorter|extend|long)\b",
+    "marker_delay_ms": rf"\b(?:correct\w*|account\w*|compensat\w+|screen|monitor|display|{_AFTER}|stimul\w+)\b",
+    "train_trials": r"\b(?:first|decoder)\b",
+    "reject": r"\b(?:span|stretch|part|segment|section|period|seconds)\b",
+    "crop": r"\b(?:span|stretch|part|segment|section|period|seconds)\b",
+}
+
+
+def _clauses(form: Form, match: re.Match[str]) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The words on either side of a number. Those before a site belong to the site."""
+    words = form.words
+    start, end = words.clause_before(match.start())
+    sites = list(re.finditer(rf"(?i)\b(?![pn]\d){SITE}\b", words.rest[start:end]))
+    return (start + sites[-1].end() if sites else start, end), words.clause_after(match.end())
+
+
+def _role(form: Form, match: re.Match[str], roles: tuple[_Role, ...], unit: str) -> str:
+    before, after = _clauses(form, match)
+    for name, units, cue_before, cue_after in roles:
+        is_apt = name not in ("amplitude_window", "baseline_span") or form.workflow in (*_EPOCHED, "")
+        if unit not in units or not is_apt:
+            continue
+        if not cue_before or form.words.take_in(before, cue_before) or form.words.take_in(after, cue_after):
+            for clause in (before, after):
+                form.words.take_in(clause, _COMPANIONS.get(name, _NEVER))
+            return name
+    return ""
+
+
+def _band_name(form: Form, match: re.Match[str]) -> str:
+    before, after = _clauses(form, match)
+    kind = r"(?:(low|lower|high|upper|slow|fast)[ _-])?"
+    link = r"(?: (?:band|range|power|to|be|as|of|from|at|is|defined|set|edges|moved|being))*[ =:(]*$"
+    leading = (
+        rf"(?:(?:add\w*|defin\w+|redefin\w+|mov\w+|widen\w*|narrow\w*|shift\w*|extra|custom) (?:(?:an?|the) )?)*{kind}"
+    )
+    for span, pattern in (
+        (before, rf"{leading}\b({_BANDS}\d?){link}"),
+        (after, rf"^\)? (?:band )?(?:(?:as|for|called|named) )?{kind}({_BANDS})\b"),
+        (before, rf"(?:add\w* (?:an? )?)?band (?:called|named) ()(\w+){link}"),
+        (after, r"^ (?:band )?(?:called|named) ()(\w+)"),
+        (before, rf"{leading}(\w+) band{link}"),
+    ):
+        found = re.search(pattern, form.words.rest[slice(*span)], re.IGNORECASE)
+        if found and not is_filler(found[2]) and not re.search(r"(?i)pass|filter", found[2]):
+            form.words.take_in(span, pattern)
+            form.words.take_in(before, r"\b(?:add\w*|defin\w+|extra|custom)\b")
+            return "_".join(filter(None, found.groups())).lower()
+    return ""
+
+
+def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
+    """What a range is for when no word says."""
+    if quantity.unit == "hz":
+        return "filter" if form.workflow in ("erp", "") else ""
+    if quantity.start < 0:
+        return "span"
+    if quantity.unit != "s":
+        return ""
+    if form.workflow in _EPOCHED and end <= 10:
+        return "amplitude_window" if quantity.start > 0 else "span"
+    return "span" if form.workflow in ("ssvep", "cvep") and end <= 10 else "crop"
+
+
+def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float, previous: str) -> str:
+    lead = form.words.rest[: match.start()]
+    if re.search(r"(?i)\b(?:codes?|markers?|triggers?) $", lead) and not quantity.unit:
+        return ""
+    if quantity.unit in ("hz", "") and (band := _band_name(form, match)):
+        form.choose("band", (band, (quantity.start, end)), match[0])
+        return "band"
+    continues = previous in ("reject", "keep", "amplitude_window") and re.search(rf"{USED}{AND}(?:from )?$", lead)
+    name = _role(form, match, _RANGE_ROLES, quantity.unit)
+    name = name or (previous if continues and quantity.start >= 0 else _range_by_default(form, quantity, end))
+    if name == "amplitude_window" and quantity.start < 0:
+        name = "span"
+    value = (quantity.start, end)
+    if not quantity.unit and name in ("span", "amplitude_window", "baseline_span") and max(map(abs, value)) >= 50:
+        value = (quantity.start / 1000, end / 1000)
+    if name == "baseline_span" and form.workflow == "erp" and end == 0:
+        form.choose("span_start", value[0], match[0])
+    elif name:
+        form.choose(name, value, match[0])
+    return name
+
+
+def _read_ends_of_the_file(form: Form) -> None:
+    for match in form.words.find_all(rf"\b(first|last|final|initial|opening) {QUANTITY}"):
+        quantity, (before, after) = Quantity.of(match), _clauses(form, match)
+        if quantity.unit != "s" or quantity.end is not None:
+            continue
+        form.words.use(*match.span())
+        said = form.words.text[before[0] : after[1]]
+        is_left_out = form.words.take_in(before, rf"\b(?:{LEAVE_OUT}|cut|trim\w*|chop\w*|after)\b")
+        is_left_out = form.words.take_in(after, r"^ (?:is|are|was|were) (?:bad|noisy|junk)|^ out\b") or is_left_out
+        form.words.take_in(before, r"\b(?:crop\w*|restrict\w*|limit\w*)\b")
+        is_first, length_s = match[1].lower() not in ("last", "final"), form.contents.duration_s
+        if form.words.take_in(after, rf"^ (?:of|after|in) (?:each|every|the) {_EVENT}"):
+            if is_first and not is_left_out:
+                form.choose("span", (0.0, quantity.start), said)
+            else:
+                form.refuse(said, "A span needs both its ends, in seconds after the marker, as in 1 to 5 s.")
+        elif is_first:
+            form.choose("reject" if is_left_out else "crop", (0.0, quantity.start), said)
+        elif length_s:
+            form.choose("reject" if is_left_out else "crop", (length_s - quantity.start, length_s), said)
+        else:
+            form.refuse(said, "Seconds count from the start of a file, and these files' length is not known to be one.")
+
+
+def _join_ends(form: Form, first: str, last: str, name: str, defaults: tuple[float, float | None]) -> None:
+    """Two options that each give one end of a range become that range."""
+    ends = [choice for choice in form.choices if choice.name in (first, last)]
+    if not ends:
+        return
+    whole = [choice for choice in form.choices if choice.name == name][:1]
+    start, end = whole[0].value if whole else form.earlier.get(name, defaults)
+    start, end = [*form.values(first), start][0], [*form.values(last), end][0]
+    form.choices = [choice for choice in form.choices if choice not in (*ends, *whole)]
+    said = " ".join(choice.words for choice in (*whole, *ends))
+    if end is None:
+        form.refuse(said, "A span needs its end too.")
+    else:
+        form.choose(name, (start, end), said)
+
+
+def finish_ranges(form: Form) -> None:
+    """Once the workflow is known, it gives the end of a range that the request left open."""
+    default_end_s = {"erp": 0.8, "tfr": 4.0}.get(form.workflow)
+    _join_ends(form, "span_start", "span_end", "span", (_DEFAULT_START_S.get(form.workflow, 0.0), default_end_s))
+    _join_ends(form, "high_pass", "low_pass", "filter", (1.0, _DEFAULT_TOP_HZ.get(form.workflow, TOP_HZ)))
+
+
+def read_quantities(form: Form) -> None:
+    words = form.words
+    if match := words.take(rf"\b{LEAVE_OUT} trials? (\d+(?:(?:{AND}|-| to )\d+)*)\b"):
+        form.choose("exclude_trials", ",".join(integers(match[1])), match[0])
+    _read_ends_of_the_file(form)
+    if match := words.take(
+        rf"(?<![\w.-])({NUMBER}) ?({_UNIT}) (?:before|pre)\b{_OF_EVENT}(?: baseline)?(?: (?:to|until))?"
+    ):
+        form.choose("span_start", -abs(_scaled(match[1], match[2])[1]), match[0])
+        words.take_in(words.clause_before(match.start()), r"\b(?:start\w*|begin\w*|span)\b")
+    previous = ""
+    for match in words.find_all(QUANTITY):
+        quantity = Quantity.of(match)
+        if quantity.end is not None:
+            previous = _read_range(form, match, quantity, quantity.end, previous)
+        elif previous := _role(form, match, _SINGLE_ROLES, quantity.unit):
+            value = round(quantity.start * 1000, 6) if previous == "marker_delay_ms" else quantity.start
+            form.choose(previous, int(value) if value.is_integer() and previous != "rate_hz" else value, match[0])
+        if previous:
+            words.use(*match.span())
+    if match := words.take(r"\b(\d\d?) ?(?:%|percent) overlap\w*|\b(?:no|without) overlap\w*|\bnon-?overlapping"):
+        window_s = [*form.values("window_s"), form.earlier.get("window_s", 4)][0]
+        form.choose("step_s", window_s * (1 - int(match[1] or 0) / 100), match[0])

@@ -1,0 +1,99 @@
+"""The channels of a request, and what is to be done with each."""
+
+import re
+
+from inion.agent.requests.form import Form
+from inion.agent.summary import SITE
+from inion.agent.words import AND, LEAVE_OUT, USED, any_of, is_filler, name_among
+from inion.plural import listed
+
+_NOUN = r"(?:the |channels? |electrodes? |sites? )*"
+_FAULTY = r"bad|broken|dead|noisy|flat|loose|faulty|junk|railed|unplugged|disconnected"
+# An option, and its cues before the channels and after them. The first that fits is taken.
+_ROLES = (
+    (
+        "reference",
+        r"\b(?:re-?)?referenc\w+(?: (?:it|them|to|is|against|of|the|mean|average|linked|data|everything))* $",
+        r"^ (?:as )?(?:the |a )?(?:linked )?reference",
+    ),
+    ("sites", rf"\b(?:only|just) {_NOUN}$", r"^ (?:only|alone)\b"),
+    (
+        "bad",
+        rf"\b(?:{LEAVE_OUT}|{_FAULTY}|no|minus)[ :]+{_NOUN}(?:is |are )?$",
+        rf"^ (?:(?:is|are|was|were|as|went|looks?|marked|being|very|too) )*(?:{_FAULTY}|out|excluded|dropped"
+        r"|removed|left out|fell off|came (?:off|loose))\b",
+    ),
+    ("keep", rf"\b(?:keep\w*|forc\w+|retain\w*) {_NOUN}$", r"^ (?:anyway|regardless|no matter what)"),
+)
+_COMPANIONS = {
+    "bad": rf"\b(?:mark\w*|treat\w*|flag\w*|leave|take|because|since|{_FAULTY})\b",
+    "keep": rf"\b(?:even|though|whatever|however|regardless|no matter|checks?|says?|finds?|fails?|flagged|{_FAULTY})\b",
+    "sites": r"\b(?:add\w*|estimat\w+|restrict\w*|limit\w*|averag\w+|focus\w*)\b",
+    "reference": r"\blinked\b",
+}
+_REGIONS = {
+    "occipital": r"O[\dz]",
+    "parietal": r"P[\dz]",
+    "central": r"C[\dz]",
+    "frontal": r"(?:F|Fp|AF)[\dz]",
+    "temporal": r"TP?\d+",
+    "mastoid": r"TP9|TP10|[MA][12]",
+}
+_AVERAGE = (
+    r"\b(?:(?:common[ -])?average[ -](?:re-?)?ref\w*|(?:re-?)?referenc\w+ (?:\w+ )?(?:to|against) (?:the )?"
+    r"(?:common )?(?:average|mean)|common average|avg ref\w*|reference average|(?-i:CAR))\b"
+)
+
+
+def spelt_site(typed: str) -> str:
+    return typed.upper().replace("Z", "z").replace("FP", "Fp").replace("H", "h")
+
+
+def _channels(form: Form, text: str, one: str) -> list[str]:
+    """Those that the recordings have. Each other one is refused."""
+    known, found = form.contents.channels, []
+    for typed in re.findall(one, text, re.IGNORECASE):
+        region = _REGIONS.get(typed.lower().removesuffix("s"))
+        names = [name for name in known if re.fullmatch(region, name)] if region else [name_among(typed, known)]
+        if any(names):
+            found += filter(None, names)
+        elif known:
+            form.refuse(typed, f"There is no {typed} here. The channels are {listed(list(known)[:32])}.")
+        elif region:
+            form.refuse(typed, "Name its channels, or give the folder with --in.")
+        else:
+            found.append(spelt_site(typed))
+    return found
+
+
+def read_sites(form: Form) -> None:
+    words, known = form.words, form.contents.channels
+    if match := words.take(_AVERAGE):
+        form.choose("reference", "average", match[0])
+    own = any_of(name for name in known if not name.isdigit() and not is_filler(name))
+    # In an evoked response, P3 and N1 are more often peaks than sites.
+    no_peak = r"(?![pn][123]\b)" if form.workflow == "erp" else r"(?!n[123]\b)"
+    one = rf"{own}|\b{no_peak}{SITE}\b|{any_of(_REGIONS)}"
+    site = rf"(?:{own}|\b{SITE}\b)"
+    for pattern, order in (
+        (rf"(?:site[ -]contrast )?({site})(?: ?- ?| (?:minus|less|vs\.?|versus|against) )({site})", (1, 2)),
+        (rf"(?:difference between|contrast\w*|laterali[sz]\w+(?: \w+)?) ({site}) (?:and|with) ({site})", (1, 2)),
+        (rf"subtract\w* ({site}) from ({site})", (2, 1)),
+    ):
+        if (match := words.take(pattern)) and len(pair := _channels(form, match[0], site)) == 2:
+            form.choose("site_contrast", [pair[at - 1] for at in order], match[0])
+            words.take_all(r"\blaterali[sz]\w+")
+    for match in words.find_all(rf"(?:{one})(?:(?:{AND}| )(?:{one})(?! (?:is|was|as) ))*"):
+        before, after = words.clause_before(match.start()), words.clause_after(match.end())
+        roles = (name for name, lead, tail in _ROLES if words.take_in(before, lead) or words.take_in(after, tail))
+        name = next(roles, "sites")
+        if re.search(r"(?i)\b(?:all|every\w*)(?: \w+)? but $", words.text[: match.start()]):
+            name = "bad"
+        for clause in (before, after):
+            words.take_in(clause, _COMPANIONS[name])
+        words.use(*match.span())
+        if name == "bad":
+            words.take(rf"(?<={USED}),? (?:so |and )?(?:{LEAVE_OUT} (?:it|them)|(?:leave|take) (?:it|them) out)")
+            words.take(rf"(?<={USED}),? (?:it|they|which)(?:'s| is| was| are| were) (?:{_FAULTY})")
+        for channel in _channels(form, match[0], one):
+            form.choose(name, channel, channel)
