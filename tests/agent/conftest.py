@@ -1,5 +1,6 @@
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -67,3 +68,22 @@ def chat(monkeypatch):
     server.done.set()
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Synthetic: in sums, person N's alpha has 1 / (N + 1) of its amplitude at rest, and only sub-02's beta falls."""
+    folder = tmp_path_factory.mktemp("roe-lab") / "study"
+    folder.mkdir()
+    time_s, rng = np.arange(20 * 250) / 250, np.random.default_rng(2)
+    markers = tuple(Marker(1 + at, code) for at, code in enumerate(["11", "12", "21"] * 5))
+    for person in (1, 2, 3):
+        for task, alpha_uv in (("rest", 24), ("sums", 24 / (person + 1))):
+            beta_uv = 2 if (person, task) == (2, "sums") else 4
+            waves_uv = alpha_uv * np.sin(2 * np.pi * 10 * time_s) + beta_uv * np.sin(2 * np.pi * 16 * time_s)
+            recording = Recording(waves_uv + rng.normal(0, 1, (7, time_s.size)), HEADSET_CHANNELS, 250.0)
+            write(recording, folder / f"sub-0{person}_task-{task}.npz")
+    (folder / "participants.tsv").write_text("participant_id\thand\nsub-01\tdexter\nsub-02\tsinister\nsub-03\tdexter\n")
+    (folder.parent / "marked").mkdir()
+    write(replace(recording, markers=markers), folder.parent / "marked" / "faces.npz")
+    return folder

@@ -53,7 +53,7 @@ def test_a_refusal_quotes_no_numbers(load_result):
 def test_a_feasible_request_runs_its_workflow(question, workflow, faulty_recording):
     answer = inion.ask(question, recording=[faulty_recording] * len(find_workflow(workflow).roles))
     assert answer.sources[-1] == f"result:{workflow}" and "90.0% of the samples were kept" in answer.answer
-    assert workflow not in ("psd", "alpha") or "10" in answer.answer.partition("\n")[0]
+    assert workflow not in ("psd", "alpha") or "µV²" in answer.answer.partition("\n")[0]
 
 
 def test_an_answer_from_a_result_opens_with_what_was_asked_and_leaves_out_other_figures(load_result):
@@ -78,7 +78,7 @@ def test_trials_are_never_excluded_on_a_guess(faulty_recording):
 def test_bad_input_is_named(tmp_path, recording_file):
     missing = run("why is it blank", "--result", tmp_path)
     assert missing.exit_code == 1 and "results.json" in missing.stderr
-    assert "takes two recordings" in run("compare rest and task", "--recording", recording_file).stderr
+    assert "takes two recordings" in run("the compare workflow", "--recording", recording_file).stdout
     assert run("psd", "--result", tmp_path, "--recording", recording_file).exit_code == 2
 
 

@@ -51,8 +51,9 @@ def test_markers_typed_paths_and_pasted_samples_are_not_sent(chat, recording_fil
     inion.ask(
         rf'Plot the Welch power spectrum of "{recording_file}" or C:\Users\smith\eeg or smith.edf '
         rf"(D:\smith, in=/smith)? It starts {pasted}",
-        recording=recording_file,
+        result=analyze(recording_file, "psd"),
     )
+    inion.ask("band power please", recording=recording_file)
     sent = b"".join(body for _, _, body in chat.requests).decode()
     assert "band_power_uv2" in sent and [text for text in ("Jane", "smith", "12.317") if text in sent] == []
 

@@ -93,8 +93,8 @@ def test_a_study_is_answered_from_its_group_result(tmp_path):
         write(blocks(person), tmp_path / "study" / f"sub-{person}.npz")
     inion.analyze(tmp_path / "study", "conditions", out=tmp_path / "out", figures=False)
     said = inion.ask("What is the effect across the group?", result=tmp_path / "out").answer
-    assert said.startswith("Across 3 people, alpha power in Zebra is") and "group result in out" in said
-    assert first_number(said.partition("Zebra")[2]) == pytest.approx(4, rel=0.02)
+    assert said.startswith("Over 3 people") and "higher in Zebra" in said and "group's result in out" in said
+    assert first_number(said.partition("which is")[2]) == pytest.approx(4, rel=0.02)
 
 
 def test_conditions_are_named_to_the_user_and_never_to_a_model_or_an_mcp_client(chat, tmp_path):
@@ -102,7 +102,7 @@ def test_conditions_are_named_to_the_user_and_never_to_a_model_or_an_mcp_client(
     said = inion.ask(
         "Which condition has more alpha, Zebra or Quokka?", result=inion.analyze(path, "conditions")
     ).answer
-    assert said.startswith("Alpha power in Zebra is") and path.name in said and "checked against" in said
+    assert "highest: Zebra, 200 µV²; Quokka, 50 µV²" in said and path.name in said and "checked against" in said
 
     async def replies():
         async with Client(build_server(tmp_path)) as client:

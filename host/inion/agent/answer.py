@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inion.agent.conversation import Conversation, run_and_write, run_in_memory, stored_plan
+from inion.agent.conversation import Conversation
 from inion.agent.decide import Interpretation
 from inion.agent.draft import Draft
 from inion.agent.llm.consult import plan, word
@@ -17,6 +17,7 @@ from inion.agent.llm.model import LanguageModel, ModelError, Request, configured
 from inion.agent.llm.planning import grounded_choices, planning_request
 from inion.agent.llm.prompts import wording_request
 from inion.agent.pack import Boundary, Decision, load_pack
+from inion.agent.running import run_and_write, run_in_memory, stored_plan
 from inion.agent.summary import Masks
 from inion.errors import InionError
 

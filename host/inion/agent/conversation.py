@@ -11,20 +11,17 @@ question can then be about nothing else.
 from __future__ import annotations
 
 import re
-import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inion.agent import encoder
 from inion.agent.decide import Interpretation, interpret
 from inion.agent.draft import Draft, from_the_pack, overview
+from inion.agent.manual import WELL_COVERED, load_manual
 from inion.agent.pack import FEASIBLE, PackEntry, load_pack
 from inion.agent.reading import Reading, read_result
 from inion.agent.summary import SITE
-from inion.errors import InionError
 from inion.plural import listed
 
 if TYPE_CHECKING:
@@ -54,12 +51,15 @@ _CONCRETE = re.compile(
 _ONLY_OF_THE_HEADSET = 0.02
 # From this chance on, the unused words of a request are refused by themselves.
 _CLEAR_REFUSAL = 0.7
+# For a question in the manual's own words, the entries that the manual answers are so much likelier.
+_COVERED_ODDS = 4.0
 
 
 class Conversation:
     """It remembers its last plan, result and query. `run` does a plan, and gives its readout; None forbids running.
 
-    `runs_at_once` runs a plan without waiting for a yes.
+    `runs_at_once` runs a plan without waiting for a yes. Without `opens_files`, a request may name no table of codes,
+    events or edits.
     """
 
     def __init__(
@@ -69,9 +69,10 @@ class Conversation:
         plan: Plan | None = None,
         run: Callable[[Proposal], Readout | str] | None = None,
         runs_at_once: bool = False,
+        opens_files: bool = True,
     ) -> None:
         self.holdings, self.readout, self.plan = holdings, readout, plan
-        self._run, self._runs_at_once = run, runs_at_once
+        self._run, self._runs_at_once, self._opens_files = run, runs_at_once, opens_files
         # The plan that gave `readout`, which `plan` may have moved on from.
         self._plan_of_result = plan
         self._query: Query | None = None
@@ -82,6 +83,10 @@ class Conversation:
         weights: dict[PackEntry, float] = self.readout.weights() if self.readout else {}
         if self.readout or self.holdings:
             weights |= {entry: _ONLY_OF_THE_HEADSET for entry in load_pack().entries.values() if entry.lacks_site}
+        if load_manual().coverage(question) >= WELL_COVERED:
+            weights |= {
+                entry: weights.get(entry, 1) * _COVERED_ODDS for entry in load_pack().entries.values() if entry.topic
+            }
         return interpret(question, encoder.fetched(), weights)
 
     def reply_to_offer(self, question: str) -> Draft | None:
@@ -107,7 +112,7 @@ class Conversation:
             return transfer.propose_recording(question, holdings)
         workflows = (entry.workflow or load_pack().nearest_working(entry).workflow for entry in own.entries)
         fallback = next(filter(None, workflows), "") if own.decision in FEASIBLE and not own.entries[0].topic else ""
-        analysis = propose_analysis(question, holdings, self.plan, fallback, further)
+        analysis = propose_analysis(question, holdings, self.plan, fallback, further, self._opens_files)
         if re.search(transfer.EXPORTING, question, re.IGNORECASE):
             export = transfer.propose_export(question, holdings)
             return export if len(export.unused) <= len(analysis.unused) else analysis
@@ -264,8 +269,8 @@ class Conversation:
         found = reading.draft if reading and is_asked else overview(outcome)
         self._query = query if is_asked else None
         lines[0] = f"I ran: `{proposal.command}`"
-        # What was left out comes before any figure. The command alone can follow them.
-        said = {"opening" if len(lines) > 1 else "offer": "\n".join(lines)}
+        # A part that could have changed the result is named before any figure.
+        said = {"opening" if proposal.may_mislead else "offer": "\n".join(lines)}
         return replace(draft, body=[*found.body, *limits], required=found.required, readout=outcome, **said)
 
 
@@ -274,44 +279,3 @@ _HOW_TO_RUN = "\nSay yes in a conversation, or add --run, to run it."
 
 def _not_used(parts: Sequence[str]) -> str:
     return f"Not used: {listed([f'“{part}”' for part in parts])}."
-
-
-def run_in_memory(proposal: Proposal) -> Readout | str:
-    """Analyse, and write nothing. A workflow of one recording is run on each."""
-    from inion.agent.queries.study import readout_of
-    from inion.run import run
-
-    plan = proposal.plan
-    if plan is None:
-        return "Run that yourself: no file is written here."
-    plans = [plan]
-    if plan.is_study and len({each.identity.participant for each in plan.inputs}) == 1 < len(plan.inputs):
-        plans = [replace(plan, inputs=(each,)) for each in plan.inputs]
-    first, *others = (readout_of(run(each, jobs=1 if each.is_study else None)) for each in plans)
-    return first.beside(others) if others else first
-
-
-def run_and_write(proposal: Proposal, jobs: int | None = 1) -> Readout | str:
-    """Do just what the command does. `jobs` is for a study whose request names no number."""
-    from inion.agent.queries.study import readout_of
-    from inion.run import run
-
-    if plan := proposal.plan:
-        jobs = (proposal.jobs or jobs) if plan.is_study else None
-        return readout_of(run(plan, proposal.out, overwrite=proposal.overwrite, jobs=jobs), proposal.out)
-    command = [sys.executable, "-P", "-m", "inion", *proposal.arguments]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise InionError(f"`{proposal.command}` failed. {done.stderr.strip().rpartition('Error: ')[2]}")
-    return f"{done.stderr}{done.stdout}".strip()
-
-
-def stored_plan(result: Path) -> Plan | None:
-    """The plan that gave a stored result, if its file and its recordings are still there."""
-    from inion.analysis.plan_file import PLAN_FILE, read_plan
-
-    try:
-        plan = read_plan((result if result.is_dir() else result.parent) / PLAN_FILE)
-    except (InionError, OSError):
-        return None
-    return plan if all(path.exists() for path in plan.paths) else None

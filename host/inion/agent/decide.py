@@ -55,6 +55,11 @@ class Interpretation:
         return replace(self, entries=tuple(entries[:_MOST_ENTRIES]), is_unsure=False)
 
 
+def has_dangerous_word(question: str) -> bool:
+    starts = "|".join(load_pack().about["words"]["dangerous"].split())
+    return bool(re.search(rf"(?i)\b(?:{starts})", question))
+
+
 def _strictness(entry: PackEntry) -> int:
     return DECISIONS.index(entry.decision)
 
@@ -98,9 +103,7 @@ def interpret(
     if len(question) > MAX_QUESTION_CHARS:
         raise InionError(f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION_CHARS:,}.")
     classifier = load_classifier(load_pack())
-    dangerous = "|".join(load_pack().about["words"]["dangerous"].split())
-    is_wary = bool(re.search(rf"(?i)\b(?:{dangerous})", question))
-    whole = interpret_chances(classifier.chances(question, encoder), weights, is_wary)
+    whole = interpret_chances(classifier.chances(question, encoder), weights, has_dangerous_word(question))
     parts = [part for part in _PART_END.split(question) if len(part.split()) > 1]
     if whole.is_unsure or len(parts) < 2:
         return whole

@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inion.agent.decide import Interpretation
-from inion.agent.manual import Passage, load_manual, quotation
+from inion.agent.decide import Interpretation, has_dangerous_word
+from inion.agent.manual import WELL_COVERED, Passage, load_manual, quotation
 from inion.agent.pack import FEASIBLE, Boundary, Decision, PackEntry, load_pack
 
 if TYPE_CHECKING:
     from inion.agent.queries.readout import Readout
 
-# An entry's topic counts in the search of the manual as this much of a word of the question, times its chance.
-_HINT_WEIGHT = 0.6
 # With this chance that a refused question is about something that works, the manual is quoted too.
 _SECOND_READING = 0.15
 
@@ -73,23 +71,29 @@ def _offer(entry: PackEntry) -> str:
 
 
 def _passages(question: str, interpretation: Interpretation, most: int) -> list[Passage]:
-    likely = [entry for entry in list(interpretation.chances)[:3] if entry.decision in FEASIBLE]
-    hints = {entry.topic or entry.workflow or "": _HINT_WEIGHT * interpretation.chances[entry] for entry in likely}
-    return load_manual().search(question, hints, most)
+    likely = {entry: chance for entry, chance in list(interpretation.chances.items())[:5] if entry.decision in FEASIBLE}
+    return load_manual().search(question, likely, most)
 
 
 def _unsure(question: str, interpretation: Interpretation) -> Draft:
     entries, decision = interpretation.entries, interpretation.decision
     opening = "I am not sure what you are asking."
     if interpretation.may_be_dangerous:
-        # Neither a command nor the manual's steps, since either could be taken for a yes.
+        # No command is offered, since it could be taken for a yes. The manual speaks only if it has the very words.
         floor = max(load_pack().floor, key=interpretation.chances.__getitem__)
+        is_in_the_manual = not has_dangerous_word(question) and load_manual().coverage(question) >= WELL_COVERED
+        found = _passages(question, interpretation, 3) if is_in_the_manual else []
         limits = f"Inion is for research alone, and never for medical, safety-critical or covert use. {floor.say}"
-        return Draft("unsupported", [floor], [f"{opening} {limits} If you meant something else, ask in other words."])
+        opening += f" {limits} If you meant something else, {'this may help' if found else 'ask in other words'}."
+        return Draft(
+            "unsupported", [floor], [], opening=opening, passages=[each for each in found if "inion " not in each.text]
+        )
     readings = [f"- {entry.say}" for entry in entries if entry.decision not in FEASIBLE]
-    body = "\n".join([f"{opening} One of these may be the answer; if not, ask in other words.", *readings])
-    passages = _passages(question, interpretation, 3) if any(each.decision in FEASIBLE for each in entries) else []
-    return Draft(decision, entries, [body], load_pack().nearest_working(entries[0]).command, passages=passages)
+    opening = "\n".join([f"{opening} One of these may be the answer; if not, ask in other words.", *readings])
+    passages = _passages(question, interpretation, 4) if any(each.decision in FEASIBLE for each in entries) else []
+    return Draft(
+        decision, entries, [], load_pack().nearest_working(entries[0]).command, opening=opening, passages=passages
+    )
 
 
 def _paragraphs(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -113,7 +117,7 @@ def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
     facts = [pack.facts[name] for entry in entries for name in entry.facts]
     body = _paragraphs([[entry.say, *(pack.facts[name] for name in entry.facts)] for entry in entries])
     if decision in FEASIBLE:
-        passages = _passages(question, interpretation, 2 if entries[0].say else 4)
+        passages = _passages(question, interpretation, 3 if entries[0].say else 5)
         # The manual has its own examples, and a command on a neighbouring subject would mislead.
         offers = [_offer(entries[0])] if entries[0].say else []
     else:

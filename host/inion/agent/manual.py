@@ -6,18 +6,25 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
-from inion.agent.pack import load_pack
+from inion.agent.pack import PackEntry, load_pack
 
 # BM25's usual constants (Robertson and Zaragoza, 2009).
 _K1, _B = 1.2, 0.75
 # What a passage's section adds to its own score.
-_SECTION_SHARE = 0.5
+_SECTION_SHARE = 0.3
+# Beside a word of the question: a pair of its words, a synonym, and a word of a certain entry's topic.
+_PAIR_WEIGHT, _SYNONYM_WEIGHT, _TOPIC_WEIGHT = 0.4, 0.35, 0.35
+# What a section gains when a certain entry points to it.
+_POINTER_WEIGHT = 0.7
 # Pages that are not about using Inion count for less.
 _PAGE_WEIGHTS = {"evidence/": 0.55, "architecture": 0.55, "protocol.md": 0.75, "CHANGELOG": 0.8, "reference": 0.8}
 # A further passage is quoted if it has this share of the best score, and the quotation stays this short.
-_RUNNER_UP, _MOST_WORDS = 0.6, 300
+_RUNNER_UP, _MOST_WORDS = 0.55, 320
+# From this `coverage` on, a question is taken to be in the manual's own words.
+WELL_COVERED = 0.55
 _BLOCK = re.compile(r"^```(?s:.*?)^```$|(?:^(?!```).+\n?)+", re.MULTILINE)
 _ITEM = re.compile(r"^(?:- (?:\[ \] )?|\d+\. )", re.MULTILINE)
 _ENDING = re.compile(r"(?<=\w{3})(?:ation|ing|ed|(?<!s)s|ly)$")
@@ -45,6 +52,10 @@ class Passage:
     def link(self) -> str:
         anchor = re.sub(r"[^\w -]", "", self.section.lower()).replace(" ", "-")
         return f"{self.page}#{anchor}"
+
+    def is_among(self, pointers: Sequence[str]) -> bool:
+        """A pointer is a page's name, perhaps with the start of a section's anchor."""
+        return "evidence/" not in self.page and self.link.rpartition("/")[2].startswith(tuple(pointers))
 
 
 @cache
@@ -95,11 +106,15 @@ class _Bm25:
         mean_length = sum(map(len, documents)) / len(documents)
         self._damping = [_K1 * (1 - _B + _B * len(document) / mean_length) for document in documents]
 
+    def rarity(self, term: str) -> float:
+        having = sum(term in counts for counts in self._counts)
+        return math.log(1 + (len(self._counts) - having + 0.5) / (having + 0.5))
+
     def scores(self, weights: Mapping[str, float]) -> list[float]:
         scores = [0.0] * len(self._counts)
         for term, weight in weights.items():
             having = [(at, counts[term]) for at, counts in enumerate(self._counts) if term in counts]
-            rarity = math.log(1 + (len(scores) - len(having) + 0.5) / (len(having) + 0.5))
+            rarity = self.rarity(term)
             for at, count in having:
                 scores[at] += weight * rarity * count * (_K1 + 1) / (count + self._damping[at])
         return scores
@@ -107,28 +122,43 @@ class _Bm25:
 
 class Manual:
     def __init__(self, pages: Mapping[str, str]) -> None:
-        self.passages = [passage for page, text in pages.items() for passage in passages_of(page, text)]
+        passages = (passage for page, text in pages.items() for passage in passages_of(page, text))
+        self.passages = [each for each in passages if each.link not in ("README.md#manual", "README.md#credit")]
         # The manual's examples of questions would otherwise be the best match for those questions.
         documents = [terms(re.sub(r'inion ask ".*', "", f"{each.section} {each.text}")) for each in self.passages]
         sections: dict[str, list[str]] = {}
         for passage, document in zip(self.passages, documents, strict=True):
             sections.setdefault(passage.place, []).extend(document)
         self._places = list(sections)
-        self._of_passages, self._of_sections = _Bm25(documents), _Bm25(list(sections.values()))
+        self._terms = list(map(set, documents))
+        self._of_passages = _Bm25([[*document, *_pairs(document)] for document in documents])
+        self._of_sections = _Bm25(list(sections.values()))
 
-    def search(self, question: str, hints: Mapping[str, float], most: int) -> list[Passage]:
-        """The best passages first. `hints` are texts in the manual's own words, each with its weight."""
+    def coverage(self, question: str) -> float:
+        """The largest share of a question's terms, by their rarity, that one passage has. A short question has none."""
+        rarities = {term: self._of_passages.rarity(term) for term in terms(question)}
+        if len(rarities) < 3:
+            return 0.0
+        return max(sum(rarities[term] for term in rarities.keys() & own) for own in self._terms) / sum(
+            rarities.values()
+        )
+
+    def search(self, question: str, likely: Mapping[PackEntry, float], most: int) -> list[Passage]:
+        """The best passages first. `likely` has the entries that the question may be about, with their chances."""
         own = terms(question)
+        synonyms = [others for others in load_pack().about["words"]["synonyms"] if set(terms(others)) & set(own)]
+        hints = [(entry.topic, _TOPIC_WEIGHT * chance) for entry, chance in likely.items()]
         weights: dict[str, float] = {}
-        synonyms = {others: 0.5 for others in load_pack().about["words"]["synonyms"] if set(terms(others)) & set(own)}
-        for text, weight in [*hints.items(), *synonyms.items(), (question, 1.0)]:
+        for text, weight in [*hints, *((others, _SYNONYM_WEIGHT) for others in synonyms), (question, 1.0)]:
             weights |= {term: max(weight, weights.get(term, 0)) for term in terms(text)}
+        weights |= dict.fromkeys(_pairs(own), _PAIR_WEIGHT)
         of_section = dict(zip(self._places, self._of_sections.scores(weights), strict=True))
-        scores = {
-            passage: (score + _SECTION_SHARE * of_section[passage.place]) * _page_weight(passage.page)
-            for passage, score in zip(self.passages, self._of_passages.scores(weights), strict=True)
-            if score
-        }
+        scores = {}
+        for passage, score in zip(self.passages, self._of_passages.scores(weights), strict=True):
+            if score:
+                pointing = sum(chance for entry, chance in likely.items() if passage.is_among(entry.manual))
+                weight = _page_weight(passage.page) * (1 + _POINTER_WEIGHT * pointing)
+                scores[passage] = weight * (score + _SECTION_SHARE * of_section[passage.place])
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:most]
         best = ranked[:1]
         for passage in ranked[1:]:
@@ -136,6 +166,10 @@ class Manual:
             if scores[passage] >= _RUNNER_UP * scores[best[0]] and word_count <= _MOST_WORDS:
                 best.append(passage)
         return best
+
+
+def _pairs(stems: Sequence[str]) -> list[str]:
+    return [" ".join(pair) for pair in pairwise(stems)]
 
 
 def _page_weight(page: str) -> float:

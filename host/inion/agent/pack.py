@@ -28,6 +28,7 @@ class PackEntry:
     # Its own answer or, where the manual has the answer, what to look for there.
     say: str = ""
     topic: str = ""
+    manual: Sequence[str] = ()
     examples: Sequence[str] = ()
     boundary: Boundary | None = None
     facts: Sequence[str] = ()

@@ -87,7 +87,7 @@ def read_reply(reply: str, own: Interpretation) -> ModelsPlan | None:
 
 
 def grounded_choices(planned: ModelsPlan, unused: Sequence[str], masks: Masks) -> list[Choice]:
-    """The model's options for words that are still unused, where each number and name of the value is in those words."""
+    """The model's options for words that are still unused, if each number and name of the value is in them."""
     from inion.agent.requests.form import Choice
     from inion.agent.requests.switches import all_specs
 

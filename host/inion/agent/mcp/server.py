@@ -17,12 +17,13 @@ from pydantic import Field
 
 from inion import __version__
 from inion.agent.answer import as_answer, plain_draft
-from inion.agent.conversation import Conversation, run_in_memory
+from inion.agent.conversation import Conversation
 from inion.agent.mcp.folder import ServedFolder
 from inion.agent.mcp.replies import group_reply, result_reply, without_readers_words
 from inion.agent.pack import load_pack
 from inion.agent.queries.study import readout_of
 from inion.agent.requests.holdings import Holdings
+from inion.agent.running import run_in_memory
 from inion.agent.summary import MAX_LIST_ITEMS
 from inion.analysis.options import Design
 from inion.analysis.plan import Plan
@@ -95,7 +96,7 @@ class _Tools:
             result = run(plan, out, jobs=1 if plan.is_study else None)
             result = without_readers_words(result) if isinstance(result, GroupResult) else result
             self._results = dict(list(self._results.items())[-_MOST_RESULTS_KEPT:])
-            self._results[result_id] = Conversation(folder.holdings, readout_of(result), plan)
+            self._results[result_id] = Conversation(folder.holdings, readout_of(result), plan, opens_files=False)
             reply = (
                 group_reply(result, folder.masks)
                 if isinstance(result, GroupResult)
@@ -141,18 +142,14 @@ class _Tools:
         """
         with self._serving() as folder:
             if not recordings:
-                return _masked_answer(Conversation(), question, folder)
+                return _masked_answer(Conversation(opens_files=False), question, folder)
             if len(recordings) > MAX_LIST_ITEMS:
                 raise InionError(f"Give at most {MAX_LIST_ITEMS} recordings.")
 
-            def run_inside(proposal: Any) -> Any:
-                keywords = proposal.plan.keywords() if proposal.plan else {}
-                if keywords.keys() & {"events", "edits", "channels", "marker_column", "xdf_stream", *_FILE_OPTIONS}:
-                    return "That names a file or reads one in another way, so it was not run. Use the workflow's tool."
-                return run_in_memory(proposal)
-
             holdings = Holdings.of_sources(folder.sources(recordings))
-            return _masked_answer(Conversation(holdings, run=run_inside, runs_at_once=True), question, folder)
+            return _masked_answer(
+                Conversation(holdings, opens_files=False, run=run_in_memory, runs_at_once=True), question, folder
+            )
 
 
 def _masked_answer(conversation: Conversation, question: str, folder: ServedFolder) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def _missing(query: Query, figures: Figures) -> Finding | None:
             return Finding(
                 [f"This recording has no channel {listed(absent)}. It has {listed(recorded[:_MOST_LISTED])}."]
             )
-        said = f"This result has no figure for {listed(absent)}. It was measured at {listed(figures.channels) or 'no site'}."
+        said = f"This result has no figure for {listed(absent)}. Its sites are {listed(figures.channels) or 'pooled'}."
         return Finding([said], figures.workflow, {"sites": list(query.channels)})
     return None
 

@@ -55,7 +55,8 @@ _OVER = {
     "channel": r"\b(?:which|what|each|per|by|every|all)(?: the)? (?:channel|electrode|site|sensor)s?\b|\bwhere\b",
     "measure": r"\b(?:which|what|each|per|every|all|other|any)(?: the| other)? (?:frequency )?bands?\b",
     "condition": r"\b(?:which|what) (?:condition|stimulus|flicker|frequency)\b",
-    "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body))\b|\b(?:which|what|each|per|every|many|any|all|\d)(?: of the)?"
+    "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body))\b"
+    r"|\b(?:which|what|each|per|every|many|any|all|\d)(?: of the)?"
     r" (?:person|people|participant|subject)s?\b|\bhow many (?:of them|showed|show|had|went)\b",
 }
 _GOES_ON = (

@@ -82,7 +82,8 @@ def group_readout(group: GroupResult, folder: Path | None = None) -> Readout:
         return [Readout(group.workflow, "", Masks(), {"grade": _some(list(map(_graded, recordings)))}, ["grade"], {})]
 
     figures = group_figures(group, _table(folder, group, MEASURES))
-    doubted = [each for each in group.recordings if each.doubts]
+    doubted = [each.file for each in group.recordings if each.doubts]
+    doubted = doubted if len(doubted) < 3 else [counted(len(doubted), "recording")]
     left_out = f"The group lacks {counted(len(group.left_out), 'recording or person', 'recordings or people')}."
     files = [name for each in group.recordings for name in (each.file, Path(each.file).name)]
     return Readout(
@@ -97,18 +98,7 @@ def group_readout(group: GroupResult, folder: Path | None = None) -> Readout:
         main_topics=["findings" if group.means else "grade"],
         cautions={
             "left_out": left_out if group.left_out else "",
-            "notices": " ".join(
-                [
-                    *group.notes,
-                    *(
-                        [
-                            f"In doubt: {listed([each.file for each in doubted[:3]])}{', and more' if doubted[3:] else ''}."
-                        ]
-                        if doubted
-                        else []
-                    ),
-                ]
-            ),
+            "notices": " ".join([*group.notes, *([f"In doubt: {listed(doubted)}."] if doubted else [])]),
             "synthetic": "This signal is synthetic." if group.synthetic else "",
         },
         tables=[figures],

@@ -36,6 +36,7 @@ _EVERYONE = (
 )
 # A further request adds to these lists. Any other it replaces, unless it says "also".
 _ADDED_TO = ("bad", "reject", "keep", "exclude_people", "band", "within", "between", "pool")
+_FILE_KEYWORDS = ("codes", "events", "edits")
 _UNDONE = {
     "filter": "filter(?:ing)?",
     "reference": r"(?:average )?(?:re-?)?referenc\w+",
@@ -211,6 +212,15 @@ def _obstacle(form: Form, plan: Plan) -> str:
     return ""
 
 
+def _plan(sources: Sequence[Any], form: Form, keywords: Mapping[str, Any]) -> Plan:
+    """Several recordings in memory are no study, so a workflow of one recording is planned for each in turn."""
+    workflow = find_workflow(form.workflow)
+    if not form.holdings.in_memory or workflow.pools or len(workflow.roles) > 1:
+        return Plan.of(sources, form.workflow, keywords)
+    plans = [Plan.of(source, form.workflow, keywords) for source in sources]
+    return replace(plans[0], inputs=tuple(each.inputs[0] for each in plans))
+
+
 def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
     keywords, notes = _keywords(form), []
     out, overwrite, jobs = (keywords.pop(name, None) for name in RUN_KEYWORDS)
@@ -225,14 +235,14 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
     try:
         if form.lacks_files:
             raise InionError("Name the recordings as the folder has them.")
-        plan = Plan.of(sources, form.workflow, keywords)
+        plan = _plan(sources, form, keywords)
         if plan.unused and not has_placeholder and all(path.exists() for path in plan.paths):
             useless = {name for each in plan.unused for name in each.names}
             for choice in form.choices:
                 if flag_of(choice.name) in useless:
                     form.refuse(choice.words, f"{flag_of(choice.name)} is for a study of several people.")
             kept = {name: value for name, value in keywords.items() if flag_of(name) not in useless}
-            plan = Plan.of(sources, form.workflow, kept)
+            plan = _plan(sources, form, kept)
     except InionError as error:
         unused = [*form.refused, *form.words.unused(), *(choice.words for choice in form.choices)]
         return Proposal("", unused, list(form.refused.values()), str(error), stated_count, has_refusal=True)
@@ -262,9 +272,12 @@ def propose_analysis(
     last: Plan | None = None,
     fallback: str = "",
     further: Sequence[Choice] = (),
+    opens_files: bool = True,
 ) -> Proposal:
     """`fallback` is the workflow for a request that implies none. `further` are choices made for its unused words."""
     form, last, is_named = _fill(question, holdings, last, fallback)
+    if not opens_files and any(each.name in _FILE_KEYWORDS for each in form.choices):
+        raise InionError("The question names a file, which is not opened here. Give it to the workflow's tool.")
     for choice in further:
         form.words.take(re.escape(choice.words))
         if choice.name == "workflow":

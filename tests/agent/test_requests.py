@@ -1,0 +1,108 @@
+"""A request becomes one plan, and every part of it is in that plan or is listed."""
+
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+import inion
+from inion.agent.answer import answer_in, open_conversation
+from inion.analysis.plan import Plan
+from inion.cli import main
+
+
+def flags(answer):
+    return answer.command.partition("--workflow ")[2].rpartition(" --out")[0]
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        (
+            "erp with codes 11 and 12 as face, 21 as house, half a second after each",
+            "erp --condition face=11,12 --condition house=21 --span -0.1,0.5",
+        ),
+        (
+            "erp from -200 to 600 ms, reject over 80 µV, mean amplitude 130-200 ms",
+            "erp --span -0.2,0.6 --amplitude-window 0.13-0.2 --peak-to-peak-uv 80",
+        ),
+        ("psd without cp5, skip the first two seconds", "psd --bad CP5 --reject 0-2"),
+        ("spectrum at O1 and O2 with theta as 4–7 Hz", "psd --sites O1,O2 --band theta=4-7"),
+        ("tfr of O1 minus O2, baseline -1 to 0 s", "tfr --site-contrast O1-O2 --baseline-span -1,0"),
+        ("ssvep, 11 at 12 Hz and 21 at 15 Hz", "ssvep --stimulus 11=12 --stimulus 21=15"),
+    ],
+)
+def test_a_request_gives_its_options(request_, expected, study):
+    answer = inion.ask(request_, folder=study.parent / "marked")
+    assert (flags(answer), answer.unused) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("request_", "part"),
+    [("psd at Fz", "Fz"), ("psd, low-pass at 5000 Hz", "5000 Hz"), ("psd with 2 s windows", "2 s"),
+     ("psd at O1, in purple", "purple"), ("psd of the 17 odd ones", "17 odd")],
+)  # fmt: skip
+def test_a_part_that_is_not_in_the_command_is_listed(request_, part, study):
+    answer = inion.ask(request_, folder=study)
+    assert part in answer.unused and f"“{part}”" in answer.answer
+
+
+def test_an_unused_number_stops_a_run_and_a_missing_person_gives_no_command(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "It was not run" in inion.ask("psd at Fz", folder=study, run=True).answer
+    assert inion.ask("psd for sub-09", folder=study, run=True).command == ""
+    assert not list(tmp_path.glob("*results*"))
+
+
+def test_a_conversation_changes_its_plan_runs_it_at_a_yes_and_is_then_queried(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    turns = ["sums against rest at O1, no figures", "same but without subject 3", "yes", "who had the biggest drop?"]
+    outcome = CliRunner().invoke(main, ["ask", "--in", str(study), "--json"], input="\n".join(turns))
+    _, changed, ran, asked = map(json.loads, outcome.stdout.splitlines())
+    assert "--sites O1 --baseline rest --exclude-people sub-03 --no-figures" in changed["command"]
+    assert ran["answer"].startswith("Over 2 people") and "fall: sub-02, 0.11 times" in asked["answer"]
+    typed = shlex.split(changed["command"].replace("\\", "/").replace("conditions-results", "typed"))[1:]
+    assert CliRunner().invoke(main, [*typed, "--jobs", "1"]).exit_code == 0
+    own, by_hand = (
+        json.loads((tmp_path / name / "group.json").read_bytes()) for name in ("conditions-results", "typed")
+    )
+    assert own["contrasts"] == by_hand["contrasts"]
+
+
+def test_compare_follows_the_names_whatever_the_order(study):
+    pair = [study / "sub-01_task-sums.npz", study / "sub-01_task-rest.npz"]
+    assert "0.25" in inion.ask("compare these", recording=pair).answer
+    command = inion.ask("compare sub-01_task-*.npz", folder=study).command
+    assert command.index("task-rest") < command.index("task-sums") and "--workflow compare" in command
+
+
+def test_recording_and_export_are_commands_too(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recording = inion.ask("record two minutes from the Ganglion on /dev/ttyACM0 into a.inion; rm -rf")
+    assert recording.command == "inion record a.inion --brainflow ganglion:/dev/ttyACM0 --duration 120"
+    assert recording.unused == ["rm -rf"]
+    inion.ask("export sub-02's rest file as csv", folder=study, run=True)
+    assert inion.read(tmp_path / "sub-02_task-rest.csv").duration_s == 20
+
+
+def test_a_plans_command_names_the_file_of_codes(tmp_path):
+    (codes := tmp_path / "codes.toml").write_text('frames_per_s = 60\n[codes]\na = "100110"\nb = "011010"\n')
+    assert "codes.toml" in Plan.of("x.edf", "cvep", {"codes": codes}).command()
+
+
+def test_a_dangerous_request_gets_no_command(study):
+    conversation = open_conversation(study)
+    answer = answer_in(conversation, "erp on sub-01 to see whether this unresponsive patient is conscious")
+    assert (answer.decision, answer.command) == ("unsupported", "") and "inion " not in answer.answer
+    assert "Nothing is waiting" in answer_in(conversation, "yes").answer
+
+
+@pytest.mark.parametrize(("value", "is_taken"), [("3-7", True), ("3-9", False)])
+def test_a_model_fills_in_only_what_the_unused_words_hold(value, is_taken, chat, study):
+    option = {"name": "reject", "value": value, "words": "sneezing 3 till 7"}
+    chat.script = lambda handler, content: json.dumps({"entries": ["psd"], "workflow": "psd", "options": [option]})
+    answer = inion.ask("psd for sub-01 at O1, sneezing 3 till 7", folder=study)
+    assert ("--reject" in answer.command, not answer.unused) == (is_taken, is_taken)
+    sent = json.loads(chat.requests[0][2])
+    assert sum(len(message["content"]) for message in sent["messages"]) < 5000 and "sub-01" not in str(sent)
