@@ -50,7 +50,7 @@ def test_a_part_that_is_not_in_the_command_is_listed(request_, part, study):
 
 def test_an_unused_number_stops_a_run_and_a_missing_person_gives_no_command(study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "It was not run" in inion.ask("psd at Fz", folder=study, run=True).answer
+    assert "It was not run" in inion.ask("psd of the 17 odd ones", folder=study, run=True).answer
     assert inion.ask("psd for sub-09", folder=study, run=True).command == ""
     assert not list(tmp_path.glob("*results*"))
 

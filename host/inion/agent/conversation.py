@@ -137,11 +137,12 @@ class Conversation:
         is_refused = own.decision not in FEASIBLE and not own.is_unsure
         if (is_dangerous and not (is_whole and reading and not proposal)) or (is_refused and not is_whole):
             refusal = from_the_pack(question, own)
-            if proposal and proposal.stated_count > 1 and own.decision == "not_implemented" and not is_dangerous:
+            is_technical = own.decision == "not_implemented" or own.entries[0].boundary == "physical"
+            if proposal and proposal.stated_count > (0 if self.holdings else 1) and is_technical and not is_dangerous:
                 rest = self._offer(proposal, question, may_run=False)
                 offer = f"The rest of it: {rest.opening}"
                 return replace(refusal, offer=offer, command=rest.command, unused=rest.unused, alternative=rest.command)
-            return refusal
+            return replace(refusal, unused=proposal.unused if proposal else ())
         if proposal and (is_how_to or _TROUBLE.search(question)):
             offered = self._offer(proposal, question, may_run=False)
             manual = from_the_pack(question, own) if own.decision in FEASIBLE else offered
