@@ -266,3 +266,10 @@ def test_clipping_is_found_under_steady_mains():
     data_uv[2, 2500:2750] = np.minimum(data_uv[2, 2500:2750], 45)
     quality = inion.analyze(Recording(data_uv, HEADSET_CHANNELS, 250.0)).quality
     assert (quality.rejected_segment_indices, quality.rejections[0].reasons["PO3"][0]) == ([10], "clipped")
+
+
+def test_a_withheld_value_names_only_the_channels_that_have_its_fault():
+    recording = headset(steady_uv(6) / 100)
+    flags = recording.flags.copy()
+    flags[recording.channels.index("PO3")] = recording.flag_bits["lead_off"]
+    assert stream(replace(recording, flags=flags))[3].withheld == "lead-off on PO3 in the last 4 s"

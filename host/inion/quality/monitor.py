@@ -136,12 +136,13 @@ class Monitor:
             return replace(second, withheld="every posterior channel is bad")
         # Only the channels that enter an estimate can spoil it.
         voters = np.isin(self.channels, sites) if sites else ~bad
-        bits = np.bitwise_or.reduce(failed[:, -WINDOW_S:], axis=1) * voters
-        if bits.any():
-            where = ", ".join(self.channels[at] for at in np.flatnonzero(bits))
-            where = "all channels" if failed[:, -WINDOW_S:].any(axis=1).all() else where
-            title = failed_checks(int(np.bitwise_or.reduce(bits)))[0].title
-            return replace(second, withheld=f"{title} on {where} in the last {WINDOW_S} s")
+        bits = np.bitwise_or.reduce(failed[:, -WINDOW_S:], axis=1)
+        if bits[voters].any():
+            check = failed_checks(int(np.bitwise_or.reduce(bits[voters])))[0]
+            has_fault = np.array([check in failed_checks(each) for each in bits.tolist()])
+            where = ", ".join(self.channels[at] for at in np.flatnonzero(has_fault & voters))
+            where = "all channels" if has_fault.all() else where
+            return replace(second, withheld=f"{check.title} on {where} in the last {WINDOW_S} s")
         if len(rejected) < WINDOW_S:
             return replace(second, withheld=f"the first {WINDOW_S} s are not in yet")
         second = second if rejected.any() else replace(second, window_uv=self._data_uv)
