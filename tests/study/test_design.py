@@ -18,6 +18,7 @@ from inion.formats.registry import write
 from inion.measures.statistics import holm
 from inion.recording.model import Marker
 from inion.study.group import GroupResult
+from inion.workflows.erp.wording import describe_group
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 8)]
 # In log10 power, how b differs from a after the treatment. Before it, the difference is the opposite.
@@ -224,6 +225,7 @@ def test_runs_are_pooled_before_they_are_graded_and_a_lost_run_costs_only_itself
     group = inion.analyze(tmp_path, "erp")
     assert group.people == ["sub-0", "sub-1"] and group.erp.conditions["odd"].trial_count == 18
     assert [each.file for each in group.left_out] == ["sub-1_run-3.npz"]
+    assert not describe_group(group.erp).tests, "Methods must not claim a test that two people are too few for"
 
 
 def test_a_synthetic_recording_stays_out_of_a_real_group(tmp_path):
@@ -235,6 +237,7 @@ def test_a_synthetic_recording_stays_out_of_a_real_group(tmp_path):
 def test_a_groups_evoked_response_is_found_where_it_was_put_and_read_back(oddball, tmp_path):
     group = inion.analyze(oddball, "erp", between="arm", out=tmp_path, figures=False)
     within, *between = group.erp.differences
+    assert "seeded flips" in describe_group(group.erp).tests[0]
     assert (within.condition, within.people, within.significant) == ("odd", 7, True)
     assert {span.channel for span in within.significant_spans if span.start_s < 0.4 < span.end_s} == {"O1", "Oz", "O2"}
     assert not any(each.significant for each in between) and len(between) == 2

@@ -51,6 +51,11 @@ def describe(result: ErpResult) -> Description:
 
 
 def describe_group(erp: Evoked) -> Description:
+    test = (
+        f"Each difference wave was tested by its largest t over all sites and times after the marker, against "
+        f"{PERMUTATIONS} seeded flips of the people's signs (between groups, about the groups' common mean)."
+    )
+    was_tested = any((difference.people or 0) >= LEAST_PEOPLE for difference in erp.differences)
     return Description(
         findings=[_group_finding(difference) for difference in erp.differences] or _largest_peak(erp),
         measurements=[_spans_table(erp), _peaks_table(erp)],
@@ -58,10 +63,7 @@ def describe_group(erp: Evoked) -> Description:
             erp.marker_timing.in_words(),
             "The test of a difference wave allows for every site and time, but not for several differences.",
         ],
-        tests=[
-            f"Each difference wave was tested by its largest t over all sites and times after the marker, against "
-            f"{PERMUTATIONS} seeded flips of the people's signs (between groups, about the groups' common mean)."
-        ],
+        tests=[test] if was_tested else [],
     )
 
 
