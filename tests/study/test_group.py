@@ -183,3 +183,10 @@ def test_mental_arithmetic_lowers_alpha_as_the_reference_found(recordings, tmp_p
     group, contrast = alpha(tmp_path)
     assert contrast["difference"] == pytest.approx(-0.299, abs=0.05) and contrast["interval_95"][1] < 0
     assert contrast["people"] + len({each["person"] for each in group["left_out"]}) == 27
+
+
+def test_a_person_who_is_in_no_contrast_is_not_given_a_list_of_them(folder, tmp_path):
+    for seed, person in enumerate(GAINS):
+        put(folder / f"sub-{person}_task-words.npz", seed=20 + seed)
+    put(folder / "sub-d_task-rest.npz", seed=7)
+    assert "sub-d: Left out of every contrast: they lack" in analyze(folder, "--out", tmp_path / "out").output

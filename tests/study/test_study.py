@@ -125,6 +125,8 @@ def test_what_cannot_be_a_study_is_refused(folder, tmp_path):
     out, empty = tmp_path / "out", tmp_path / "empty"
     empty.mkdir()
     assert "holds no recording" in command(empty, "--out", out).output
+    (empty / "sourcedata").mkdir()
+    assert "no recording outside sourcedata" in command(empty, "--out", out).output
     assert "folder of their own" in command(folder, "--out", folder).output
     refused = command(folder, "--out", out, "--workflow", "compare")
     assert refused.exit_code == 2 and "not a folder" in refused.output

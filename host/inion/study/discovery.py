@@ -39,6 +39,8 @@ def find_recordings(folder: Path, out: Path | None) -> list[str]:
             raise InionError(f"{folder} holds over {MAX_RECORDINGS:,} recordings. Name a part of it.", "too_large")
     if found == [folder]:
         raise InionError(f"{folder} is not a folder that can be read.", "cannot_read")
+    if not found and (folder / "sourcedata").is_dir():
+        raise InionError(f"{folder} holds no recording outside sourcedata, where runs are set aside and left out.")
     if not found:
         raise InionError(f"{folder} holds no recording. Inion reads {', '.join(SUFFIXES)} files.")
     return sorted(path.relative_to(folder).as_posix() for path in found)

@@ -129,7 +129,8 @@ def _left_out(
             why = (
                 f"the table has no {listed(unknown)} for them" if unknown else "they lack a usable value of some level"
             )
-            yield LeftOut(person=person, file=None, reason=f"Left out of the contrast of {listed(missed)}: {why}.")
+            which = "every contrast" if len(missed) == len(counted_in) > 1 else f"the contrast of {listed(missed)}"
+            yield LeftOut(person=person, file=None, reason=f"Left out of {which}: {why}.")
 
 
 def _notes(
