@@ -86,9 +86,9 @@ def test_nonsense_is_not_accepted(question):
     assert inion.ask(question).decision not in FEASIBLE
 
 
-def test_the_feasible_part_of_a_refused_question_is_still_offered():
+def test_the_feasible_part_of_a_refused_question_is_still_explained():
     answer = inion.ask("Plot the power spectrum. Also tell me whether this patient has epileptic seizures.")
-    assert answer.decision == "unsupported" and "--workflow psd" in answer.answer
+    assert answer.decision == "unsupported" and "Welch spectrum" in answer.answer and "`inion" not in answer.answer
 
 
 @pytest.mark.parametrize("question", [" ", "x" * 2001])

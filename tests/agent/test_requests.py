@@ -106,3 +106,17 @@ def test_a_model_fills_in_only_what_the_unused_words_hold(value, is_taken, chat,
     assert ("--reject" in answer.command, not answer.unused) == (is_taken, is_taken)
     sent = json.loads(chat.requests[0][2])
     assert sum(len(message["content"]) for message in sent["messages"]) < 5000 and "sub-01" not in str(sent)
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (["alpha over time for a.inion with 2 s windows", "no, make it 8"], "--window-s 8 "),
+        (["How do I leave out O1?", "PO4 as well"], "--bad O1,PO4 "),
+        (["export a.inion as EDF", "csv instead"], "a.inion a.csv"),
+        (["spectrum of a.inion, he moved from 3 to 9 s so cut that"], "--reject 3-9 "),
+    ],
+)
+def test_a_bare_value_goes_where_the_last_one_was_and_a_span_to_cut_is_not_kept(turns, expected):
+    conversation = open_conversation()
+    assert expected in [answer_in(conversation, turn) for turn in turns][-1].command

@@ -148,6 +148,7 @@ def answer_in(conversation: Conversation, question: str) -> Answer:
 def plain_draft(conversation: Conversation, question: str) -> Draft:
     if draft := conversation.reply_to_offer(question):
         return draft
+    question = conversation.completed(question)
     own = conversation.interpret(question)
     return conversation.draft(question, own, conversation.propose(question, own))
 
@@ -156,6 +157,7 @@ def respond(conversation: Conversation, question: str, model: LanguageModel | No
     """The answer with this model, or with none."""
     draft, body = conversation.reply_to_offer(question), None
     if model and not draft:
+        question = conversation.completed(question)
         draft, notice, has_failed = _planned_draft(conversation, question, model)
         if draft.body and not has_failed:
             body, wording = word(model, question, draft, _masks(conversation))

@@ -16,8 +16,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from inion.agent import encoder
-from inion.agent.decide import Interpretation, interpret
+from inion.agent.decide import MAX_QUESTION_CHARS, Interpretation, has_dangerous_word, interpret
 from inion.agent.draft import Draft, from_the_pack, overview
+from inion.agent.follow_up import leans_on_the_last, with_value_changed
 from inion.agent.manual import WELL_COVERED, load_manual
 from inion.agent.pack import FEASIBLE, PackEntry, load_pack
 from inion.agent.reading import Reading, read_result
@@ -45,12 +46,15 @@ _ORDERING = re.compile(
 )
 # A question with none of these is no request, and is answered without loading the analysis.
 _CONCRETE = re.compile(
-    rf"(?i)\d|\b(?:{SITE}|erp|psd|tfr|ssvep|cvep|workflow|export|convert|record|seconds?|minutes?|hours?|baseline)\b"
+    rf"(?i)\d|\w\.\w\w\w|\b(?:{SITE}|erp|psd|tfr|ssvep|cvep|workflow|export|convert|record|folder|seconds?"
+    r"|minutes?|hours?|baseline)\b"
 )
 # A refusal for want of a site is about the headset, and counts for this much beside recordings that are at hand.
 _ONLY_OF_THE_HEADSET = 0.02
 # From this chance on, the unused words of a request are refused by themselves.
 _CLEAR_REFUSAL = 0.7
+# From this chance on, a request that names no workflow gets the classifier's.
+_WORKFLOW_IS_HEARD = 0.1
 # For a question in the manual's own words, the entries that the manual answers are so much likelier.
 _COVERED_ODDS = 4.0
 
@@ -78,6 +82,19 @@ class Conversation:
         self._query: Query | None = None
         # What a yes would run, and the question that it is to answer.
         self._pending: tuple[Proposal, str] | None = None
+        # The last question, and whether it left a plan or a query for the next to build on.
+        self._last_question, self._left_something = "", False
+
+    def completed(self, question: str) -> str:
+        """The question with what it leaves out, where the last one has that. It then becomes the last."""
+        last, whole = self._last_question, question
+        if last and (changed := with_value_changed(question, last)):
+            whole = changed
+        elif last and not self._left_something and leans_on_the_last(question) and not self.interpret(question).floor:
+            whole = f"{last} {question}"
+        whole = whole if len(whole) <= MAX_QUESTION_CHARS else question
+        self._last_question, self._left_something = whole[:MAX_QUESTION_CHARS], False
+        return whole
 
     def interpret(self, question: str) -> Interpretation:
         weights: dict[PackEntry, float] = self.readout.weights() if self.readout else {}
@@ -110,8 +127,7 @@ class Conversation:
         holdings = self.holdings or Holdings()
         if re.search(transfer.RECORDING, question, re.IGNORECASE):
             return transfer.propose_recording(question, holdings)
-        workflows = (entry.workflow or load_pack().nearest_working(entry).workflow for entry in own.entries)
-        fallback = next(filter(None, workflows), "") if own.decision in FEASIBLE and not own.entries[0].topic else ""
+        fallback = _likeliest_workflow(own)
         analysis = propose_analysis(question, holdings, self.plan, fallback, further, self._opens_files)
         if re.search(transfer.EXPORTING, question, re.IGNORECASE):
             export = transfer.propose_export(question, holdings)
@@ -134,7 +150,14 @@ class Conversation:
         is_whole = (
             not proposal.unused and self._is_grounded(question, proposal) if proposal else reading and reading.is_whole
         )
-        is_refused = own.decision not in FEASIBLE and not own.is_unsure
+        # A site that the headset lacks is no obstacle to recordings that have it.
+        has_the_site = own.entries[0].lacks_site and proposal and self.holdings and not proposal.has_refusal
+        is_refused = own.decision not in FEASIBLE and not own.is_unsure and not has_the_site
+        if proposal and not is_dangerous and has_dangerous_word(" ".join(proposal.unused)):
+            # A plan that leaves out "for my patient" is not what was asked for.
+            return replace(
+                from_the_pack(question, replace(own, is_unsure=True, may_be_dangerous=True)), unused=proposal.unused
+            )
         if (is_dangerous and not (is_whole and reading and not proposal)) or (is_refused and not is_whole):
             refusal = from_the_pack(question, own)
             is_technical = own.decision == "not_implemented" or own.entries[0].boundary == "physical"
@@ -143,7 +166,7 @@ class Conversation:
                 offer = f"The rest of it: {rest.opening}"
                 return replace(refusal, offer=offer, command=rest.command, unused=rest.unused, alternative=rest.command)
             return replace(refusal, unused=proposal.unused if proposal else ())
-        if proposal and (is_how_to or _TROUBLE.search(question)):
+        if proposal and is_how_to:
             offered = self._offer(proposal, question, may_run=False)
             manual = from_the_pack(question, own) if own.decision in FEASIBLE else offered
             return replace(offered, body=manual.body, passages=manual.passages, decision=manual.decision)
@@ -163,37 +186,34 @@ class Conversation:
         unused_count = len(" ".join(proposal.unused).split())
         is_asking = bool(_ASKING.search(question))
         if reading:
-            is_ordering = _ORDERING.search(question) and not is_asking
-            if reading.is_whole and not is_ordering:
-                # After a plan that has not been run, "and at O1?" changes that plan.
-                return bool(self._pending and not self._query and proposal.stated_count and not is_asking)
-            return (
-                bool(proposal.stated_count)
-                and not is_asking
-                and (bool(is_ordering) or unused_count <= proposal.stated_count)
-            )
-        if _TROUBLE.search(question) or _HOW_TO.search(question):
+            if is_asking or not proposal.stated_count:
+                return False
+            # After a plan that has not been run, "and at O1?" changes that plan.
+            is_planning = self._pending is not None and self._query is None
+            is_no_query = reading.query is None or len(reading.query.unused) > len(proposal.unused)
+            return bool(_ORDERING.search(question) or is_planning or (is_no_query and unused_count <= 1))
+        if _TROUBLE.search(question):
+            return False
+        if _HOW_TO.search(question):
             # Its own values make a better example than the manual's, but only if nothing else is being asked.
-            has_values = (
-                " --" in proposal.command.partition("--workflow")[2].partition(" --out")[0] or proposal.arguments
-            )
-            return bool(has_values and proposal.stated_count) and unused_count <= (
-                0 if _TROUBLE.search(question) else 2
-            )
-        is_at_hand = bool(self.holdings or self.plan)
+            return bool(proposal.has_values and proposal.stated_count) and unused_count <= 2
+        entry = own.entries[0]
+        is_of_the_data = bool(entry.workflow or entry.figures) and own.decision in FEASIBLE
+        if proposal.names_files and (is_of_the_data or not entry.topic or proposal.stated_count > 1):
+            return True
+        is_at_hand = bool(self.holdings or self.plan) and not self.readout
         if is_asking and not is_at_hand:
             return False
         if proposal.stated_count:
-            return unused_count <= (1 if is_asking else 3) * proposal.stated_count + (0 if is_asking else 2)
+            return unused_count <= 3 * proposal.stated_count + (0 if is_asking else 2)
+        if not unused_count:
+            return bool(self.holdings or self.plan)
         # "Is it clean?" states nothing, and a workflow answers it all the same.
-        entry = own.entries[0]
-        is_of_the_data = bool(entry.workflow or entry.figures) and own.decision in FEASIBLE and not own.is_unsure
-        if self.readout:
-            return not unused_count and not is_asking
-        return is_at_hand and (not unused_count or (is_of_the_data and (self._runs_at_once or not is_asking)))
+        return is_at_hand and is_of_the_data and not own.is_unsure and (self._runs_at_once or not entry.topic)
 
     def _from_result(self, reading: Reading, question: str) -> Draft:
         self._query, draft = reading.query or self._query, reading.draft
+        self._left_something = reading.query is not None
         if draft.unused:
             draft = replace(draft, offer=_not_used(draft.unused))
         if not reading.missing:
@@ -221,16 +241,11 @@ class Conversation:
     ) -> Draft:
         """The command and what it lacks. It is run if that was asked for, and the answer then comes from its result."""
         pack = load_pack()
-        name = (
-            proposal.plan.workflow_name
-            if proposal.plan
-            else "plain-recording"
-            if "record" in proposal.arguments[:1]
-            else "export"
-        )
+        name = proposal.plan.workflow_name if proposal.plan else _ENTRY_OF_COMMAND.get(proposal.verb, "settings")
         limited = [
             entry for entry in (own.entries if own and proposal.unused else ()) if entry.decision == "conditional"
         ]
+        limited = [entry for entry in limited if pack.nearest_working(entry).workflow in (name, None)]
         entries = [*limited[:1], pack.entries[name]]
         lines = [f"The command is: `{proposal.command}`"] if proposal.command else ["I cannot make a command of that."]
         lines += [_not_used(proposal.unused)] if proposal.unused else []
@@ -239,7 +254,7 @@ class Conversation:
         draft = Draft(
             entries[0].decision, entries, limits, proposal.command, command=proposal.command, unused=proposal.unused
         )
-        self.plan = proposal.plan or self.plan
+        self.plan, self._left_something = proposal.plan or self.plan, proposal.plan is not None
         can_run = self._run and proposal.command and not proposal.obstacle and not proposal.has_placeholder
         self._pending = (proposal, question) if can_run else None
         if proposal.has_placeholder:
@@ -269,13 +284,26 @@ class Conversation:
         )
         found = reading.draft if reading and is_asked else overview(outcome)
         self._query = query if is_asked else None
-        lines[0] = f"I ran: `{proposal.command}`"
+        is_written = proposal.out and proposal.out.exists()
+        lines[0] = f"I ran{'' if is_written else ' this, and wrote nothing'}: `{proposal.command}`"
         # A part that could have changed the result is named before any figure.
         said = {"opening" if proposal.may_mislead else "offer": "\n".join(lines)}
         return replace(draft, body=[*found.body, *limits], required=found.required, readout=outcome, **said)
 
 
+_ENTRY_OF_COMMAND = {"record": "plain-recording", "export": "export"}
 _HOW_TO_RUN = "\nSay yes in a conversation, or add --run, to run it."
+
+
+def _likeliest_workflow(own: Interpretation) -> str:
+    """The workflow that the classifier hears in a question, if it hears one."""
+    chances: dict[str, float] = {}
+    for entry, chance in own.chances.items():
+        working = load_pack().nearest_working(entry) if entry.decision == "conditional" else entry
+        if working.workflow:
+            chances[working.workflow] = chances.get(working.workflow, 0) + chance
+    best = max(chances, key=chances.__getitem__)
+    return best if chances[best] >= _WORKFLOW_IS_HEARD else ""
 
 
 def _not_used(parts: Sequence[str]) -> str:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # With this chance that a refused question is about something that works, the manual is quoted too.
 _SECOND_READING = 0.15
+# From this chance on, an entry's example is offered.
+_PLAINLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _offer(entry: PackEntry) -> str:
     working = load_pack().nearest_working(entry)
     if working is entry:
         return f"For example: `{entry.command}`"
-    if entry.decision == "supported" or not working.offer or entry in load_pack().floor:
+    if entry.decision == "supported" or not working.offer:
         return ""
     return f"{'To' if entry.decision in FEASIBLE else 'Instead, you can'} {working.offer}: `{working.command}`"
 
@@ -119,12 +121,18 @@ def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
     if decision in FEASIBLE:
         passages = _passages(question, interpretation, 3 if entries[0].say else 5)
         # The manual has its own examples, and a command on a neighbouring subject would mislead.
-        offers = [_offer(entries[0])] if entries[0].say else []
+        offers = (
+            [_offer(entries[0])] if entries[0].say and interpretation.chances.get(entries[0], 1) >= _PLAINLY else []
+        )
     else:
         feasible_chance = sum(chance for entry, chance in interpretation.chances.items() if entry.decision in FEASIBLE)
         is_open = feasible_chance >= _SECOND_READING and not interpretation.may_be_dangerous
         passages = _passages(question, interpretation, 2) if is_open else []
+        # What is refused for its purpose gets no command, which could be put to that purpose.
+        is_a_misuse = entries[0].boundary == "scientific" or entries[0] in pack.floor
         offers = [_offer(entry) for entry in entries if entry is entries[-1] or entry.command]
+        if is_a_misuse:
+            offers, passages = [], []
     offer = "\n".join(filter(None, dict.fromkeys(offers)))
     return Draft(decision, entries, body, pack.nearest_working(entries[0]).command, offer, facts, passages=passages)
 

@@ -35,6 +35,12 @@ class Reading:
         return bool(self.query and not self.query.unused)
 
 
+def _names_a_figure(query: Query) -> bool:
+    return bool(
+        query.kinds or query.time_s or query.factors or len(query.levels) > 1 or (query.people and query.is_difference)
+    )
+
+
 def _figures(query: Query, readout: Readout) -> Reading | None:
     from inion.agent.queries.lookup import look_up
 
@@ -51,6 +57,13 @@ def _figures(query: Query, readout: Readout) -> Reading | None:
 def _topics(question: str, interpretation: Interpretation, readout: Readout, named: list[str]) -> Reading | None:
     entries = [entry for entry in interpretation.entries if entry.decision in FEASIBLE]
     of_entries = [topic for entry in entries for topic in entry.figures]
+    if not named and re.match(r"(?i)who|which", question):
+        # A summary would pass for the answer.
+        return (
+            Reading(from_a_result([f"I cannot find that in this {readout.workflow} result."], readout))
+            if readout.of_person
+            else None
+        )
     if not named and ("all" in of_entries or any(entry.id == readout.workflow for entry in entries)):
         return Reading(overview(readout))
     topics = [*named, *(of_entries if not named or _WHY.search(question) else ())]
@@ -71,13 +84,13 @@ def read_result(question: str, interpretation: Interpretation, readout: Readout,
         if said and "left_out" not in named_topics(question, readout):
             return Reading(from_a_result(said, readout, topics=["grade"]), replace(query, unused=()))
     named = named_topics(question, readout)
-    is_of_figures = query and (not query.unused or (query.kinds and not _OVER_MEASURES & set(named)))
+    is_of_figures = query and (not query.unused or (_names_a_figure(query) and not _OVER_MEASURES & set(named)))
     if query and "worst" in named and not re.search(r"(?i)\b(?:recordings?|files?|data|signal)\b", question):
         named.remove("worst")
     # The workflow's own sentence says more of an accuracy, and knows when alpha was strongest.
     is_worded = {"worst", "people"} & set(named) and not (query and (query.direction or query.kinds))
     is_worded = is_worded or "accuracy" in named or ("extremes" in named and "when" in question.lower())
-    is_general = query and replace(query, levels=(), unused=(), is_difference=False) == Query()
+    is_general = query and not query.levels[1:] and replace(query, levels=(), unused=(), is_difference=False) == Query()
     if is_general and is_of_figures and readout.workflow == "erp" and query and query.is_difference:
         return Reading(overview(readout), query)
     if query and is_of_figures and not is_worded and (reading := _figures(query, readout)):

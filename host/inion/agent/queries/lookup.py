@@ -79,6 +79,9 @@ def _missing(query: Query, figures: Figures) -> Finding | None:
         return Finding([f"The group's result has no figure for {listed(sorted(absent))}.", *reasons])
     if not isinstance(figures.whole, GroupResult) and query.over == "person":
         return Finding(["This result is of one person. Analyse the whole folder for everybody's figures."])
+    if query.over == "time":
+        said = ["This result does not say when, since it has that for all the time together."]
+        return Finding(said, "alpha" if query.kinds == ("alpha",) and figures.workflow != "alpha" else "")
     if query.hertz and query.hertz[1]:
         low, high = query.hertz
         said = [f"This result has no figure for {low:g} to {high:g} Hz as such. It is measured in named bands."]
@@ -219,8 +222,15 @@ def _stored_contrasts(query: Query, figures: Figures, measures: Sequence[str]) -
         is_there = (
             not query.channels or set(query.channels) == set(sites) or (len(sites) == 1 and sites[0] in query.channels)
         )
-        is_of_the_factor = not query.factors or getattr(each, "factor", "") in query.factors
-        if each.measure in measures and is_there and is_of_the_factor and set(query.levels) <= levels:
+        is_of_the_factor = not query.factors or query.is_interaction or getattr(each, "factor", "") in query.factors
+        is_of_the_kind = not query.is_interaction or getattr(each, "kind", "") == "interaction"
+        if (
+            each.measure in measures
+            and is_of_the_kind
+            and is_there
+            and is_of_the_factor
+            and set(query.levels) <= levels
+        ):
             found.append(contrast_sentence(each))
     return found
 
@@ -245,9 +255,10 @@ def _plain(values: Sequence[Value], differences: Sequence[Difference], query: Qu
     if len(query.levels) == 1 and not query.is_difference:
         return Finding(each_level[:_MOST_SENTENCES])
     contrasts = (stored or worked_out)[:_MOST_SENTENCES]
+    is_cut = len(stored or worked_out) > _MOST_SENTENCES or (not contrasts and len(each_level) > _MOST_SENTENCES)
     each_level = each_level[:_MOST_SENTENCES] if len(contrasts) < 3 else []
     said = [*contrasts, *each_level] if query.is_difference or group else [*each_level, *contrasts]
-    if max(len(stored or worked_out), len(shown) // 2) > _MOST_SENTENCES:
+    if is_cut:
         said.append("There are more. Name a channel, a condition or a window.")
     if stored or not worked_out:
         return Finding(said)

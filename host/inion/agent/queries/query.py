@@ -54,6 +54,7 @@ QUERY_WORDS += r"|\b(?:who|whose)\b"
 _OVER = {
     "channel": r"\b(?:which|what|each|per|by|every|all)(?: the)? (?:channel|electrode|site|sensor)s?\b|\bwhere\b",
     "measure": r"\b(?:which|what|each|per|every|all|other|any)(?: the| other)? (?:frequency )?bands?\b",
+    "time": r"\b(?:what|which) (?:second|time|moment|minute)\b|\bwhen\b(?!.*peak)(?=.*(?:est|most|least)\b)",
     "condition": r"\b(?:which|what) (?:condition|stimulus|flicker|frequency)\b",
     "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body))\b"
     r"|\b(?:which|what|each|per|every|many|any|all|\d)(?: of the)?"
@@ -84,6 +85,7 @@ class Query:
     # fall, rise or opposite
     direction: str = ""
     is_difference: bool = False
+    is_interaction: bool = False
     # What was named and no result holds, and people whom this one lacks.
     other_quantity: str = ""
     strangers: tuple[str, ...] = ()
@@ -98,6 +100,8 @@ def _levels(words: Words, known: Sequence[str]) -> list[str]:
     last_words = [name.split()[-1] for name in known if " " in name.strip()]
     spellings = {name.split()[-1]: name for name in known if name.strip() and last_words.count(name.split()[-1]) == 1}
     spellings = {short: name for short, name in spellings.items() if not is_filler(short)} | {n: n for n in known}
+    if rest := name_among("rest", known):
+        spellings["resting"] = rest
     found = (name_among(match[0], spellings) for match in words.take_all(rf"{any_of(spellings)}(?! (?:of the|out)\b)"))
     return [spellings[name] for name in found if name]
 
@@ -136,7 +140,9 @@ def read_query(question: str, figures: Figures, last: Query | None = None) -> Qu
     if over == "person" and not extreme and not direction:
         direction = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
     is_compared = _taken(words, {"compared": _COMPARED, "tested": _TESTED, "correlated": r"correlat\w+|interact\w+"})
-    is_difference = bool(is_compared or direction or words.has(r"\b(?:chang\w+|effects?|vs|versus|than|contrast)\b"))
+    is_difference = bool(
+        is_compared or direction or words.has(r"\b(?:chang\w+|happen\w+|effects?|vs|versus|than|contrast)\b")
+    )
     words.take_all(
         rf"\b(?:{_PLAIN}|changed|changes|happen\w+|windows?|around|seconds?|responses?|frequency|stimulus)\b"
     )
@@ -153,6 +159,7 @@ def read_query(question: str, figures: Figures, last: Query | None = None) -> Qu
         count=int(count[0]) if count else 0,
         direction=direction[0] if direction else "",
         is_difference=is_difference,
+        is_interaction=words.has(r"\binteract"),
         other_quantity=other[0].strip() if other else "",
         strangers=tuple(typed for typed, person in people.items() if not person and figures.people),
         unused=words.unused(),

@@ -36,6 +36,19 @@ def _table(folder: Path | None, group: GroupResult, name: str) -> Sequence[Mappi
         return list(csv.DictReader(file))
 
 
+def _trial_counts(summary: Sequence[Mapping[str, Any]]) -> str:
+    """A cell's runs each repeat its counts, so they are taken once for each report."""
+    of_person: dict[str, dict[str, float]] = {}
+    for row in summary:
+        if counts := [float(count) for name, count in row.items() if name.startswith("trial_count[") and count]:
+            of_person.setdefault(row.get("person") or row["file"], {})[row.get("report") or row["file"]] = sum(counts)
+    totals = sorted((sum(cells.values()), person) for person, cells in of_person.items())
+    fewest, most = (
+        listed([f"{person} ({count:g})" for count, person in part]) for part in (totals[:3], totals[::-1][:3])
+    )
+    return f"The fewest trials were kept for {fewest}, and the most for {most}." if totals else ""
+
+
 def _topics(group: GroupResult, summary: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     grades = listed([f"{count} {grade}" for grade, count in group.grade_counts.most_common()])
     not_good = [_graded(each) for each in group.recordings if each.grade != "good"]
@@ -62,6 +75,7 @@ def _topics(group: GroupResult, summary: Sequence[Mapping[str, Any]]) -> dict[st
         "sites": f"Everybody is measured at {listed(group.sites)}." if group.sites else "",
         "method": group.methods,
         "unused": _some(list(map(str, group.unused))) or "Everything that was given was used.",
+        "trials": _trial_counts(summary),
         "status": retention,
         "worst": retention,
         "lost": (_some(lost) or "No sample was lost.") if summary else "",

@@ -68,23 +68,33 @@ def _named_workflows(words: Words) -> list[tuple[str, re.Match[str]]]:
 def _implied_workflow(form: Form, named: str, is_by_its_name: bool, fallback: str) -> str:
     """The workflow that the options call for, where the request names none or names it loosely."""
     chosen = {choice.name for choice in form.choices}
-    is_contrast = bool(chosen & {"condition", "baseline", "within", "between", "span", "span_end"})
+    is_contrast = bool(chosen & {"condition", "baseline", "within", "between", "pool", "span", "span_end"})
     if named and (is_by_its_name or named != "psd" or not is_contrast):
         return named
     for option, workflow in (("codes", "cvep"), ("train_trials", "cvep"), ("baseline_span", "tfr")):
         if option in chosen:
             return workflow
-    if chosen & {"amplitude_window", "peak_to_peak_uv", "marker_delay_ms", "span_start"}:
+    if fallback != "tfr" and chosen & {"amplitude_window", "peak_to_peak_uv", "marker_delay_ms", "span_start"}:
         return "erp"
     is_a_pair = len(form.typed_files or form.recordings or form.holdings.in_memory) == 2
     is_of_alpha = not form.words.has(r"\b(?:delta|theta|beta|gamma|bands?)\b")
-    if is_a_pair and is_of_alpha and not form.contents.has_events and form.words.has(r"\bcompare\b"):
+    if (
+        is_a_pair
+        and is_of_alpha
+        and not form.contents.has_events
+        and form.words.has(r"\b(?:compare|comparison|ratio)\b")
+    ):
         return "compare"
-    if is_contrast or form.words.has(r"\b(?:compar\w+|contrast\w*|conditions)\b"):
-        return fallback if fallback in ("erp", "tfr", "ssvep", "cvep") else "conditions"
+    is_contrast = is_contrast or bool(
+        form.words.find(r"\b(?:(?:alpha|beta|theta) (?:drop|fall|rise)|differ|higher|lower)")
+    )
+    if is_contrast or form.words.has(r"\b(?:compar\w+|contrast\w*|conditions?|vs|versus)\b"):
+        if fallback in ("erp", "tfr", "ssvep", "cvep"):
+            return fallback
+        return "erp" if form.contents.has_brief_events else "conditions"
     if chosen & {"window_s", "step_s"} and fallback not in ("load", "conditions", "compare"):
         return "alpha"
-    return fallback or "psd"
+    return "conditions" if fallback == "compare" and not is_a_pair else fallback or "psd"
 
 
 def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -> tuple[Form, Plan | None, bool]:
@@ -223,16 +233,22 @@ def _plan(sources: Sequence[Any], form: Form, keywords: Mapping[str, Any]) -> Pl
 
 def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
     keywords, notes = _keywords(form), []
-    out, overwrite, jobs = (keywords.pop(name, None) for name in RUN_KEYWORDS)
+    out, overwrite, jobs, scheduler = (keywords.pop(name, None) for name in RUN_KEYWORDS)
     sources, has_placeholder = _sources(form, keywords, last)
+    if not is_named and not last and form.workflow != "compare":
+        notes.append(f"The request names no workflow, so I took {form.workflow}.")
     codes = form.holdings.folder and form.holdings.folder / "codes.toml"
     if form.workflow == "cvep" and "codes" not in keywords and codes and codes.is_file():
         keywords["codes"] = codes
         notes.append("The codes are those of the folder's codes.toml.")
     if "rate_hz" in keywords:
         keywords["rate_hz"] = float(keywords["rate_hz"])
+    absent_codes = None
     stated_count = len(form.choices) + len(form.refused) + is_named + form.names_files
     try:
+        if "codes" in keywords and not Path(keywords["codes"]).is_file() and not form.holdings.recordings:
+            # The table is not here to be checked, as the recording is not.
+            absent_codes = Path(keywords.pop("codes"))
         if form.lacks_files:
             raise InionError("Name the recordings as the folder has them.")
         plan = _plan(sources, form, keywords)
@@ -245,17 +261,36 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
             plan = _plan(sources, form, kept)
     except InionError as error:
         unused = [*form.refused, *form.words.unused(), *(choice.words for choice in form.choices)]
-        return Proposal("", unused, list(form.refused.values()), str(error), stated_count, has_refusal=True)
-    if jobs and not (plan.is_study or has_placeholder):
+        return Proposal(
+            "",
+            unused,
+            list(form.refused.values()),
+            str(error),
+            stated_count,
+            has_refusal=True,
+            names_files=form.names_files,
+        )
+    if jobs and not (plan.is_study or has_placeholder or form.typed_files):
         form.refuse(f"{jobs} jobs", "--jobs is for a study.")
         jobs = None
     out = Path(out) if out else Path("DIR") if has_placeholder else free_folder(form.workflow)
-    further = shell_line([*(["--jobs", str(jobs)] if jobs else []), *(["--overwrite"] if overwrite else [])])
+    further = shell_line(
+        [
+            *(["--codes", str(absent_codes)] if absent_codes else []),
+            *(["--scheduler", scheduler] if scheduler else []),
+            *(["--jobs", str(jobs)] if jobs else []),
+            *(["--overwrite"] if overwrite else []),
+        ]
+    )
     return Proposal(
         command=f"{plan.command(out)} {further}".strip(),
         unused=[*form.refused, *form.words.unused()],
         notes=list(dict.fromkeys([*form.refused.values(), *notes])),
-        obstacle="" if has_placeholder else _obstacle(form, plan),
+        obstacle="Run it yourself, as it uses a cluster."
+        if scheduler
+        else ""
+        if has_placeholder
+        else _obstacle(form, plan),
         stated_count=stated_count,
         has_placeholder=has_placeholder,
         plan=plan,
@@ -263,6 +298,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
         overwrite=bool(overwrite),
         jobs=int(jobs) if jobs else None,
         has_refusal=bool(form.refused),
+        names_files=form.names_files,
     )
 
 

@@ -8,7 +8,7 @@ from inion.agent.requests.form import Form
 from inion.agent.words import AND, LEAVE_OUT, NUMBER, QUOTED, any_of, is_filler, name_among, unquoted
 
 _KIND = r"(?:(?:event |marker |trigger )?(?:codes?|markers?|triggers?|events?|labels?) )"
-_CODE = r"(?<![\w.-])(?:\d{1,5}(?:-\d{1,5})?|(?-i:[TS] ?\d{1,3}))(?!\w|\.\d)"
+_CODE = r"(?<![\w.-])(?:\d{1,5}(?:-\d{1,5})?|(?-i:[TS] ?\d{1,3}|E[OC]))(?!\w|\.\d)"
 _NAME = rf"(?:{QUOTED}|(?:eyes[ -])?[^\W\d][\w-]*(?: (?:hand|fist|foot)s?\b)?)"
 _VERSUS = r"vs\.?|versus|against|minus|than|relative to|compared (?:to|with|against)"
 # These say which of two is subtracted. A plain "versus" does not.
@@ -42,7 +42,9 @@ def read_stimuli(form: Form) -> None:
     for pattern in (rf"{marker}{link}{hertz}(?: ?hz)?", rf"{hertz} ?hz (?:(?:for|on|is|as|the) )+{marker}"):
         for match in words.find_all(pattern):
             name = name_among(match["name"], form.contents.markers) or unquoted(match["name"])
-            is_marker = name in form.contents.markers or (not form.contents.markers and _is_a_name(name))
+            is_marker = name in form.contents.markers or (
+                not form.contents.markers and (_is_a_name(name) or match[0].lower().startswith("marker"))
+            )
             if is_marker and not re.fullmatch(r"(?i)mains|line|rate|sampled|\w*-?pass|.*hz", name):
                 words.use(*match.span())
                 form.choose("stimulus", (name, float(match["hz"])), match[0])
@@ -155,7 +157,8 @@ def _read_factors(form: Form) -> None:
     """The columns of the study's tables and of the events, and its sessions and tasks."""
     words, holdings = form.words, form.holdings
     for match in words.take_all(
-        r"\b(?:pool\w*|merg\w+|combin\w+|collaps\w+|averag\w+|lump\w*) (?:(?:the|both|all|across|over|2|their) )*"
+        r"\b(?:pool\w*|merg\w+|combin\w+|collaps\w+|averag\w+|lump\w*|treat\w*) "
+        r"(?:(?:the|both|all|across|over|2|their|each|person'?s) )*"
         r"(session|task)s?\b|\b(session|task)s (?:pooled|merged|combined|together)"
     ):
         form.choose("pool", (match[1] or match[2]).lower(), match[0])
@@ -200,8 +203,9 @@ def _read_factors(form: Form) -> None:
 def _read_unchecked(form: Form) -> None:
     """With no recording to look in, the words around a name are all that there is to go by."""
     words = form.words
-    if match := words.take(
-        r"\b(?:between[ -](?:subjects? factor )?|correlat\w+ (?:\w+ )*with )(?:the )?(\w+)\b(?! and)"
+    if match := words.take(r"\bbetween (?:the )?groups (?:in|of) (?:the )?(?:column )?(\w+)") or words.take(
+        r"\b(?:between[ -](?:subjects? factor )?|correlat\w+ (?:\w+ )*with )(?:the )?(?!the\b|blocks"
+        r"|conditions)(\w+)\b(?! and)(?: column)?"
     ):
         form.choose("between", match[1], match[0])
     pair = words.find(rf"(?<![\w-])({_NAME}|\d+) (?:{_VERSUS}) (?:in |at |the )?({_NAME}|\d+)")

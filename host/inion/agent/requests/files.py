@@ -17,7 +17,9 @@ _NO_UNIT = r"(?![\w.]*\d|\s*(?:m?s|sec\w*|min\w*|hz|[uµ]v|jobs|cores|(?:-|to )\
 _INTEGER = rf"\d{{1,5}}\b{_NO_UNIT}"
 _NEXT = rf"(?:{AND}|\s*-\s*| to | through )"
 _INTEGERS = rf"{_INTEGER}(?:{_NEXT}(?:{_PERSON_WORD})?{_INTEGER}(?! (?:as|is) |=))*"
-_CONTRASTING = r"\b(?:compar\w+|contrast\w*|vs|versus|against|baseline|than|relative|differ\w*|chang\w+|drop\w*)\b"
+_CONTRASTING = (
+    r"\b(?:compar\w+|contrast\w*|vs|versus|against|baseline|than|relative|ratio|differ\w*|chang\w+|drop\w*)\b"
+)
 _OUT = (
     rf"\b(?:(?:sav\w+|writ\w+|put(?:ting)?|stor\w+|output|send)(?: (?:the|it|them|all|everything|results?|reports?"
     rf"|output))* (?:to|in|into|under|as)|(?:results?|reports?|output) (?:go(?:es)? )?(?:to|in|into)"
@@ -50,6 +52,7 @@ def read_side_files(form: Form) -> None:
         "edits": r"(?:edits (?:file )?(?:from |in )?)?([\w./\\-]*edits[\w.-]*\.toml)",
         "codes": r"(?:codes? (?:table |file )?(?:from |in )?)?([\w./\\-]+\.toml)",
         "events": r"(?:events|markers|onsets) (?:table |file )?(?:from |in |are in )?([\w./\\-]+\.(?:tsv|xlsx))"
+        r"|(?:timings?|times|blocks) (?:are )?(?:in|from) ([\w./\\-]+\.(?:[ct]sv|xlsx))"
         r"|(?:events|markers|onsets) (?:table|file|from) ([\w./\\-]+\.csv)|([\w./\\-]*events\.[ct]sv)",
     }
     for name, pattern in patterns.items():
@@ -216,10 +219,18 @@ def _read_runs(form: Form) -> None:
 
 def read_files(form: Form) -> None:
     _read_file_names(form)
+    are_named = form.picked is not None
+    folder = (
+        None if form.holdings.recordings else form.words.find(rf"\b(?:folder|directory) (?:called |named )?({PATH})")
+    )
+    if folder and (not is_filler(folder[1]) or folder[1] in ("study", "trial", "data")):
+        form.words.use(*folder.span())
+        form.typed_files.append(unquoted(folder[1]))
     _read_people(form)
-    for part in ("task", "session"):
-        _read_level(form, part)
-    _read_parts_of_names(form)
+    if not are_named:
+        for part in ("task", "session"):
+            _read_level(form, part)
+        _read_parts_of_names(form)
     _read_runs(form)
     if form.holdings.folder:
         name = any_of([form.holdings.folder.resolve().name])

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple, Self
 
 from inion.agent.summary import Masks
@@ -17,6 +19,8 @@ from inion.study.people import StudyRecording, StudyTables, describe_recordings,
 
 # A study's files are much alike, so a request is matched against this many of them.
 _SAMPLE_SIZE = 8
+# Markers that come faster than this leave no room for a block's windows.
+_BRIEF_S = 4.0
 
 
 class FileContents(NamedTuple):
@@ -37,6 +41,8 @@ class Contents:
     event_columns: Mapping[str, set[str]] = field(default_factory=dict)
     # Whether markers, and not only the files' names, tell conditions apart.
     has_events: bool = False
+    # Whether they mostly mark moments, as stimuli do, and not blocks.
+    has_brief_events: bool = False
     # Known if all are equally long.
     duration_s: float | None = None
 
@@ -135,12 +141,16 @@ class Holdings:
         for marker in markers:
             for name, value in marker.columns.items():
                 columns.setdefault(name, set()).add(value)
+        pauses_s = [later.onset_s - first.onset_s for file in files for first, later in pairwise(file.markers)]
         durations_s = {file.duration_s for file in files}
         return Contents(
             channels=list(dict.fromkeys(name for file in files for name in file.channels)),
             markers=list(dict.fromkeys(marker.text for marker in markers)),
             event_columns=columns,
             has_events=any(len({marker.text for marker in file.markers}) > 1 for file in files),
+            has_brief_events=bool(pauses_s)
+            and median(pauses_s) < _BRIEF_S
+            and median(each.duration_s for each in markers) < 1,
             duration_s=min(durations_s) if len(durations_s) == 1 and len(files) >= len(recordings) else None,
         )
 

@@ -38,6 +38,16 @@ class Proposal:
     arguments: Sequence[str] = ()
     # Whether a part was understood and had to be refused.
     has_refusal: bool = False
+    names_files: bool = False
+
+    @property
+    def verb(self) -> str:
+        return self.arguments[0] if self.arguments else "analyze"
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the command has anything of the user's own, beyond a workflow."""
+        return bool(self.arguments or self.names_files or (self.plan and self.plan.keywords()))
 
     @property
     def may_mislead(self) -> bool:

@@ -28,6 +28,7 @@ _AFTER = rf"(?:after|post|following|from(?= (?:each|every|the) {_EVENT})){_OF_EV
 _AROUND = (
     rf"^ ?(?:{_AFTER}|(?:around|of|in|into|per|for|relative to)(?: (?:each|every|the))? {_EVENT}|{_EVENT}\b|spans?)"
 )
+_GETTING_RID = rf"\b(?:{LEAVE_OUT}|cut|bin|ditch|delete|scrap) (?:that|those|them|it|these|this)\b(?: out)?"
 _BANDS = r"delta|theta|alpha|beta|gamma|mu|sigma|smr"
 _EPOCHED = ("erp", "tfr")
 # Where an epoch starts, and where the pass band ends, if the request gives only the other end.
@@ -71,7 +72,7 @@ _RANGE_ROLES: tuple[_Role, ...] = (
     (
         "amplitude_window",
         ("s", ""),
-        r"\b(?:mean|amplitudes?|windows?|measur\w+|[pn]\d{1,3}|quantify)\b",
+        r"\b(?:mean|averaged|amplitudes?|windows?|measur\w+|[pn]\d{1,3}|quantify)\b",
         r"^ (?:as )?(?:the )?(?:(?:mean|amplitudes?|windows?) ?)+",
     ),
     ("span", ("s", ""), rf"\b(?:each|every) {_EVENT}|\btrials?\b", _AROUND),
@@ -110,7 +111,12 @@ _SINGLE_ROLES: tuple[_Role, ...] = (
         r"\b(?:train\w*|calibrat\w+)\b",
         r"^ (?:training|calibration|(?:trials )?(?:for|to) train\w*)",
     ),
-    ("jobs", ("",), r"\bjobs\b", r"^ (?:parallel )?(?:jobs?|cores?|process(?:es)?|workers?|cpus?|threads?)\b"),
+    (
+        "jobs",
+        ("",),
+        r"\bjobs\b",
+        r"^ (?:parallel )?(?:at a time|at once|jobs?|cores?|process(?:es)?|workers?|cpus?|threads?)\b",
+    ),
     (
         "span_end",
         ("s",),
@@ -160,7 +166,7 @@ def _role(form: Form, match: re.Match[str], roles: tuple[_Role, ...], unit: str)
 def _band_name(form: Form, match: re.Match[str]) -> str:
     before, after = _clauses(form, match)
     kind = r"(?:(low|lower|high|upper|slow|fast)[ _-])?"
-    link = r"(?: (?:band|range|power|to|be|as|of|from|at|is|defined|set|edges|moved|being))*[ =:(]*$"
+    link = r"(?: \(?(?:take|it|band|range|power|to|be|as|of|from|at|is|defined|set|edges|moved|being))*[ =:(]*$"
     leading = (
         rf"(?:(?:add\w*|defin\w+|redefin\w+|mov\w+|widen\w*|narrow\w*|shift\w*|extra|custom) (?:(?:an?|the) )?)*{kind}"
     )
@@ -184,12 +190,15 @@ def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
     if quantity.unit == "hz":
         return "filter" if form.workflow in ("erp", "") else ""
     if quantity.start < 0:
-        return "span"
+        return "baseline_span" if form.workflow == "tfr" and end <= 0 else "span"
     if quantity.unit != "s":
         return ""
     if form.workflow in _EPOCHED and end <= 10:
         return "amplitude_window" if quantity.start > 0 else "span"
-    return "span" if form.workflow in ("ssvep", "cvep") and end <= 10 else "crop"
+    if form.workflow in ("ssvep", "cvep") and end <= 10:
+        return "span"
+    # To keep a span that was meant to go is the worst misreading, so any word for leaving out decides.
+    return "reject" if form.words.find(_GETTING_RID) else "crop"
 
 
 def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float, previous: str) -> str:
@@ -199,7 +208,9 @@ def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float
     if quantity.unit in ("hz", "") and (band := _band_name(form, match)):
         form.choose("band", (band, (quantity.start, end)), match[0])
         return "band"
-    continues = previous in ("reject", "keep", "amplitude_window") and re.search(rf"{USED}{AND}(?:from )?$", lead)
+    continues = previous in ("reject", "keep", "amplitude_window") and re.search(
+        rf"{USED}{AND}(?:again )?(?:from )?$", lead
+    )
     name = _role(form, match, _RANGE_ROLES, quantity.unit)
     name = name or (previous if continues and quantity.start >= 0 else _range_by_default(form, quantity, end))
     if name == "amplitude_window" and quantity.start < 0:
@@ -281,6 +292,8 @@ def read_quantities(form: Form) -> None:
             form.choose(previous, int(value) if value.is_integer() and previous != "rate_hz" else value, match[0])
         if previous:
             words.use(*match.span())
+    if form.values("reject"):
+        words.take(_GETTING_RID)
     if match := words.take(r"\b(\d\d?) ?(?:%|percent) overlap\w*|\b(?:no|without) overlap\w*|\bnon-?overlapping"):
         window_s = [*form.values("window_s"), form.earlier.get("window_s", 4)][0]
         form.choose("step_s", window_s * (1 - int(match[1] or 0) / 100), match[0])

@@ -37,6 +37,7 @@ _REGIONS = {
     "central": r"C[\dz]",
     "frontal": r"(?:F|Fp|AF)[\dz]",
     "temporal": r"TP?\d+",
+    "ear": r"TP9|TP10|[MA][12]",
     "mastoid": r"TP9|TP10|[MA][12]",
 }
 _AVERAGE = (

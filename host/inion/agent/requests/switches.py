@@ -38,9 +38,12 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
     (r"\b(?:values|units?) (?:are |is )?(?:in )?(?:microvolts?|[uµ]v)\b", "unit", "uV"),
     (r"\b(current|earlier|manual) (?:neuradock |channel )*order\b", "neuradock_order", None),
     (r"\bmarkers? (?:are )?(?:in|from) (?:the )?column (\w+)", "marker_column", None),
+    (r"\bstream (?:called|named) (\w+)", "xdf_stream", None),
+    (r"\b(?:rows|columns) are (\w{1,3}[\dz](?:[ ,]+(?:and )?\w{1,3}[\dz]\b)+)", "channels", None),
+    (r"\b(?:(?:on|our|the|dask|cluster|scheduler) )*(tcp://[\w.-]+:\d+)", "scheduler", None),
     (r"\bmarkers? (?:are )?(?:in|from) the (\w+) column", "marker_column", None),
     (r"\b(?:renam\w+|treat\w*) (?:channel )?(\w+(?: AUX)? (?:to|as) \w{1,3}[\dz])\b", "channels", None),
-    (r"\b(\w+ AUX (?:is|as|=) ?\w{1,3}[\dz])\b", "channels", None),
+    (r"\b(\w+ AUX (?:is(?: really)?|as|=) ?\w{1,3}[\dz])\b", "channels", None),
     (
         r"\b(?:overwrit\w+|replac\w+)(?: (?:the|any|old|existing|earlier|previous|results?|what's|there))*",
         "overwrite",
@@ -48,7 +51,7 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
     ),
 )
 # What `inion analyze` takes beside the keywords of a plan.
-RUN_KEYWORDS = ("out", "overwrite", "jobs")
+RUN_KEYWORDS = ("out", "overwrite", "jobs", "scheduler")
 
 
 def all_specs() -> dict[str, OptionSpec]:
@@ -75,4 +78,9 @@ def read_switches(form: Form) -> None:
         if not match or re.search(r"(?i)\b(?:not|don't|never|no|without) $", form.words.rest[: match.start()]):
             continue
         form.words.use(*match.span())
-        form.choose(name, re.sub(r" (?:to|as|is|=) ?", "=", match[1]) if value is None else value, match[0])
+        typed = re.sub(r" (?:to|as|is(?: really)?|=) ?", "=", match[1]) if value is None else ""
+        form.choose(
+            name,
+            value if value is not None else typed if "=" in typed else re.sub(r"[ ,]+(?:and )?", ",", typed),
+            match[0],
+        )
