@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from scipy import stats
 from tests.signals import headset, steady_uv
 
+import inion
 from inion.cli import main
 from inion.formats.registry import write
 from inion.results.description import measure_label
@@ -190,3 +191,10 @@ def test_a_person_who_is_in_no_contrast_is_not_given_a_list_of_them(folder, tmp_
         put(folder / f"sub-{person}_task-words.npz", seed=20 + seed)
     put(folder / "sub-d_task-rest.npz", seed=7)
     assert "sub-d: Left out of every contrast: they lack" in analyze(folder, "--out", tmp_path / "out").output
+
+
+def test_a_small_groups_figure_holds_its_whole_label(folder):
+    figure = inion.analyze(folder, "conditions").plot()
+    figure.draw_without_rendering()
+    label = figure.axes[0].yaxis.label
+    assert "O2" in label.get_text() and label.get_window_extent().y1 <= figure.bbox.y1

@@ -100,7 +100,7 @@ def _contrast_figure(contrast: GroupContrast, means: Sequence[GroupMean]) -> Fig
         values = np.array([[mean.by_person[person] for mean in pair] for person in contrast.by_person])
         panels[0].plot(values.T, "o-", color=BLUE, linewidth=0.9, markersize=3, alpha=0.45)
         panels[0].plot(values.mean(axis=0), "s-", color="black", linewidth=2)
-        panels[0].set(xlim=(-0.3, 1.3), ylabel=fill(measure_at_sites(contrast), 45), title="Each person, and the mean")
+        panels[0].set(xlim=(-0.3, 1.3), ylabel=fill(measure_at_sites(contrast), 32), title="Each person, and the mean")
         panels[0].set_xticks([0, 1], [as_label(contrast.baseline), as_label(contrast.condition)])
     axes = panels[-1]
     _named_dots(axes, contrast.by_person, contrast.groups or {"": list(contrast.by_person)})
