@@ -41,7 +41,7 @@ def test_a_request_gives_its_options(request_, expected, study):
 @pytest.mark.parametrize(
     ("request_", "part"),
     [("psd at Fz", "Fz"), ("psd, low-pass at 5000 Hz", "5000 Hz"), ("psd with 2 s windows", "2 s"),
-     ("psd at O1, in purple", "purple"), ("psd of the 17 odd ones", "17 odd")],
+     ("psd at O1, in purple", "purple"), ("psd, O2 looks iffy", "O2 looks iffy"), ("psd of the 17 odd ones", "17 odd")],
 )  # fmt: skip
 def test_a_part_that_is_not_in_the_command_is_listed(request_, part, study):
     answer = inion.ask(request_, folder=study)

@@ -87,7 +87,13 @@ def read_sites(form: Form) -> None:
     for match in words.find_all(rf"(?:{one})(?:(?:{AND}| )(?:{one})(?! (?:is|was|as) ))*"):
         before, after = words.clause_before(match.start()), words.clause_after(match.end())
         roles = (name for name, lead, tail in _ROLES if words.take_in(before, lead) or words.take_in(after, tail))
-        name = next(roles, "sites")
+        name = next(roles, "")
+        if not name and re.match(
+            r"(?i) (?:is|are|was|were|looks?|seems?|went|has|had|keeps)\b", words.rest[slice(*after)]
+        ):
+            # Something is said of it that is not understood, and to measure at a site that was meant to go is worst.
+            continue
+        name = name or "sites"
         if re.search(r"(?i)\b(?:all|every\w*)(?: \w+)? but $", words.text[: match.start()]):
             name = "bad"
         for clause in (before, after):
