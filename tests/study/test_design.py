@@ -17,7 +17,8 @@ import inion
 from inion.formats.registry import write
 from inion.measures.statistics import holm
 from inion.recording.model import Marker
-from inion.study.group import GroupResult
+from inion.study.group import GroupContrast, GroupResult
+from inion.study.wording import contrast_finding
 from inion.workflows.erp.wording import describe_group
 
 PEOPLE = [f"sub-{number:02}" for number in range(1, 8)]
@@ -358,3 +359,10 @@ def test_validity_is_crossed_with_side_and_single_trials_have_response_times(rec
         first
     ) == len(heading)
     assert json.loads((tmp_path / "group.json").read_bytes())["erp"]["sites"] == ["TP9", "TP10"]
+
+
+@pytest.mark.parametrize(("p_holm", "words"), [(0.01, "is higher in b"), (0.29, "may be higher in b")])
+def test_a_finding_is_no_surer_than_its_corrected_p_value(p_holm, words):
+    values = {"measure": "iaf_hz", "difference": 1.0, "interval_95": (0.1, 1.9), "effect_size": 1.0, "lower_count": 0}
+    contrast = GroupContrast(condition="b", baseline="a", people=4, by_person={}, p_holm=p_holm, **values)
+    assert words in contrast_finding(contrast)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from inion.measures.permutation import SIGNIFICANCE
 from inion.plural import counted, listed
 from inion.results.contrast import direction, interval_in_words
 from inion.results.description import measure_label, p_in_words
@@ -105,11 +106,13 @@ def contrast_finding(contrast: GroupContrast) -> str:
     numbers = f"95% interval {interval_in_words(contrast.interval_95)}"
     if contrast.p_holm is not None:
         numbers += f"; {p_in_words(contrast.p_holm)} after Holm's correction"
+    verdict = direction(contrast.interval_95)
+    # The interval is not corrected, so by itself it only suggests an effect.
+    is_suggested = verdict in ("lower", "higher") and (contrast.p_holm or 0) > SIGNIFICANCE
     if contrast.kind == "correlation":
-        shown = {"higher": "rises with", "lower": "falls with"}.get(
-            direction(contrast.interval_95), "is not shown to go with"
-        )
-        return f"{opening} {shown} {contrast.factor}: r = {difference} ({numbers})."
+        verb = {"higher": "rise", "lower": "fall"}.get(verdict)
+        shown = f"may {verb}" if is_suggested else f"{verb}s" if verb else "is not shown to go"
+        return f"{opening} {shown} with {contrast.factor}: r = {difference} ({numbers})."
     # A difference of logarithms means little to most readers, and its ratio a good deal.
     is_log_power = re.fullmatch("log_.*_power", contrast.measure) and not contrast.of
     ratio = f", which is {10**contrast.difference:.2f} times the power" if is_log_power else ""
@@ -118,9 +121,10 @@ def contrast_finding(contrast: GroupContrast) -> str:
             f"{opening} in {contrast.condition} differs from {contrast.baseline} by {difference}{ratio}. An interval "
             f"needs at least two people{' in each group' if contrast.groups else ''}."
         )
-    verdict = direction(contrast.interval_95)
     link = "than in" if verdict in ("lower", "higher") else "against"
-    finding = f"{opening} is {verdict} in {contrast.condition} {link} {contrast.baseline}."
+    finding = (
+        f"{opening} {'may be' if is_suggested else 'is'} {verdict} in {contrast.condition} {link} {contrast.baseline}."
+    )
     finding += f" The mean difference is {difference} ({numbers}){ratio}."
     if contrast.groups:
         return f"{finding} The groups have {listed([str(len(people)) for people in contrast.groups.values()])} people."
