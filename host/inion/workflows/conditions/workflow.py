@@ -108,7 +108,7 @@ def _notices(summaries: Sequence[ConditionSummary], options: ConditionsOptions) 
         notices.append(Notice("empty_condition", f"No window of {listed(empty)} is valid, so it enters no contrast."))
     count = sum(summary.window_count for summary in summaries)
     if excluded := count - sum(summary.valid_window_count for summary in summaries):
-        finding = f"{excluded} of {count} windows were excluded by the quality checks."
+        finding = f"{excluded} of {count} windows were excluded by the quality checks or by marked spans."
         notices.append(Notice("windows_excluded", finding, in_doubt=False))
     outside = [notice for summary in met for notice in outside_band_notices(summary.iaf_hz, options.bands_hz["alpha"])]
     return notices + outside[:1]
