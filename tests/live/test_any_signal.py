@@ -57,6 +57,7 @@ def test_it_is_recorded_value_for_value_and_every_workflow_has_its_times(name, t
     results = {
         workflow: inion.analyze([path] * (2 if workflow == "compare" else 1), workflow, **needs.get(workflow, {}))
         for workflow in PACKAGES
+        if workflow != "cvep"  # No code flashed here.
     }
     for workflow, result in results.items():
         assert result.recording.duration_s == (160 if workflow == "compare" else 80)
