@@ -114,7 +114,7 @@ GAP = register_check(
         "gap",
         "lost samples",
         "the recorder was paused, or the link dropped for longer than it could recover",
-        "if it was not paused, keep the laptop close to the amplifier and away from other radios",
+        "keep the laptop close to the amplifier and away from other radios",
         test=lambda seconds: seconds.lost,
     )
 )
