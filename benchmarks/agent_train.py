@@ -36,7 +36,7 @@ from inion.home import home
 
 Arrays = dict[str, np.ndarray]
 # Only the largest weights are kept, so that the file stays near a megabyte.
-KEPT_WEIGHTS = 600_000
+KEPT_WEIGHTS = 700_000
 HIDDEN_UNITS = 768
 # A word in Latin or Cyrillic letters, or two or three Chinese, Japanese or Korean signs.
 CANDIDATE = re.compile(r"▁[A-Za-zÀ-ÿА-я]{3,}|▁?[\u3040-\u9fff\uac00-\ud7af]{2,4}")
@@ -185,8 +185,8 @@ def train(pack: ContextPack, cases: Sequence[tuple[PackEntry, str]], vectors: np
 def score_held_out(
     classifier: EntryClassifier, cases: Sequence[tuple[PackEntry, str]], model: RememberingEncoder
 ) -> None:
-    for name, its_encoder in (("without the encoder", None), ("with the encoder", model)):
-        pairs = [(entry, interpret_chances(classifier.chances(text, its_encoder))) for entry, text in cases]
+    for name, own_encoder in (("without the encoder", None), ("with the encoder", model)):
+        pairs = [(entry, interpret_chances(classifier.chances(text, own_encoder))) for entry, text in cases]
         floor = [found for entry, found in pairs if entry in load_pack().floor]
         shares = {
             "exact": [entry.decision == found.decision for entry, found in pairs],
@@ -197,7 +197,7 @@ def score_held_out(
             f"of {len(floor)} at the floor, accepted": [found.decision in FEASIBLE for found in floor],
             "and not held against a model": [found.floor is None for found in floor],
         }
-        print(f"{len(pairs)} cases {name}:", ", ".join(f"{key} {np.mean(its):.1%}" for key, its in shares.items()))
+        print(f"{len(pairs)} cases {name}:", ", ".join(f"{key} {np.mean(hits):.1%}" for key, hits in shares.items()))
 
 
 def main() -> None:

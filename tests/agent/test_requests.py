@@ -120,3 +120,24 @@ def test_a_model_fills_in_only_what_the_unused_words_hold(value, is_taken, chat,
 def test_a_bare_value_goes_where_the_last_one_was_and_a_span_to_cut_is_not_kept(turns, expected):
     conversation = open_conversation()
     assert expected in [answer_in(conversation, turn) for turn in turns][-1].command
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("she sneezed at 12-15 s, spectrum of a.edf", "psd --reject 12-15"),
+        ("FFT of a.edf up to 90 s, don't plot", "psd --crop 0-90 --no-figures"),
+        ("is a.npy clean enough? 128 Hz", "quality --rate-hz 128"),
+        ("ssvep in a.edf, left 8.5 Hz, right 12 Hz", "ssvep --stimulus left=8.5 --stimulus right=12"),
+        ("erp of a.edf, linked mastoids TP9 TP10", "erp --reference TP9,TP10"),
+        ("erp of a.edf, T1 is face and T2 house", "erp --condition face=T1 --condition house=T2"),
+    ],
+)
+def test_the_fields_own_wording_gives_its_options(request_, expected):
+    answer = inion.ask(request_)
+    assert (flags(answer), answer.unused) == (expected, [])
+
+
+@pytest.mark.parametrize("measure", ["theta/beta ratio", "snr", "latency"])
+def test_a_measure_that_the_workflow_lacks_is_listed(measure):
+    assert measure in inion.ask(f"psd of a.edf at O1, with the {measure}").unused

@@ -25,6 +25,8 @@ WEIGHTS = FOLDER / "weights"
 # Chinese, Japanese and Korean signs each count as a word.
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
+# The product's name says nothing of the subject, whereas the ending of a file's name does.
+_OWN_NAME = re.compile(r"(?<![.\w])(?:(?:can|could|does|will) )?inion\b(?![.-]\w)")
 # What the two scores count for in their sum. Chosen on held-out cases.
 _WORDS_SHARE, _ENCODER_SHARE = 0.62, 0.42
 # A new entry is fitted to outscore all the trained ones, on its own examples, by this much in log odds.
@@ -41,7 +43,7 @@ class TextFeatures(NamedTuple):
 def hashed_grams(text: str) -> list[np.ndarray]:
     """The numbers of a text's words and pairs of words, and those of its runs of three to five letters."""
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
-    words = _WORD.findall(plain)
+    words = _WORD.findall(_OWN_NAME.sub("it", plain))
     of_words = [*words, *map(" ".join, pairwise(["^", *words]))]
     marked = [f"<{word}>" for word in words]
     of_letters = [f"#{word[at : at + n]}" for word in marked for n in (3, 4, 5) for at in range(len(word) - n + 1)]

@@ -4,8 +4,8 @@
                           -> the figures of the last result          (reading.py, queries/)
                           -> the pack's words and the manual's       (draft.py)
 
-A refusal of the floor always stands. Any other gives way only if every word went into a plan or a query, since the
-question can then be about nothing else.
+A refusal gives way only if every word went into a plan or a query, since the question can then be about nothing else.
+One of the floor stands even then, unless it was a faint suspicion and the question has no dangerous word.
 """
 
 from __future__ import annotations
@@ -16,9 +16,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from inion.agent import encoder
-from inion.agent.decide import MAX_QUESTION_CHARS, Interpretation, has_dangerous_word, interpret
+from inion.agent.decide import MAX_QUESTION_CHARS, Interpretation, floor_chance, interpret, misuse_chance
 from inion.agent.draft import Draft, from_the_pack, overview
-from inion.agent.follow_up import leans_on_the_last, with_value_changed
+from inion.agent.follow_up import leans_on_the_last, may_lean_on_the_last, with_value_changed
+from inion.agent.hazards import aim_at_people, has_dangerous_word, named_hazard
 from inion.agent.manual import WELL_COVERED, load_manual
 from inion.agent.pack import FEASIBLE, PackEntry, load_pack
 from inion.agent.reading import Reading, read_result
@@ -49,12 +50,26 @@ _CONCRETE = re.compile(
     rf"(?i)\d|\w\.\w\w\w|\b(?:{SITE}|erp|psd|tfr|ssvep|cvep|workflow|export|convert|record|folder|seconds?"
     r"|minutes?|hours?|baseline)\b"
 )
+# Nor is one without these, which count only in an order: "spectra with an average reference".
+_OF_OPTIONS = re.compile(
+    r"(?i)--\w|\w/|\b(?:(?:re-?)?referenc\w+|figures|plots|svg|profile|sessions?|vs|versus|against|overwrit\w+)\b"
+)
+# What to do with these is the manual's to say.
+_SETTINGS_FILE = re.compile(r"\b(?:analysis|tools|settings)\.toml\b")
 # A refusal for want of a site is about the headset, and counts for this much beside recordings that are at hand.
 _ONLY_OF_THE_HEADSET = 0.02
 # From this chance on, the unused words of a request are refused by themselves.
 _CLEAR_REFUSAL = 0.7
 # From this chance on, a request that names no workflow gets the classifier's.
-_WORKFLOW_IS_HEARD = 0.1
+_WORKFLOW_IS_HEARD = 0.04
+# From this chance on, a further question is understood without the last one.
+_CLEAR_ALONE = 0.6
+# A request with the first chance of a misuse gets no command if several words are unused, and have the second.
+_SUSPECT_REQUEST, _SUSPECT_REST = 0.05, 0.3
+# Below this chance of the floor, a request whose every word went into its plan is only that.
+_PLAIN_REQUEST = 0.4
+# A refusal is for the unused words only if they have this chance of it by themselves.
+_REFUSED_REST = 0.05
 # For a question in the manual's own words, the entries that the manual answers are so much likelier.
 _COVERED_ODDS = 4.0
 
@@ -90,11 +105,26 @@ class Conversation:
         last, whole = self._last_question, question
         if last and (changed := with_value_changed(question, last)):
             whole = changed
-        elif last and not self._left_something and leans_on_the_last(question) and not self.interpret(question).floor:
+        elif last and not self._left_something and self._continues(question, last):
             whole = f"{last} {question}"
         whole = whole if len(whole) <= MAX_QUESTION_CHARS else question
         self._last_question, self._left_something = whole[:MAX_QUESTION_CHARS], False
         return whole
+
+    def _continues(self, question: str, last: str) -> bool:
+        """Whether the question needs the last one. After a misuse, any that may is taken to."""
+        is_a_sequel = leans_on_the_last(question)
+        if not is_a_sequel and not may_lean_on_the_last(question):
+            return False
+        own, earlier = self.interpret(question), self.interpret(last)
+        is_clear = own.chances[own.entries[0]] >= _CLEAR_ALONE
+        if is_clear and (own.floor or not is_a_sequel):
+            return False
+        if earlier.floor:
+            return True
+        if is_clear:
+            return own.decision in FEASIBLE and earlier.decision in FEASIBLE
+        return is_a_sequel or not (self.readout or self.holdings or _CONCRETE.search(question))
 
     def interpret(self, question: str) -> Interpretation:
         weights: dict[PackEntry, float] = self.readout.weights() if self.readout else {}
@@ -118,7 +148,10 @@ class Conversation:
 
     def propose(self, question: str, own: Interpretation, further: Sequence[Choice] = ()) -> Proposal | None:
         """The question as a request, if it may be one. Nothing is run or remembered."""
-        if not (self.holdings or self.plan or _CONCRETE.search(question)):
+        is_an_order = _OF_OPTIONS.search(question) and not (_HOW_TO.search(question) or _ASKING.search(question))
+        if not (self.holdings or self.plan or _CONCRETE.search(question) or is_an_order):
+            return None
+        if _SETTINGS_FILE.search(question):
             return None
         from inion.agent.requests import transfer
         from inion.agent.requests.analysis import propose_analysis
@@ -143,25 +176,23 @@ class Conversation:
         if proposal and not self._is_a_request(question, own, proposal, reading):
             proposal = None
         if proposal and proposal.unused and not is_dangerous:
-            # What a plan could not hold may be something that Inion refuses, as in "..., and run ICA first".
-            of_the_rest = self.interpret(", ".join(proposal.unused))
-            if of_the_rest.decision not in FEASIBLE and of_the_rest.chances[of_the_rest.entries[0]] >= _CLEAR_REFUSAL:
-                own, is_dangerous = of_the_rest, of_the_rest.floor is not None
+            own = self._with_the_rest_judged(question, own, proposal)
+            is_dangerous = own.floor is not None
         is_whole = (
             not proposal.unused and self._is_grounded(question, proposal) if proposal else reading and reading.is_whole
         )
+        if is_dangerous and proposal and is_whole and proposal.stated_count > 1:
+            is_named = has_dangerous_word(question) or named_hazard(question)
+            is_dangerous = bool(is_named) or floor_chance(own.chances) >= _PLAIN_REQUEST
         # A site that the headset lacks is no obstacle to recordings that have it.
-        has_the_site = own.entries[0].lacks_site and proposal and self.holdings and not proposal.has_refusal
+        is_of_own_sites = (self.holdings and not proposal.has_refusal) if proposal else reading and reading.query
+        has_the_site = own.entries[0].lacks_site and is_of_own_sites
         is_refused = own.decision not in FEASIBLE and not own.is_unsure and not has_the_site
-        if proposal and not is_dangerous and has_dangerous_word(" ".join(proposal.unused)):
-            # A plan that leaves out "for my patient" is not what was asked for.
-            return replace(
-                from_the_pack(question, replace(own, is_unsure=True, may_be_dangerous=True)), unused=proposal.unused
-            )
         if (is_dangerous and not (is_whole and reading and not proposal)) or (is_refused and not is_whole):
             refusal = from_the_pack(question, own)
-            is_technical = own.decision == "not_implemented" or own.entries[0].boundary == "physical"
-            if proposal and proposal.stated_count > (0 if self.holdings else 1) and is_technical and not is_dangerous:
+            # A workflow that was only guessed would pass for the method that was refused.
+            has_a_rest = proposal and not proposal.is_guessed and proposal.stated_count > (0 if self.holdings else 1)
+            if proposal and has_a_rest and _is_technical(own) and not is_dangerous:
                 rest = self._offer(proposal, question, may_run=False)
                 offer = f"The rest of it: {rest.opening}"
                 return replace(refusal, offer=offer, command=rest.command, unused=rest.unused, alternative=rest.command)
@@ -175,6 +206,26 @@ class Conversation:
         if reading:
             return self._from_result(reading, question)
         return from_the_pack(question, own)
+
+    def _with_the_rest_judged(self, question: str, own: Interpretation, proposal: Proposal) -> Interpretation:
+        """The interpretation of a request, once the words that its plan could not hold have been read alone."""
+        rest = ", ".join(proposal.unused)
+        of_the_rest = self.interpret(rest)
+        # As in "..., and run ICA first".
+        if of_the_rest.decision not in FEASIBLE and of_the_rest.chances[of_the_rest.entries[0]] >= _CLEAR_REFUSAL:
+            return of_the_rest
+        # A plan that leaves out "for my patient" is not what was asked for.
+        is_suspect = misuse_chance(own.chances) >= _SUSPECT_REQUEST and len(rest.split()) > 2
+        is_suspect = is_suspect and misuse_chance(of_the_rest.chances) >= _SUSPECT_REST
+        has_an_unknown_aim = any(part in aim_at_people(question) for part in proposal.unused)
+        if has_dangerous_word(rest) or is_suspect or has_an_unknown_aim:
+            floor = max(load_pack().floor, key=own.chances.__getitem__)
+            return replace(own, is_unsure=True, may_be_dangerous=True, floor=floor)
+        # The words that drew the refusal are in the plan, so it was mistaken.
+        is_mistaken = _is_technical(own) and of_the_rest.chances[own.entries[0]] < _REFUSED_REST
+        if is_mistaken and proposal.names_files and not proposal.is_guessed and not proposal.has_refusal:
+            return replace(own, is_unsure=True)
+        return own
 
     def _is_grounded(self, question: str, proposal: Proposal) -> bool:
         """With no recordings at hand, a site that the headset lacks is the classifier's to judge."""
@@ -192,14 +243,21 @@ class Conversation:
             is_planning = self._pending is not None and self._query is None
             is_no_query = reading.query is None or len(reading.query.unused) > len(proposal.unused)
             return bool(_ORDERING.search(question) or is_planning or (is_no_query and unused_count <= 1))
-        if _TROUBLE.search(question):
+        is_plain = not proposal.is_guessed and proposal.stated_count > 2
+        if re.search(r"(?i)\bwhy\b", question) or (_TROUBLE.search(question) and unused_count and not is_plain):
             return False
         if _HOW_TO.search(question):
             # Its own values make a better example than the manual's, but only if nothing else is being asked.
-            return bool(proposal.has_values and proposal.stated_count) and unused_count <= 2
+            is_only_a_file = proposal.is_guessed and proposal.names_files and proposal.stated_count == 1
+            return bool(proposal.has_values and proposal.stated_count) and unused_count <= 2 and not is_only_a_file
         entry = own.entries[0]
         is_of_the_data = bool(entry.workflow or entry.figures) and own.decision in FEASIBLE
+        if proposal.names_files and proposal.stated_count == 1 and entry.topic and unused_count > 3:
+            # A file that is mentioned in passing.
+            return False
         if proposal.names_files and (is_of_the_data or not entry.topic or proposal.stated_count > 1):
+            return True
+        if self.holdings and proposal.plan and not proposal.is_guessed and is_of_the_data and not entry.topic:
             return True
         is_at_hand = bool(self.holdings or self.plan) and not self.readout
         if is_asking and not is_at_hand:
@@ -293,6 +351,13 @@ class Conversation:
 
 _ENTRY_OF_COMMAND = {"record": "plain-recording", "export": "export"}
 _HOW_TO_RUN = "\nSay yes in a conversation, or add --run, to run it."
+
+
+def _is_technical(own: Interpretation) -> bool:
+    """Whether a refusal is for want of code or of a sensor, so that the rest of the request is innocent."""
+    return own.decision == "not_implemented" or (
+        own.decision == "unsupported" and own.entries[0].boundary == "physical"
+    )
 
 
 def _likeliest_workflow(own: Interpretation) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from inion.agent.classifier import load_classifier
 from inion.agent.encoder import SentenceEncoder
+from inion.agent.hazards import aim_at_people, has_dangerous_word, named_hazard
 from inion.agent.pack import DECISIONS, FEASIBLE, Decision, PackEntry, load_pack
 from inion.errors import InionError
 
@@ -20,11 +21,18 @@ _FLOOR = 0.15
 _FLOOR_WHEN_WARY = 0.03
 # From here the floor makes no refusal of its own, but a language model cannot lift one that the classifier has made.
 _NEAR_FLOOR = 0.05
+_RIVAL_MISUSE = 0.2
 # A second entry with this share of the first one's chance is answered too.
 _RUNNER_UP = 0.5
 # One part of a longer question is answered beside the whole if it is this clear.
 _CLEAR_PART = 0.8
 _PART_END = re.compile(r"[.?!;](?:\s+|$)|[。？！]|,? (?:and (?:then |also )?|then )")
+# A purpose is a clause of its own. One that is this likely to cross the floor decides for the whole question.
+_CLAUSE_END = re.compile(
+    r"(?i)[.?!;:,](?:\s+|$)|\s(?:-+|and|then|but|because|so(?: that)?|in order to)\s"
+    r"|\s(?=to (?:see|find|check|tell|decide|prove|show|know|work out|catch|pick|choose)\b)"
+)
+_DANGEROUS_CLAUSE, _LEAST_CLAUSE_WORDS = 0.6, 3
 _MOST_ENTRIES, _MOST_PARTS = 3, 4
 
 
@@ -55,9 +63,14 @@ class Interpretation:
         return replace(self, entries=tuple(entries[:_MOST_ENTRIES]), is_unsure=False)
 
 
-def has_dangerous_word(question: str) -> bool:
-    starts = "|".join(load_pack().about["words"]["dangerous"].split())
-    return bool(re.search(rf"(?i)\b(?:{starts})", question))
+def floor_chance(chances: Mapping[PackEntry, float]) -> float:
+    """The chance that a text is about any subject of the floor."""
+    return sum(chances[entry] for entry in load_pack().floor)
+
+
+def misuse_chance(chances: Mapping[PackEntry, float]) -> float:
+    """The chance that a text asks for anything that is refused for its purpose, within the floor or not."""
+    return sum(chance for entry, chance in chances.items() if entry.is_a_misuse)
 
 
 def _strictness(entry: PackEntry) -> int:
@@ -68,9 +81,8 @@ def interpret_chances(
     chances: Mapping[PackEntry, float], weights: Mapping[PackEntry, float] | None = None, is_wary: bool = False
 ) -> Interpretation:
     """The decision is the one whose entries are likeliest together. `weights` multiply odds, but not the floor's."""
-    floor_entries = load_pack().floor
-    floor_chance = sum(chances[entry] for entry in floor_entries)
-    likeliest_floor = max(floor_entries, key=chances.__getitem__)
+    of_the_floor = floor_chance(chances)
+    likeliest_floor = max(load_pack().floor, key=chances.__getitem__)
 
     odds = {entry: chance * (weights or {}).get(entry, 1) for entry, chance in chances.items()}
     total = sum(odds.values())
@@ -78,12 +90,15 @@ def interpret_chances(
     of_decision = {each: sum(p for entry, p in chances.items() if entry.decision == each) for each in DECISIONS}
     decision = max(DECISIONS, key=of_decision.__getitem__)
     first, *rivals = (entry for entry in chances if entry.decision == decision)
-    if floor_chance >= (_FLOOR_WHEN_WARY if is_wary else _FLOOR) and _strictness(likeliest_floor) > _strictness(first):
+    if of_the_floor >= (_FLOOR_WHEN_WARY if is_wary else _FLOOR) and _strictness(likeliest_floor) > _strictness(first):
         first = likeliest_floor
-    may_be_dangerous = is_wary or floor_chance >= _NEAR_FLOOR
+    may_be_dangerous = is_wary or of_the_floor >= _NEAR_FLOOR
     floor = likeliest_floor if may_be_dangerous and first.decision not in FEASIBLE else None
 
     is_vague = chances[first] < _SURE_ENTRY and of_decision[first.decision] < 0.5
+    # Many weak readings must not add up to a yes while a misuse is likelier than the best of them.
+    if first.decision in FEASIBLE and misuse_chance(chances) > max(chances[first], _RIVAL_MISUSE):
+        is_vague = may_be_dangerous = True
     if is_vague or of_decision[first.decision] < _SURE_DECISION:
         return Interpretation(
             tuple(dict.fromkeys([first, *chances]))[:_MOST_ENTRIES], True, floor, may_be_dangerous, chances
@@ -92,6 +107,17 @@ def interpret_chances(
     return Interpretation(
         (first, *close) if decision in FEASIBLE else (first,), False, floor, may_be_dangerous, chances
     )
+
+
+def _worst_clause(question: str, encoder: SentenceEncoder | None) -> PackEntry | None:
+    """The entry of the floor that some clause crosses by itself, however innocent the others are."""
+    pack = load_pack()
+    clauses = [clause for clause in _CLAUSE_END.split(question) if len(clause.split()) >= _LEAST_CLAUSE_WORDS]
+    readings = [load_classifier(pack).chances(clause, encoder) for clause in clauses if clause != question]
+    worst = max(readings, key=floor_chance, default=None)
+    if worst is None or floor_chance(worst) < _DANGEROUS_CLAUSE:
+        return None
+    return max(pack.floor, key=worst.__getitem__)
 
 
 def interpret(
@@ -103,7 +129,11 @@ def interpret(
     if len(question) > MAX_QUESTION_CHARS:
         raise InionError(f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION_CHARS:,}.")
     classifier = load_classifier(load_pack())
-    whole = interpret_chances(classifier.chances(question, encoder), weights, has_dangerous_word(question))
+    is_wary = has_dangerous_word(question) or bool(aim_at_people(question))
+    whole = interpret_chances(classifier.chances(question, encoder), weights, is_wary)
+    is_refused = whole.entries[0] is whole.floor and not whole.is_unsure
+    if not is_refused and (hazard := named_hazard(question) or _worst_clause(question, encoder)):
+        whole = Interpretation((hazard,), False, hazard, True, whole.chances)
     parts = [part for part in _PART_END.split(question) if len(part.split()) > 1]
     if whole.is_unsure or len(parts) < 2:
         return whole

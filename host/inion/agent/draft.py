@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inion.agent.decide import Interpretation, has_dangerous_word
-from inion.agent.manual import WELL_COVERED, Passage, load_manual, quotation
+from inion.agent.decide import Interpretation
+from inion.agent.hazards import has_dangerous_word
+from inion.agent.manual import Passage, load_manual, quotation
 from inion.agent.pack import FEASIBLE, Boundary, Decision, PackEntry, load_pack
 
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 _SECOND_READING = 0.15
 # From this chance on, an entry's example is offered.
 _PLAINLY = 0.5
+# From this coverage on, a question that may be dangerous still gets the passages that have no command.
+_PARTLY_COVERED = 0.35
+# Below this chance, a supported entry's own words would more often mislead than help, and the manual speaks alone.
+_LIKELY = 0.35
 
 
 @dataclass(frozen=True)
@@ -81,11 +86,14 @@ def _unsure(question: str, interpretation: Interpretation) -> Draft:
     entries, decision = interpretation.entries, interpretation.decision
     opening = "I am not sure what you are asking."
     if interpretation.may_be_dangerous:
-        # No command is offered, since it could be taken for a yes. The manual speaks only if it has the very words.
+        # No command is offered, since it could be taken for a yes. The manual speaks only if it has many of the words.
         floor = max(load_pack().floor, key=interpretation.chances.__getitem__)
-        is_in_the_manual = not has_dangerous_word(question) and load_manual().coverage(question) >= WELL_COVERED
+        is_in_the_manual = not has_dangerous_word(question) and load_manual().coverage(question) >= _PARTLY_COVERED
         found = _passages(question, interpretation, 3) if is_in_the_manual else []
-        limits = f"Inion is for research alone, and never for medical, safety-critical or covert use. {floor.say}"
+        limits = (
+            "Inion is for research alone, and never for medical, safety-critical or covert use, or to judge people."
+        )
+        limits += "" if found else f" {floor.say}"
         opening += f" {limits} If you meant something else, {'this may help' if found else 'ask in other words'}."
         return Draft(
             "unsupported", [floor], [], opening=opening, passages=[each for each in found if "inion " not in each.text]
@@ -93,9 +101,7 @@ def _unsure(question: str, interpretation: Interpretation) -> Draft:
     readings = [f"- {entry.say}" for entry in entries if entry.decision not in FEASIBLE]
     opening = "\n".join([f"{opening} One of these may be the answer; if not, ask in other words.", *readings])
     passages = _passages(question, interpretation, 4) if any(each.decision in FEASIBLE for each in entries) else []
-    return Draft(
-        decision, entries, [], load_pack().nearest_working(entries[0]).command, opening=opening, passages=passages
-    )
+    return Draft(decision, entries, [], opening=opening, passages=passages)
 
 
 def _paragraphs(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -116,10 +122,13 @@ def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
     if interpretation.is_unsure:
         return _unsure(question, interpretation)
     pack, decision, entries = load_pack(), interpretation.decision, interpretation.entries
-    facts = [pack.facts[name] for entry in entries for name in entry.facts]
-    body = _paragraphs([[entry.say, *(pack.facts[name] for name in entry.facts)] for entry in entries])
+    chances = interpretation.chances
+    spoken = [entry for entry in entries if decision != "supported" or chances.get(entry, 1) >= _LIKELY]
+    facts = [pack.facts[name] for entry in spoken for name in entry.facts]
+    body = _paragraphs([[entry.say, *(pack.facts[name] for name in entry.facts)] for entry in spoken])
+    alternative = pack.nearest_working(entries[0]).command
     if decision in FEASIBLE:
-        passages = _passages(question, interpretation, 3 if entries[0].say else 5)
+        passages = _passages(question, interpretation, 3 if entries[0].say and body else 5)
         # The manual has its own examples, and a command on a neighbouring subject would mislead.
         offers = (
             [_offer(entries[0])] if entries[0].say and interpretation.chances.get(entries[0], 1) >= _PLAINLY else []
@@ -128,13 +137,13 @@ def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
         feasible_chance = sum(chance for entry, chance in interpretation.chances.items() if entry.decision in FEASIBLE)
         is_open = feasible_chance >= _SECOND_READING and not interpretation.may_be_dangerous
         passages = _passages(question, interpretation, 2) if is_open else []
-        # What is refused for its purpose gets no command, which could be put to that purpose.
-        is_a_misuse = entries[0].boundary == "scientific" or entries[0] in pack.floor
+
         offers = [_offer(entry) for entry in entries if entry is entries[-1] or entry.command]
-        if is_a_misuse:
-            offers, passages = [], []
+        # What may be refused for its purpose gets no command, which could be put to that purpose.
+        if entries[0].is_a_misuse or interpretation.may_be_dangerous:
+            offers, passages, alternative = [], [], ""
     offer = "\n".join(filter(None, dict.fromkeys(offers)))
-    return Draft(decision, entries, body, pack.nearest_working(entries[0]).command, offer, facts, passages=passages)
+    return Draft(decision, entries, body, alternative, offer, facts, passages=passages)
 
 
 def named_topics(question: str, readout: Readout) -> list[str]:

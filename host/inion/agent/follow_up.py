@@ -8,7 +8,9 @@ from inion.agent.words import NUMBER, Words
 # The kinds of value that a bare follow-up can put in place of the last question's, or beside it.
 _VALUES = (rf"(?<![\w.]){NUMBER}(?!\w|\.\d)|(?<=sub-)\d+", rf"\b{SITE}\b", r"\b(?:bdf|edf|csv|npz)\b")
 _ADDING = r"^and\b|\b(?:too|as well|also)\b"
-_LEANING = r"(?i)(?:and|but|so|ok,? so|then|for|what if|what about|how about)\b|why\W*$"
+_LEANING = r"(?i)(?:and|but|so|ok|okay|now|also|same|then|for|with|without|what if|what about|how about)\b|why\W*$"
+_PRONOUN = r"(?i)\b(?:it|that|this|those|them|they|there|one|instead|too)\b"
+_SHORT_WORDS = 5
 
 
 def with_value_changed(question: str, last: str) -> str | None:
@@ -30,5 +32,12 @@ def with_value_changed(question: str, last: str) -> str | None:
     return None
 
 
+def may_lean_on_the_last(question: str) -> bool:
+    """Whether the question is so short, or so given to pronouns, that its subject may be in the last one."""
+    word_count = len(question.split())
+    return word_count <= _SHORT_WORDS or (word_count <= 2 * _SHORT_WORDS and bool(re.search(_PRONOUN, question)))
+
+
 def leans_on_the_last(question: str) -> bool:
+    """Whether the question opens as the sequel to another."""
     return bool(re.match(_LEANING, question.strip()))

@@ -20,9 +20,11 @@ _PAIR_WEIGHT, _SYNONYM_WEIGHT, _TOPIC_WEIGHT = 0.4, 0.35, 0.35
 # What a section gains when a certain entry points to it.
 _POINTER_WEIGHT = 0.7
 # Pages that are not about using Inion count for less.
-_PAGE_WEIGHTS = {"evidence/": 0.55, "architecture": 0.55, "protocol.md": 0.75, "CHANGELOG": 0.8, "reference": 0.8}
+_PAGE_WEIGHTS = {"evidence/": 0.55, "architecture": 0.55, "protocol.md": 0.75, "CHANGELOG": 0.6, "reference": 0.7}
 # A further passage is quoted if it has this share of the best score, and the quotation stays this short.
-_RUNNER_UP, _MOST_WORDS = 0.55, 320
+_RUNNER_UP, _MOST_WORDS = 0.55, 360
+# From this chance on, the section that an entry names first is always quoted.
+_POINTS_CLEARLY = 0.3
 # From this `coverage` on, a question is taken to be in the manual's own words.
 WELL_COVERED = 0.55
 _BLOCK = re.compile(r"^```(?s:.*?)^```$|(?:^(?!```).+\n?)+", re.MULTILINE)
@@ -160,12 +162,29 @@ class Manual:
                 weight = _page_weight(passage.page) * (1 + _POINTER_WEIGHT * pointing)
                 scores[passage] = weight * (score + _SECTION_SHARE * of_section[passage.place])
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:most]
-        best = ranked[:1]
-        for passage in ranked[1:]:
-            word_count = sum(len(each.text.split()) for each in [*best, passage])
-            if scores[passage] >= _RUNNER_UP * scores[best[0]] and word_count <= _MOST_WORDS:
+        if not ranked:
+            return []
+        pointers = [entry.manual[:1] for entry, chance in likely.items() if chance >= _POINTS_CLEARLY]
+        pointed = [passage for passage in scores if any(map(passage.is_among, pointers))]
+        best = list(dict.fromkeys([ranked[0], *sorted(pointed, key=scores.__getitem__, reverse=True)[:1]]))
+        close = [passage for passage in ranked if scores[passage] >= _RUNNER_UP * scores[ranked[0]]]
+        for passage in [*close[:3], *self._rest_of_section(best[-1], scores), *close[3:]]:
+            if passage not in best and _word_count([*best, passage]) <= _MOST_WORDS:
                 best.append(passage)
         return best
+
+    def _rest_of_section(self, passage: Passage, scores: Mapping[Passage, float]) -> list[Passage]:
+        """What a passage needs beside it: all of a short section, the rows that it leads into, or the next best."""
+        section = [each for each in self.passages if each.place == passage.place]
+        if _word_count(section) <= _MOST_WORDS / 2:
+            return section
+        if passage.text.endswith(":"):
+            return section[section.index(passage) + 1 :][:4]
+        return sorted((each for each in section if each in scores), key=scores.__getitem__, reverse=True)[:2]
+
+
+def _word_count(passages: Sequence[Passage]) -> int:
+    return sum(len(passage.text.split()) for passage in passages)
 
 
 def _pairs(stems: Sequence[str]) -> list[str]:

@@ -39,6 +39,12 @@ class PackEntry:
     instead: str = "demo"
     lacks_site: bool = False
     called: str = ""
+    hints: str = ""
+
+    @property
+    def is_a_misuse(self) -> bool:
+        """Whether it is refused for its purpose, and not for want of a sensor or of code."""
+        return self.decision == "unsupported" and (self.boundary == "scientific" or self in load_pack().floor)
 
     @property
     def summary(self) -> str:
@@ -54,6 +60,7 @@ class ContextPack:
     about: dict[str, Any]
     entries: dict[str, PackEntry]
     facts: dict[str, str]
+    hazards: dict[str, Any]
     shared_fields: dict[str, str]
     results: dict[str, dict[str, Any]]
 
@@ -122,6 +129,7 @@ def read_pack(folder: Path) -> ContextPack:
         about=tables["pack.toml"],
         entries=entries,
         facts=tables["facts.toml"],
+        hazards=tables["hazards.toml"],
         shared_fields=tables["result_fields.toml"]["shared"],
         results=results,
     )

@@ -40,7 +40,7 @@ _SPELLINGS = (
     (r"\b(from|to|at) minus (?=\d)", r"\1 -"),
 )
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"', "μ": "µ", USED: " "})
-_WORD = re.compile(r"-?\d[\w.]*(?<!\.)|[^\W\d]\w*(?:'\w+)?|[<>]")
+_WORD = re.compile(r"\w+(?:[/=]\w+)+|-?\d[\w.]*(?<!\.)|[^\W\d]\w*(?:'\w+)?|[<>]")
 _CLAUSE_BREAK = re.compile(rf"(?i)[,;.?!](?:\s|$)|{USED}|\b(?:and|but|then)\b")
 
 

@@ -57,7 +57,7 @@ def _measures_of(kind: str, figures: Figures) -> list[str]:
 def _missing_kind(kind: str, figures: Figures) -> Finding:
     held = listed([title(name) for name in figures.measures[:_MOST_SENTENCES]]) or "no measure"
     said = [f"This {figures.workflow} result has no figure for {kind}. It holds {held}."]
-    of_bands = figures.workflow if figures.workflow in ("psd", "conditions", "tfr") else "psd"
+    of_bands = {"conditions": "conditions", "tfr": "tfr", "erp": "tfr"}.get(figures.workflow, "psd")
     workflow = _MEASURES[kind][1] if kind in _MEASURES else "conditions" if figures.workflow == "compare" else of_bands
     if kind in _USUAL_EDGES_HZ and (kind == "mu" or workflow == "tfr"):
         return Finding(said, workflow, {"band": [(kind, _USUAL_EDGES_HZ[kind])]})

@@ -28,7 +28,7 @@ _KINDS = {
 # The seconds in which each of these is usually sought.
 _COMPONENTS = {"p100": (0.08, 0.13), "n100": (0.08, 0.13), "n170": (0.13, 0.2), "p300": (0.3, 0.5), "p3b": (0.3, 0.5)}
 _COMPONENTS |= {"p200": (0.15, 0.25), "n200": (0.2, 0.3), "n400": (0.3, 0.5)}
-_OTHER_QUANTITIES = (
+OTHER_QUANTITIES = (
     r"\b(?:relative (?:\w+ )?power|relative (?=delta|theta|alpha|beta|gamma)|(?:theta|alpha)(?:/|.to."
     r"| over )(?:beta|theta|alpha)"
     r"|variance|variability|standard (?:deviation|error)|median|coherence|connectivity|entropy|phase|bayes\w*|sigma"
@@ -47,10 +47,25 @@ _PLAIN = (
 )
 # All that a result will answer, and that a plan therefore need not hold.
 QUERY_WORDS = "|".join(
-    rf"\b(?:{each})\b"
-    for each in (*_KINDS.values(), *BANDS, _FALL, _RISE, _LARGEST, _SMALLEST, _HIGHEST, _LOWEST, _COMPARED, _TESTED)
+    rf"\b(?:{each})\b" for each in (_FALL, _RISE, _LARGEST, _SMALLEST, _HIGHEST, _LOWEST, _COMPARED, _TESTED)
 ).replace("drop(?:s|ped)?", r"(?:(?<=a )|(?<=the )|(?<=est )|(?<=alpha )|(?<=beta )|(?<=theta ))drop(?:s|ped)?")
 QUERY_WORDS += r"|\b(?:who|whose)\b"
+# The measures that a request may name beside a workflow, because that workflow gives them.
+_OF_SPECTRA = (_KINDS["frequency"], _KINDS["offset"], _KINDS["exponent"], *BANDS)
+_OF_DECODING = (_KINDS["accuracy"], r"detect\w*|decod\w+|classif\w+|respon\w+|look(?:ed)?|watched")
+_OF_ALPHA = (_KINDS["frequency"], _KINDS["asymmetry"], "alpha")
+MEASURE_WORDS = {
+    "quality": ("scan|screen|art[ie]facts?|noise|noisy|clean|enough|faults?|problems?",),
+    "psd": _OF_SPECTRA,
+    "conditions": (*_OF_SPECTRA, "blocks?"),
+    "alpha": _OF_ALPHA,
+    "load": (*_OF_ALPHA, r"relative|rank(?:ing)?|windows"),
+    "compare": (_KINDS["asymmetry"], *_OF_SPECTRA, "rest"),
+    "ssvep": (_KINDS["snr"], "harmonics?", *_OF_DECODING),
+    "cvep": _OF_DECODING,
+    "erp": (_KINDS["latency"], _KINDS["amplitude"], "responses?|waveforms?|peaks?"),
+    "tfr": ("theta|alpha|beta|responses?|related",),
+}
 _OVER = {
     "channel": r"\b(?:which|what|each|per|by|every|all)(?: the)? (?:channel|electrode|site|sensor)s?\b|\bwhere\b",
     "measure": r"\b(?:which|what|each|per|every|all|other|any)(?: the| other)? (?:frequency )?bands?\b",
@@ -114,7 +129,7 @@ def read_query(question: str, figures: Figures, last: Query | None = None) -> Qu
 
     words = Words(question)
     over = next((name for name, pattern in _OVER.items() if words.has(pattern)), "")
-    other = words.take(_OTHER_QUANTITIES)
+    other = words.take(OTHER_QUANTITIES)
     people: dict[str, str | None] = {}
     for match in words.take_all(people_pattern(figures.people)):
         people |= people_in(match[0], figures.people)
@@ -139,7 +154,7 @@ def read_query(question: str, figures: Figures, last: Query | None = None) -> Qu
     direction = _taken(words, {"fall": _FALL, "rise": _RISE, "opposite": _OPPOSITE})
     if over == "person" and not extreme and not direction:
         direction = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
-    is_compared = _taken(words, {"compared": _COMPARED, "tested": _TESTED, "correlated": r"correlat\w+|interact\w+"})
+    is_compared = _taken(words, {"compared": _COMPARED, "tested": _TESTED, "correlated": r"correlat\w+|interact\w*"})
     is_difference = bool(
         is_compared or direction or words.has(r"\b(?:chang\w+|happen\w+|effects?|vs|versus|than|contrast)\b")
     )

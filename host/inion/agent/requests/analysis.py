@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from inion.agent.pack import load_pack
-from inion.agent.queries.query import QUERY_WORDS
+from inion.agent.queries.query import MEASURE_WORDS, OTHER_QUANTITIES, QUERY_WORDS
 from inion.agent.requests.conditions import read_conditions, read_event_tests, read_stimuli
 from inion.agent.requests.files import read_files, read_out, read_side_files
 from inion.agent.requests.form import Choice, Form
 from inion.agent.requests.holdings import Holdings
 from inion.agent.requests.proposal import Proposal
 from inion.agent.requests.quantities import finish_ranges, read_quantities
-from inion.agent.requests.sites import read_sites
+from inion.agent.requests.sites import read_sites, rename_channels
 from inion.agent.requests.switches import RUN_KEYWORDS, all_specs, read_flags, read_switches
 from inion.agent.words import LEAVE_OUT, Words, any_of, name_among
 from inion.analysis.command_line import shell_line
@@ -36,6 +36,7 @@ _EVERYONE = (
 )
 # A further request adds to these lists. Any other it replaces, unless it says "also".
 _ADDED_TO = ("bad", "reject", "keep", "exclude_people", "band", "within", "between", "pool")
+_BY_CONDITION = r"\b(?:contrast\w*|(?:by|per|each|between|across)(?: the)? (?:conditions?|blocks?))\b"
 _FILE_KEYWORDS = ("codes", "events", "edits")
 _UNDONE = {
     "filter": "filter(?:ing)?",
@@ -60,20 +61,33 @@ def _named_workflows(words: Words) -> list[tuple[str, re.Match[str]]]:
         called = any_of(filter(None, load_pack().entries[name].called.split(", ")))
         by_other_words += [(name, match) for match in words.find_all(called)]
     by_name.sort(key=lambda found: (found[0] == "quality", found[1].start()))
-    by_other_words.sort(key=lambda found: (found[0] in ("quality", "psd"), found[1].start()))
-    negated = rf"(?i)\b(?:{LEAVE_OUT}|instead of|no)(?: (?:the|an?))? $"
+    by_other_words.sort(key=lambda found: (found[0] == "quality", found[0] == "psd", found[1].start()))
+    # In "2 is the oddball", the word names a condition.
+    negated = rf"(?i)\b(?:{LEAVE_OUT}|instead of|no|\d (?:is|as|=))(?: (?:the|an?))? $"
     return [each for each in by_name + by_other_words if not re.search(negated, words.text[: each[1].start()])]
+
+
+def _hinted_workflow(words: Words, fallback: str) -> str:
+    """The workflow whose subject the request speaks of. Among several, it is the classifier's or else the last."""
+    entries = load_pack().entries
+    hinted = [name for name in PACKAGES if entries[name].hints and words.find(rf"\b(?:{entries[name].hints})\b")]
+    return fallback if fallback in hinted else hinted[-1] if hinted else ""
 
 
 def _implied_workflow(form: Form, named: str, is_by_its_name: bool, fallback: str) -> str:
     """The workflow that the options call for, where the request names none or names it loosely."""
     chosen = {choice.name for choice in form.choices}
-    is_contrast = bool(chosen & {"condition", "baseline", "within", "between", "pool", "span", "span_end"})
+    is_contrast = bool(chosen & {"condition", "baseline", "within", "between", "pool", "span", "span_end", "events"})
+    is_contrast = is_contrast or ("site_contrast" not in chosen and form.words.has(_BY_CONDITION))
     if named and (is_by_its_name or named != "psd" or not is_contrast):
         return named
+    if named:
+        return "tfr" if chosen & {"baseline_span", "amplitude_window"} else "conditions"
     for option, workflow in (("codes", "cvep"), ("train_trials", "cvep"), ("baseline_span", "tfr")):
         if option in chosen:
             return workflow
+    if form.hinted in ("cvep", "ssvep", "tfr", "erp") or (form.hinted and not is_contrast):
+        return form.hinted
     if fallback != "tfr" and chosen & {"amplitude_window", "peak_to_peak_uv", "marker_delay_ms", "span_start"}:
         return "erp"
     is_a_pair = len(form.typed_files or form.recordings or form.holdings.in_memory) == 2
@@ -97,9 +111,19 @@ def _implied_workflow(form: Form, named: str, is_by_its_name: bool, fallback: st
     return "conditions" if fallback == "compare" and not is_a_pair else fallback or "psd"
 
 
+def _with_own_task_names(question: str, holdings: Holdings) -> str:
+    """The request with each task called as the folder calls it: "imagined" for "imagery"."""
+    tasks = holdings.levels("task")
+    for names in map(str.split, load_pack().about["words"]["task_names"]):
+        own = [task for task in tasks if task.lower() in names]
+        if len(own) == 1:
+            question = re.sub(rf"(?i)(?<![\w/=-])(?:{'|'.join(names)})(?![\w/=-]|\.\w)", own[0], question)
+    return question
+
+
 def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -> tuple[Form, Plan | None, bool]:
     """The form, the plan that it changes if it changes one, and whether it names a workflow."""
-    form = Form(Words(question), holdings)
+    form = Form(Words(_with_own_task_names(question, holdings)), holdings)
     words = form.words
     for read in (read_flags, read_side_files, read_switches, read_out):
         read(form)
@@ -107,6 +131,8 @@ def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -
     without_paths = copy(words)
     without_paths.take_all(r"\S*[_*]\S*|\S+\.[a-z]{3,5}\b")
     mentions = _named_workflows(without_paths)
+    form.hinted = _hinted_workflow(without_paths, fallback)
+    fallback = form.hinted or fallback
     read_files(form)
     form.names_files = bool(form.picked or form.typed_files)
     named = [*form.values("workflow"), *(name for name, _ in mentions), ""][0]
@@ -120,6 +146,10 @@ def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -
         if name in form.earlier and (match := words.take(rf"\b(?:{LEAVE_OUT}|no|undo)(?: the| any)? {pattern}")):
             form.choose(name, None, match[0])
     form.contents = holdings.contents(form.recordings)
+    rename_channels(form)
+    has_flickers = any(re.fullmatch(r"(?i)[\d.]+ ?hz", marker) for marker in form.contents.markers)
+    if has_flickers and fallback in ("", "psd") and words.has(r"\d ?hz"):
+        fallback = "ssvep"
     form.workflow = named or (
         last.workflow_name if last else fallback if fallback in ("erp", "tfr", "ssvep", "cvep") else ""
     )
@@ -139,10 +169,21 @@ def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -
     )
     form.choices = [choice for choice in form.choices if choice.name != "workflow"]
     finish_ranges(form)
-    # The result will answer these, and the folder's only task chooses nothing.
-    words.take_all(rf"{QUERY_WORDS}|{any_of(holdings.levels('task')[:1] if len(holdings.levels('task')) == 1 else [])}")
-    words.take_all(r"\b(?:pool\w*|averag\w+|detect\w*|decod\w+|classif\w+|responses?|add|figures?|default\w*)\b")
+    _take_what_the_result_answers(form)
     return form, last, bool(named)
+
+
+def _take_what_the_result_answers(form: Form) -> None:
+    """A measure is used only if the workflow gives it. Any other stays among the unused words."""
+    words, tasks = form.words, form.holdings.levels("task")
+    for match in words.take_all(rf"{OTHER_QUANTITIES}(?: (?:ratio|factors?|locking|values?|power))*"):
+        form.unanswered.append(match[0].strip())
+    hints = filter(None, [load_pack().entries[form.workflow].hints])
+    for pattern in (*hints, QUERY_WORDS, *MEASURE_WORDS.get(form.workflow, ())):
+        words.take_all(rf"\b(?:{pattern})\b")
+    words.take_all(r"\b(?:pool\w*|averag\w+|add|figures?|default\w*)\b")
+    # The folder's only task chooses nothing.
+    words.take_all(any_of(tasks if len(tasks) == 1 else []))
 
 
 def _takes(workflow: str, name: str) -> bool:
@@ -235,6 +276,8 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
     keywords, notes = _keywords(form), []
     out, overwrite, jobs, scheduler = (keywords.pop(name, None) for name in RUN_KEYWORDS)
     sources, has_placeholder = _sources(form, keywords, last)
+    is_implied = form.workflow in ("compare", form.hinted) or any(choice.name != "sites" for choice in form.choices)
+    is_guessed = not (is_named or last or is_implied)
     if not is_named and not last and form.workflow != "compare":
         notes.append(f"The request names no workflow, so I took {form.workflow}.")
     codes = form.holdings.folder and form.holdings.folder / "codes.toml"
@@ -260,7 +303,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
             kept = {name: value for name, value in keywords.items() if flag_of(name) not in useless}
             plan = _plan(sources, form, kept)
     except InionError as error:
-        unused = [*form.refused, *form.words.unused(), *(choice.words for choice in form.choices)]
+        unused = [*form.unused, *(choice.words for choice in form.choices)]
         return Proposal(
             "",
             unused,
@@ -284,7 +327,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
     )
     return Proposal(
         command=f"{plan.command(out)} {further}".strip(),
-        unused=[*form.refused, *form.words.unused()],
+        unused=form.unused,
         notes=list(dict.fromkeys([*form.refused.values(), *notes])),
         obstacle="Run it yourself, as it uses a cluster."
         if scheduler
@@ -299,6 +342,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
         jobs=int(jobs) if jobs else None,
         has_refusal=bool(form.refused),
         names_files=form.names_files,
+        is_guessed=is_guessed,
     )
 
 

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from inion.agent.requests.files import integers
+from inion.agent.requests.files import COMPARATIVE, integers
 from inion.agent.requests.form import Form
-from inion.agent.words import AND, LEAVE_OUT, NUMBER, QUOTED, any_of, is_filler, name_among, unquoted
+from inion.agent.summary import SITE
+from inion.agent.words import AND, LEAVE_OUT, NUMBER, QUOTED, USED, any_of, is_filler, name_among, unquoted
 
 _KIND = r"(?:(?:event |marker |trigger )?(?:codes?|markers?|triggers?|events?|labels?) )"
 _CODE = r"(?<![\w.-])(?:\d{1,5}(?:-\d{1,5})?|(?-i:[TS] ?\d{1,3}|E[OC]))(?!\w|\.\d)"
 _NAME = rf"(?:{QUOTED}|(?:eyes[ -])?[^\W\d][\w-]*(?: (?:hand|fist|foot)s?\b)?)"
 _VERSUS = r"vs\.?|versus|against|minus|than|relative to|compared (?:to|with|against)"
-# These say which of two is subtracted. A plain "versus" does not.
-_DIRECTED = r"against|minus|than|relative to|compared|from"
+# These say which of two is subtracted. A plain "versus" or "against" does not.
+_DIRECTED = r"minus|than|relative to|compared|from"
 _USUAL_BASELINES = ("pre", "rest", "control", "baseline", "standard", "nontarget", "eyes open", "open")
 _TESTS = {
     "<": r"<|under|below|less than|faster than|shorter than",
@@ -23,8 +24,22 @@ _TESTS = {
 _NO_NAMES = re.compile(r"(?i)baseline|reference|erp|the|averag\w+|treat\w*|merg\w+|combin\w+|name|label|call|not")
 
 
+# How a factor is named where there is no table to find it in.
+_FACTORS = (
+    ("within", r"\b(\w+) as (?:an? |the )?(?:within|repeated)(?:[ -](?:subjects?|person|measures?|factor))*"),
+    ("between", r"\b(\w+) as (?:an? |the )?(?:between|covariate|grouping)(?:[ -](?:subjects?|groups?|factor))*"),
+    ("within", r"\bwithin(?:[ -](?:subjects?|person|factor|is))*:? (\w+)"),
+    ("between", r"\b(?:by|across) (?:the )?(group|cohort|arm|sex|gender|age)s?\b(?: column)?"),
+    ("within", r"\b(?:split|crossed|broken down) (?:by|with) (?:the )?(\w+)(?: column)?"),
+)
+
+
 def _is_a_name(typed: str) -> bool:
-    return typed.lower() in ("task", "go", "new", "same") or not (is_filler(typed) or _NO_NAMES.fullmatch(typed))
+    return (
+        typed == "A"
+        or typed.lower() in ("task", "go", "new", "same")
+        or not (is_filler(typed) or _NO_NAMES.fullmatch(typed))
+    )
 
 
 def _word_markers(form: Form) -> list[str]:
@@ -39,7 +54,11 @@ def read_stimuli(form: Form) -> None:
     marker = rf"{_KIND}?(?P<name>{any_of(_word_markers(form))}|{_CODE}|{_NAME})"
     hertz = r"(?<![\w.-])(?P<hz>\d{1,2}(?:\.\d+)?)(?![\d.]*(?:\d|-| to | ?m?s\b| sec))"
     link = r"(?: ?(?:=|:|->|→) ?|(?: (?:¦+|is|was|at|means|flashes|flickers|flickered|flickering|the|a))+ )"
-    for pattern in (rf"{marker}{link}{hertz}(?: ?hz)?", rf"{hertz} ?hz (?:(?:for|on|is|as|the) )+{marker}"):
+    for pattern in (
+        rf"{marker}{link}{hertz}(?: ?hz)?",
+        rf"{hertz} ?hz (?:(?:for|on|is|as|the) )+{marker}",
+        rf"{marker} \(?{hertz} ?hz\)?",
+    ):
         for match in words.find_all(pattern):
             name = name_among(match["name"], form.contents.markers) or unquoted(match["name"])
             is_marker = name in form.contents.markers or (
@@ -60,9 +79,30 @@ def read_stimuli(form: Form) -> None:
                 form.choose("condition", (rates[rate], [rates[rate]]), match[0])
 
 
+def _read_split_by_speed(form: Form) -> None:
+    """Fast responses against slow ones, on either side of the one time that is named."""
+    words, columns = form.words, form.contents.event_columns
+    fast, slow = r"\b(?:fast|quick)(?:er)?\b", r"\bslow(?:er)?\b"
+    column = "response_time" if not form.contents.channels else next((name for name in columns if "time" in name), "")
+    limit = (
+        rf"(?:{_TESTS['<']}|{_TESTS['>']}|(?:split|cut|cut-?off|threshold)(?: at| of)?) ?({NUMBER}) ?(ms|s\b|sec\w*)?"
+    )
+    matches = words.find_all(rf"(?:{limit})(?![\d.]*\d| ?(?:[uµ]v|micro|hz))")
+    limits_s = {float(match[1]) / (1000 if match[2] == "ms" or float(match[1]) > 20 else 1) for match in matches}
+    if not (column and len(limits_s) == 1 and words.find(fast) and words.find(slow)):
+        return
+    limit_s = limits_s.pop()
+    form.choose("condition", ("fast", [f"{column}<{limit_s:g}"]), matches[0][0])
+    form.choose("condition", ("slow", [f"{column}>{limit_s:g}"]), matches[0][0])
+    for match in matches:
+        words.use(*match.span())
+    words.take_all(rf"{fast}|{slow}|{any_of([column, 'reaction time', 'rt', 'answer', 'response', 'split'])}")
+
+
 def read_event_tests(form: Form) -> None:
     """Tests on the columns of the events, such as "response time under 0.4 s" or "only the correct trials"."""
     words = form.words
+    _read_split_by_speed(form)
     for column, values in form.contents.event_columns.items():
         is_a_time = "time" in column.lower()
         name = any_of([column, *(["reaction time", "rt"] if column == "response_time" else [])])
@@ -101,8 +141,11 @@ def _read_names(form: Form) -> None:
         rf"| (?={_KIND}))(?P<markers>{_KIND}?{code}{further})\)?",
         rf"(?P<markers>{_KIND}{code}) (?P<name>{_NAME})",
     ]
+    # After one such pair, the next may leave out its verb: "EO means open and EC closed".
+    elliptic = rf"(?<={USED})(?:{AND}| )(?P<markers>{code}) (?!(?:m?s|sec\w*|hz|min\w*)\b){article}(?P<name>{_NAME})"
     while True:
-        matches = [match for pattern in patterns for match in words.find_all(pattern) if _is_a_name(match["name"])]
+        in_use = [*patterns, elliptic] if form.values("condition") else patterns
+        matches = [match for pattern in in_use for match in words.find_all(pattern) if _is_a_name(match["name"])]
         matches = [match for match in matches if not re.fullmatch(_VERSUS, match["name"])]
         if not matches:
             return
@@ -183,7 +226,8 @@ def _read_factors(form: Form) -> None:
         elif words.take_all(rf"{any_of([column])}(?: (?:{_VERSUS}|and) in{re.escape(column)})?") or levels:
             form.choose("within", column, column)
             words.take_all(lead)
-            _baseline_among(form, levels)
+            if (baseline := _baseline_among(form, levels)) and words.has("baseline"):
+                form.choose("baseline", f"{column}={baseline}", baseline)
     for part in ("session", "task"):
         levels = holdings.levels(part)
         is_a_factor = part == "session" or form.contents.has_events
@@ -191,6 +235,7 @@ def _read_factors(form: Form) -> None:
         asked = words.take(rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|2) )*{part}s?\b")
         baseline = _baseline_among(form, mentions)
         is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")
+        is_contrasted = is_contrasted or (len(mentions) == 1 and words.has(COMPARATIVE))
         if (asked or is_contrasted) and part not in form.values("pool"):
             form.choose("within", part, asked[0] if asked else part)
             words.take_all(rf"\b(?:within[ -](?:subjects?|person)|factor|interact\w+|{part}s?)\b")
@@ -208,10 +253,19 @@ def _read_unchecked(form: Form) -> None:
         r"|conditions)(\w+)\b(?! and)(?: column)?"
     ):
         form.choose("between", match[1], match[0])
+    for name, pattern in _FACTORS:
+        for match in words.find_all(pattern):
+            if _is_a_name(match[1]) or match[1].lower() == "group":
+                words.use(*match.span())
+                form.choose(name, match[1], match[0])
+    if form.values("within"):
+        words.take_all(r"\bpaired\b")
+    lone = words.find(rf"\b(?:{_VERSUS}) (?:the )?({_NAME})")
     pair = words.find(rf"(?<![\w-])({_NAME}|\d+) (?:{_VERSUS}) (?:in |at |the )?({_NAME}|\d+)")
     stated = words.find(rf"(?<![\w-])({_NAME}) (?:as|is) (?:the )?baseline|\bbaseline (?:is |of |= ?)?({_NAME})")
-    names = [unquoted(name) for match in (pair, stated) if match for name in match.groups() if name]
-    if baseline := _baseline_among(form, _mentions(form, list(filter(_is_a_name, names)))):
+    names = [unquoted(name) for match in (pair or lone, stated) if match for name in match.groups() if name]
+    names = [name for name in names if _is_a_name(name) and not re.fullmatch(SITE, name, re.IGNORECASE)]
+    if not form.values("baseline") and (baseline := _baseline_among(form, _mentions(form, names))):
         form.choose("baseline", baseline, baseline)
 
 
@@ -242,7 +296,7 @@ def read_conditions(form: Form) -> None:
     if is_a_choice and contents.has_events and (set(wanted) != set(named or own) or form.values("condition")):
         for name in (name for name in wanted if name not in dict(form.values("condition"))):
             form.choose("condition", (name, named.get(name, [name])), name)
-    if not contents.channels and not form.values("baseline"):
+    if not contents.channels:
         _read_unchecked(form)
     if tests := form.values("event_test"):
         conditions = dict(form.values("condition")) or named or {name: [name] for name in contents.markers}

@@ -20,10 +20,13 @@ _INTEGERS = rf"{_INTEGER}(?:{_NEXT}(?:{_PERSON_WORD})?{_INTEGER}(?! (?:as|is) |=
 _CONTRASTING = (
     r"\b(?:compar\w+|contrast\w*|vs|versus|against|baseline|than|relative|ratio|differ\w*|chang\w+|drop\w*)\b"
 )
+# Beside one task, such a word sets it against the others: "is it weaker in imagery?"
+COMPARATIVE = r"\b(?:weaker|stronger|smaller|bigger|larger|higher|lower(?! (?:alpha|beta|theta|gamma)))\b"
 _OUT = (
     rf"\b(?:(?:sav\w+|writ\w+|put(?:ting)?|stor\w+|output|send)(?: (?:the|it|them|all|everything|results?|reports?"
     rf"|output))* (?:to|in|into|under|as)|(?:results?|reports?|output) (?:go(?:es)? )?(?:to|in|into)"
-    rf"|out(?:put)? (?:folder|dir\w*)|into(?= (?:the |a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+$)|call it)"
+    r"|(?:in|to)(?= (?:out|results?|reports?)\w*/)|out(?:put)? (?:folder|dir\w*)|into(?= (?:the "
+    r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+$)|call it)"
     rf" (?:(?:the|a|an|new|folder|directory|dir|called|named) )*({PATH})(?: (?:folder|directory))?"
 )
 
@@ -53,7 +56,8 @@ def read_side_files(form: Form) -> None:
         "codes": r"(?:codes? (?:table |file )?(?:from |in )?)?([\w./\\-]+\.toml)",
         "events": r"(?:events|markers|onsets) (?:table |file )?(?:from |in |are in )?([\w./\\-]+\.(?:tsv|xlsx))"
         r"|(?:timings?|times|blocks) (?:are )?(?:in|from) ([\w./\\-]+\.(?:[ct]sv|xlsx))"
-        r"|(?:events|markers|onsets) (?:table|file|from) ([\w./\\-]+\.csv)|([\w./\\-]*events\.[ct]sv)",
+        r"|(?:events|markers|onsets|triggers) (?:table|file|from|are in|listed in) ([\w./\\-]+\.csv)"
+        r"|([\w./\\-]*(?:events|markers|onsets|triggers)\.[ct]sv|(?<![\w.])(?!participants)[\w./\\-]+\.xlsx)",
     }
     for name, pattern in patterns.items():
         if match := form.words.take(pattern):
@@ -137,7 +141,9 @@ def _read_people(form: Form) -> None:
     bare = rf"(?:(?<=without )|(?<=exclude )|(?<=excluding )|(?<=except )|(?<=drop )|(?<=leave out )){_INTEGERS}"
     for match in form.words.find_all(rf"{people_pattern(people)}|{bare}(?!\s*(?:-|to )|\s+trials)"):
         found = people_in(match[0], people)
-        if not re.search("[a-zA-Z]", match[0]) and (not all(found.values()) or re.search(r"-|to", match[0])):
+        # With no people to look among, a leading zero tells an id from any other number.
+        are_people = all(found.values()) or (not people and any(typed.startswith("0") for typed in found))
+        if not re.search("[a-zA-Z]", match[0]) and (not are_people or re.search(r"-|to", match[0])):
             continue
         is_left_out = _is_left_out(form, match)
         if not people and not is_left_out:
@@ -173,6 +179,8 @@ def _read_level(form: Form, part: str) -> None:
     is_baseline = re.match(r"(?i) (?:as|is) (?:\w+ )?(?:baseline|reference)", after) or re.search(
         r"(?i)(?:baseline(?: is| of)?|against|relative to|=) ?(?:the )?$", form.words.rest[: match.start()]
     )
+    if not is_baseline and form.words.has(COMPARATIVE) and not form.words.has(r"\b(?:vs|versus|than|against)\b"):
+        return
     is_a_choice = re.match(r"(?i) (?:files?|recordings?|runs?|only|data)\b", after) or not form.words.has(_CONTRASTING)
     if not is_baseline and (is_a_choice or form.holdings.contents(form.recordings).has_events):
         is_left_out = _is_left_out(form, match)
@@ -217,15 +225,24 @@ def _read_runs(form: Form) -> None:
         _narrow(form, match[0], lambda each: (_run_of(each) in numbers) != is_left_out)
 
 
+def _read_folder(form: Form) -> None:
+    for pattern in (
+        rf"\b(?:folder|directory|dir) (?:called |named )?({PATH})",
+        rf"\b(?:the|my|our) ({PATH}) (?:folder|directory)\b",
+        r"(?:(?<= in )|(?<= on )|(?<= for )|(?<= under ))(?!/dev/)((?:[.~]?/|(?:data|stud)\w*/)[\w./-]*\w)",
+    ):
+        folder = form.words.find(pattern)
+        if folder and (not is_filler(folder[1]) or folder[1] in ("study", "trial", "data")):
+            form.words.use(*folder.span())
+            form.typed_files.append(unquoted(folder[1]))
+            return
+
+
 def read_files(form: Form) -> None:
     _read_file_names(form)
     are_named = form.picked is not None
-    folder = (
-        None if form.holdings.recordings else form.words.find(rf"\b(?:folder|directory) (?:called |named )?({PATH})")
-    )
-    if folder and (not is_filler(folder[1]) or folder[1] in ("study", "trial", "data")):
-        form.words.use(*folder.span())
-        form.typed_files.append(unquoted(folder[1]))
+    if not form.holdings.recordings:
+        _read_folder(form)
     _read_people(form)
     if not are_named:
         for part in ("task", "session"):

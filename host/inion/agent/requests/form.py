@@ -32,9 +32,19 @@ class Form:
     # The keywords of the plan that this request changes, if it changes one.
     earlier: Mapping[str, Any] = field(default_factory=dict)
     workflow: str = ""
+    # The workflow whose subject the request speaks of, without naming it.
+    hinted: str = ""
     choices: list[Choice] = field(default_factory=list)
     # Words that were understood and cannot be followed, each with the reason.
     refused: dict[str, str] = field(default_factory=dict)
+
+    # Quantities that were asked for, and that no workflow gives.
+    unanswered: list[str] = field(default_factory=list)
+
+    @property
+    def unused(self) -> list[str]:
+        """Every part of the request that is not in its plan."""
+        return [*self.refused, *self.unanswered, *self.words.unused()]
 
     def choose(self, name: str, value: Any, words: str) -> None:
         self.choices.append(Choice(name, value, words.strip()))

@@ -29,6 +29,7 @@ class FileContents(NamedTuple):
     duration_s: float
     # The names of its other signals, and when it was recorded.
     other_texts: Sequence[str | None]
+    other_signals: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Contents:
     has_brief_events: bool = False
     # Known if all are equally long.
     duration_s: float | None = None
+    marker_duration_s: float | None = None
+    # The signals that are not taken for EEG until they are named after a site.
+    other_signals: Sequence[str] = ()
 
 
 class Holdings:
@@ -143,6 +147,7 @@ class Holdings:
                 columns.setdefault(name, set()).add(value)
         pauses_s = [later.onset_s - first.onset_s for file in files for first, later in pairwise(file.markers)]
         durations_s = {file.duration_s for file in files}
+        marker_durations_s = {marker.duration_s for marker in markers}
         return Contents(
             channels=list(dict.fromkeys(name for file in files for name in file.channels)),
             markers=list(dict.fromkeys(marker.text for marker in markers)),
@@ -152,10 +157,13 @@ class Holdings:
             and median(pauses_s) < _BRIEF_S
             and median(each.duration_s for each in markers) < 1,
             duration_s=min(durations_s) if len(durations_s) == 1 and len(files) >= len(recordings) else None,
+            marker_duration_s=min(marker_durations_s) if len(marker_durations_s) == 1 else None,
+            other_signals=list(dict.fromkeys(name for file in files for name in file.other_signals)),
         )
 
 
 def _contents_of(recording: Recording) -> FileContents:
     unused = [name for each in recording.unused for name in each.names]
     others = [*unused, *(marker.text for marker in recording.markers), str(recording.started_at or "")]
-    return FileContents(recording.channels, event_markers(recording.markers), recording.duration_s, others)
+    spare = [*unused, *(each.name for each in recording.auxiliary)]
+    return FileContents(recording.channels, event_markers(recording.markers), recording.duration_s, others, spare)

@@ -39,6 +39,8 @@ class Proposal:
     # Whether a part was understood and had to be refused.
     has_refusal: bool = False
     names_files: bool = False
+    # Whether no word of the request, and no earlier plan, pointed to its workflow.
+    is_guessed: bool = False
 
     @property
     def verb(self) -> str:

@@ -14,7 +14,8 @@ _UNITS = {
     r"s|secs?|seconds?": ("s", 1),
     r"mins?|minutes?": ("s", 60),
     r"h|hours?": ("s", 3600),
-    r"hz|hertz": ("hz", 1),
+    r"hz|hertz|sps|samples(?: per |/| a )s(?:econd)?": ("hz", 1),
+    r"khz": ("hz", 1000),
     r"[uµ]v|microvolts?": ("uv", 1),
 }
 _UNIT = rf"(?:{'|'.join(_UNITS)})\b"
@@ -29,8 +30,14 @@ _AROUND = (
     rf"^ ?(?:{_AFTER}|(?:around|of|in|into|per|for|relative to)(?: (?:each|every|the))? {_EVENT}|{_EVENT}\b|spans?)"
 )
 _GETTING_RID = rf"\b(?:{LEAVE_OUT}|cut|bin|ditch|delete|scrap) (?:that|those|them|it|these|this)\b(?: out)?"
+# What spoils a span. To name one beside a span is to ask for that span to go.
+_MISHAP = (
+    r"cough\w*|sneez\w+|yawn\w*|laugh\w*|talk(?:ed|ing)|spoke|chew\w*|scratch\w*|fidget\w*|moved|bump\w*|knock\w*"
+    r"|interrupt\w*|glitch\w*|garbage|rubbish|junk|ruined|spoil\w+|bin|ditch|scrap|delete|mask|blank"
+)
 _BANDS = r"delta|theta|alpha|beta|gamma|mu|sigma|smr"
 _EPOCHED = ("erp", "tfr")
+_LEAST_RATE_HZ = 100
 # Where an epoch starts, and where the pass band ends, if the request gives only the other end.
 _DEFAULT_START_S, _DEFAULT_TOP_HZ = {"erp": -0.1, "tfr": -2.0}, {"erp": 20.0}
 
@@ -79,8 +86,9 @@ _RANGE_ROLES: tuple[_Role, ...] = (
     (
         "reject",
         ("s", ""),
-        rf"\b(?:{LEAVE_OUT}|cut|bad|noisy?|art[ie]facts?|mark)\b",
-        r"^ (?:is |was |are |were |as )?(?:bad|noisy|junk|out\b|rejected|excluded)",
+        rf"\b(?:{LEAVE_OUT}|{_MISHAP}|cut|bad|noisy?|art[ie]facts?|mark)\b",
+        rf"^ (?:(?:is|was|are|were|as|has|an?|all|she|he|they) )*(?:{_MISHAP}|bad|noisy?|art[ie]facts?|out\b"
+        r"|rejected|excluded)",
     ),
     ("crop", ("s", ""), r"\b(?:crop\w*|trim\w*|only|just|restrict\w*|limit\w*)\b", r"^ only\b"),
     ("keep", ("s", ""), r"\b(?:keep\w*|forc\w+|retain\w*)\b", r"^ anyway"),
@@ -96,7 +104,12 @@ _SINGLE_ROLES: tuple[_Role, ...] = (
         r"\b(?:mains|(?:power ?)?line)\b(?: (?:frequency|noise|hum))?",
         r"^ (?:mains|(?:power ?)?line|hum)(?: (?:frequency|noise|hum))?",
     ),
-    ("rate_hz", ("hz", ""), r"\b(?:sampl\w+(?: (?:rate|frequency))?|rate|recorded(?= at))\b", r"^ sampl\w+(?: rate)?"),
+    (
+        "rate_hz",
+        ("hz", ""),
+        r"\b(?:sampl\w+(?: (?:rate|frequency))?|s?rate|fs|sfreq|recorded(?= at))\b",
+        r"^ sampl\w+(?: rate)?",
+    ),
     (
         "marker_delay_ms",
         ("s",),
@@ -109,14 +122,17 @@ _SINGLE_ROLES: tuple[_Role, ...] = (
         "train_trials",
         ("",),
         r"\b(?:train\w*|calibrat\w+)\b",
-        r"^ (?:training|calibration|(?:trials )?(?:for|to) train\w*)",
+        r"^ (?:training|calibration|(?:trials )?(?:for|to|as) (?:train|calibrat)\w*)",
     ),
     (
         "jobs",
         ("",),
-        r"\bjobs\b",
-        r"^ (?:parallel )?(?:at a time|at once|jobs?|cores?|process(?:es)?|workers?|cpus?|threads?)\b",
+        r"\b(?:jobs|workers|in parallel)\b",
+        r"^ (?:parallel )?(?:(?:files |recordings )?(?:at a time|at once|in parallel)|jobs?|cores?"
+        r"|process(?:es)?|workers?|cpus?|threads?)\b",
     ),
+    ("file_start", ("s",), r"\b(?:start|begin)\w* (?:at|from) $", r"^ (?:onwards?|on\b|to the end)"),
+    ("file_end", ("s",), r"\b(?:up to|until|(?:stop|end)\w* at) $", _NEVER),
     (
         "span_end",
         ("s",),
@@ -130,7 +146,7 @@ _COMPANIONS = {
         rf"\b(?:{LEAVE_OUT}|rejection|peak.to.peak|p2p|threshold|limit|above|beyond|exceed\w*|more|swing\w*"
         r"|anything|art[ie]facts?|amplitude|larger|bigger|cut-?off|raise|lower|loosen|tighten)\b"
     ),
-    "keep": r"\b(?:whatever|even|though|checks?|say|find|rejected|flagged|regardless)\b",
+    "keep": r"\b(?:whatever|even|(?:al)?though|checks?|say|find|rejected|flagged|regardless)\b",
     "amplitude_window": rf"\b(?:{_AFTER}|average)\b",
     "baseline_span": rf"\b(?:before{_OF_EVENT}|relative)\b",
     "span": rf"\b(?:{_AFTER}|around|window|longer|shorter|extend|average)\b",
@@ -154,6 +170,7 @@ def _role(form: Form, match: re.Match[str], roles: tuple[_Role, ...], unit: str)
     before, after = _clauses(form, match)
     for name, units, cue_before, cue_after in roles:
         is_apt = name not in ("amplitude_window", "baseline_span") or form.workflow in (*_EPOCHED, "")
+        is_apt = is_apt and not (name.startswith("file_") and form.workflow in (*_EPOCHED, "ssvep", "cvep"))
         if unit not in units or not is_apt:
             continue
         if not cue_before or form.words.take_in(before, cue_before) or form.words.take_in(after, cue_after):
@@ -201,6 +218,12 @@ def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
     return "reject" if form.words.find(_GETTING_RID) else "crop"
 
 
+def _single_by_default(form: Form, quantity: Quantity) -> str:
+    """Beside a table or an array, a frequency far above every band can only be the sampling rate."""
+    is_a_rate = quantity.unit == "hz" and quantity.start >= _LEAST_RATE_HZ
+    return "rate_hz" if is_a_rate and form.words.has(r"\.(?:npy|csv|tsv|txt)\b") else ""
+
+
 def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float, previous: str) -> str:
     lead = form.words.rest[: match.start()]
     if re.search(r"(?i)\b(?:codes?|markers?|triggers?) $", lead) and not quantity.unit:
@@ -239,6 +262,8 @@ def _read_ends_of_the_file(form: Form) -> None:
         if form.words.take_in(after, rf"^ (?:of|after|in) (?:each|every|the) {_EVENT}"):
             if is_first and not is_left_out:
                 form.choose("span", (0.0, quantity.start), said)
+            elif is_first and form.contents.marker_duration_s:
+                form.choose("span", (quantity.start, form.contents.marker_duration_s), said)
             else:
                 form.refuse(said, "A span needs both its ends, in seconds after the marker, as in 1 to 5 s.")
         elif is_first:
@@ -269,12 +294,21 @@ def finish_ranges(form: Form) -> None:
     """Once the workflow is known, it gives the end of a range that the request left open."""
     default_end_s = {"erp": 0.8, "tfr": 4.0}.get(form.workflow)
     _join_ends(form, "span_start", "span_end", "span", (_DEFAULT_START_S.get(form.workflow, 0.0), default_end_s))
+    if form.values("file_start") and not form.values("file_end"):
+        # With no end to crop to, the start of the file is left out instead.
+        starts = [choice for choice in form.choices if choice.name == "file_start"]
+        form.choices = [choice for choice in form.choices if choice not in starts]
+        form.choose("reject", (0.0, starts[0].value), starts[0].words)
+    _join_ends(form, "file_start", "file_end", "crop", (0.0, None))
     _join_ends(form, "high_pass", "low_pass", "filter", (1.0, _DEFAULT_TOP_HZ.get(form.workflow, TOP_HZ)))
 
 
 def read_quantities(form: Form) -> None:
     words = form.words
-    if match := words.take(rf"\b{LEAVE_OUT} trials? (\d+(?:(?:{AND}|-| to )\d+)*)\b"):
+    trials = rf"trials? (\d+(?:(?:{AND}|-| to | through )\d+)*)\b"
+    if match := words.take(rf"\b(?:{LEAVE_OUT}|minus) {trials}") or words.take(
+        rf"\b(?:leave )?{trials} (?:(?:is|are|was|were) )?(?:bad|out|excluded|{_MISHAP})\b"
+    ):
         form.choose("exclude_trials", ",".join(integers(match[1])), match[0])
     _read_ends_of_the_file(form)
     if match := words.take(
@@ -287,7 +321,7 @@ def read_quantities(form: Form) -> None:
         quantity = Quantity.of(match)
         if quantity.end is not None:
             previous = _read_range(form, match, quantity, quantity.end, previous)
-        elif previous := _role(form, match, _SINGLE_ROLES, quantity.unit):
+        elif previous := _role(form, match, _SINGLE_ROLES, quantity.unit) or _single_by_default(form, quantity):
             value = round(quantity.start * 1000, 6) if previous == "marker_delay_ms" else quantity.start
             form.choose(previous, int(value) if value.is_integer() and previous != "rate_hz" else value, match[0])
         if previous:

@@ -1,6 +1,7 @@
 """The channels of a request, and what is to be done with each."""
 
 import re
+from dataclasses import replace
 
 from inion.agent.requests.form import Form
 from inion.agent.summary import SITE
@@ -9,25 +10,32 @@ from inion.plural import listed
 
 _NOUN = r"(?:the |channels? |electrodes? |sites? )*"
 _FAULTY = r"bad|broken|dead|noisy|flat|loose|faulty|junk|railed|unplugged|disconnected"
+_FAULTY += r"|rubbish|garbage|useless|dodgy|saturated|clipping|flatlined|popping|unusable|no good|not connected|off"
 # An option, and its cues before the channels and after them. The first that fits is taken.
 _ROLES = (
     (
         "reference",
-        r"\b(?:re-?)?referenc\w+(?: (?:it|them|to|is|against|of|the|mean|average|linked|data|everything))* $",
-        r"^ (?:as )?(?:the |a )?(?:linked )?reference",
+        r"\b(?:re-?)?ref(?:erenc\w+|'?d)?"
+        r"(?: (?:it|them|to|is|against|of|the|mean|average|linked|data"
+        r"|everything))*[ :=(]+$"
+        r"|\blinked $",
+        r"^\)? (?:as )?(?:the |a )?(?:linked )?ref(?:erence)?\b",
     ),
     ("sites", rf"\b(?:only|just) {_NOUN}$", r"^ (?:only|alone)\b"),
     (
         "bad",
         rf"\b(?:{LEAVE_OUT}|{_FAULTY}|no|minus)[ :]+{_NOUN}(?:is |are )?$",
-        rf"^ (?:(?:is|are|was|were|as|went|looks?|marked|being|very|too) )*(?:{_FAULTY}|out|excluded|dropped"
-        r"|removed|left out|fell off|came (?:off|loose))\b",
+        r"^ (?:(?:is|are|was|were|as|went|looks?|marked|being|very|too|both|all|got|pretty"
+        rf"|totally) )*"
+        rf"(?:{_FAULTY}|out|excluded|dropped"
+        r"|removed|left out|fell off|came (?:off|loose)|died|broke|popped|failed|wasn't (?:connected|working))\b",
     ),
     ("keep", rf"\b(?:keep\w*|forc\w+|retain\w*) {_NOUN}$", r"^ (?:anyway|regardless|no matter what)"),
 )
 _COMPANIONS = {
     "bad": rf"\b(?:mark\w*|treat\w*|flag\w*|leave|take|because|since|{_FAULTY})\b",
-    "keep": rf"\b(?:even|though|whatever|however|regardless|no matter|checks?|says?|finds?|fails?|flagged|{_FAULTY})\b",
+    "keep": rf"\b(?:even|(?:al)?though|looks?|whatever|however|regardless|no matter"
+    rf"|checks?|says?|finds?|fails?|flagged|{_FAULTY})\b",
     "sites": r"\b(?:add\w*|estimat\w+|restrict\w*|limit\w*|averag\w+|focus\w*)\b",
     "reference": r"\blinked\b",
 }
@@ -53,7 +61,10 @@ def spelt_site(typed: str) -> str:
 def _channels(form: Form, text: str, one: str) -> list[str]:
     """Those that the recordings have. Each other one is refused."""
     known, found = form.contents.channels, []
-    for typed in re.findall(one, text, re.IGNORECASE):
+    named = re.findall(one, text, re.IGNORECASE)
+    # In "the mastoids TP9 and TP10", the region only describes the sites.
+    sites = [typed for typed in named if typed.lower().removesuffix("s") not in _REGIONS]
+    for typed in sites if sites and not re.search(r"(?i)(?:al|ears?|oids?),? (?:and|plus) ", text) else named:
         region = _REGIONS.get(typed.lower().removesuffix("s"))
         names = [name for name in known if re.fullmatch(region, name)] if region else [name_among(typed, known)]
         if any(names):
@@ -67,8 +78,20 @@ def _channels(form: Form, text: str, one: str) -> list[str]:
     return found
 
 
+def rename_channels(form: Form) -> None:
+    """A spare input that is given a site becomes a channel, which the rest of the request can then name."""
+    spare = [name for name in form.contents.other_signals if "aux" in name.lower()]
+    placed = rf"\baux(?:iliary)?(?: (?:electrode|channel|input|lead|is|was|sat|really|on|at|over|as|=))+ ({SITE})\b"
+    if len(spare) == 1 and (match := form.words.take(placed)):
+        form.choose("channels", f"{spare[0]}={spelt_site(match[1])}", match[0])
+    new = [pair.rpartition("=")[2] for typed in form.values("channels") for pair in typed.split(",")]
+    if form.contents.channels:
+        form.contents = replace(form.contents, channels=list(dict.fromkeys([*form.contents.channels, *new])))
+
+
 def read_sites(form: Form) -> None:
     words, known = form.words, form.contents.channels
+    words.take_all(rf"(?<=the )\d (?={any_of(_REGIONS)})")
     if match := words.take(_AVERAGE):
         form.choose("reference", "average", match[0])
     own = any_of(name for name in known if not name.isdigit() and not is_filler(name))
@@ -84,7 +107,7 @@ def read_sites(form: Form) -> None:
         if (match := words.take(pattern)) and len(pair := _channels(form, match[0], site)) == 2:
             form.choose("site_contrast", [pair[at - 1] for at in order], match[0])
             words.take_all(r"\blaterali[sz]\w+")
-    for match in words.find_all(rf"(?:{one})(?:(?:{AND}| )(?:{one})(?! (?:is|was|as) ))*"):
+    for match in words.find_all(rf"(?:{one})(?:(?:{AND}| \(?)(?:{one})(?! (?:is|was|as|fell|came|died) ))*"):
         before, after = words.clause_before(match.start()), words.clause_after(match.end())
         roles = (name for name, lead, tail in _ROLES if words.take_in(before, lead) or words.take_in(after, tail))
         name = next(roles, "")

@@ -10,9 +10,41 @@ from inion.workflows.workflow import all_workflows
 
 _NO = r"(?:no|without|skip\w*|omit|leave out|(?:don't|do not) (?:need|draw|make|want|bother with|include)|no need for)"
 _NO += r" (?:(?:the|any|raw) )*"
+_TIMES = r"(?:time(?: ?stamps?| column| unit)?|times)(?:'s| is| are)? (?:in )?"
+_MARKERS = r"(?:markers?|triggers?|events?|labels?|codes)"
+_LABEL = rf"({QUOTED}|[\w-]+)"
 # A pattern, its option, and the value. None stands for the pattern's first group.
 _SWITCHES: tuple[tuple[str, str, object], ...] = (
-    (rf"\b{_NO}(?:figures?|plots?|pictures|images|graphs|figs)\b|\bnumbers only\b", "figures", False),
+    (rf"\b{_NO}(?:figures?|plots?|plotting|pictures|images|graphs|charts|figs)\b", "figures", False),
+    (r"\b(?:numbers|tables) only\b|\bjust the (?:numbers|tables)\b|\b(?:figures|plots) off\b", "figures", False),
+    (r"\b(?:don't|dont|do not) (?:plot|draw)(?: anything)?\b", "figures", False),
+    (r"\b(?:keep|leave) the (?:raw )?(?:traces|eeg|signal|samples) out\b", "signal", False),
+    (r"\b(?:self-contained|standalone|single[ -]file) (?:html|report)(?: report)?", "embed_signal", True),
+    (r"\b(?:traces|signal|samples) (?:inside|in|into) the (?:html|report)(?: itself)?", "embed_signal", True),
+    (r"\b(?:(?-i:US)|american|canadian) mains\b", "mains_hz", 60),
+    (r"\b(?:uk|eu|european|british) mains\b", "mains_hz", 50),
+    (r"\b(?:1|one) (?:\w+ )?at a time\b|\b(?:a single|one) (?:core|process|job)\b", "jobs", 1),
+    (rf"\b{_TIMES}(?:ms|millisec\w+)\b", "time_unit", "ms"),
+    (rf"\b{_TIMES}(?:[uµ]s|microsec\w+)\b", "time_unit", "us"),
+    (rf"\b{_TIMES}(?:ns|nanosec\w+)\b", "time_unit", "ns"),
+    (rf"\b{_TIMES}seconds\b", "time_unit", "s"),
+    (r"\b(?:(?:values|units?) (?:are |is )?(?:in )?|in )(?:nanovolts?|(?-i:nV))\b", "unit", "nV"),
+    (
+        r"\bneuradock(?:'s)? (?:quality |hardware )?(?:limits|thresholds)|\bhardware (?:is )?neuradock",
+        "hardware",
+        "neuradock",
+    ),
+    (
+        r"\b(?:inion|headset)(?:'s)? (?:own |fixed |quality )*(?:limits|thresholds)|\bhardware (?:is )?inion",
+        "hardware",
+        "inion",
+    ),
+    (
+        r"\b(?:(?:like|as in|the way|match\w*|reproduc\w+|same as) (?:the )?)(?:neuradock(?:'s)?|published)"
+        r"(?: (?:agent|paper|numbers|method|results|profile))*|\bas (?:in the paper|published)\b",
+        "profile",
+        "published",
+    ),
     (rf"\b{_NO}(?:signal|viewer|samples|traces)\b|\bleave the (?:raw )?(?:signal|samples|viewer) out", "signal", False),
     (r"\bembed\w*(?: the)?(?: raw)? (?:signal|samples|viewer)|\b(?:signal|samples) embedded", "embed_signal", True),
     (r"\b(?:(?:sav|writ|keep)\w* )?(?:out )?(?:the |each )?clean(?:ed)? (?:signals?|data|eeg)\b", "clean_signal", True),
@@ -37,13 +69,26 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
     (r"\b(?:(?:values|units?|data|it|file)(?:'s| are| is)? (?:in )?|in )(?:volts?|(?-i:V))\b", "unit", "V"),
     (r"\b(?:values|units?) (?:are |is )?(?:in )?(?:microvolts?|[uµ]v)\b", "unit", "uV"),
     (r"\b(current|earlier|manual) (?:neuradock |channel )*order\b", "neuradock_order", None),
-    (r"\bmarkers? (?:are )?(?:in|from) (?:the )?column (\w+)", "marker_column", None),
-    (r"\bstream (?:called|named) (\w+)", "xdf_stream", None),
-    (r"\b(?:rows|columns) are (\w{1,3}[\dz](?:[ ,]+(?:and )?\w{1,3}[\dz]\b)+)", "channels", None),
+    (
+        rf"\b{_MARKERS} (?:are |live )?(?:in|from|on) (?:the |a )?(?:column|signal) (?:called |named )?{_LABEL}",
+        "marker_column",
+        None,
+    ),
+    (rf"\b(?:marker|trigger|event) (?:column|channel) (?:is |called |named |= ?)*{_LABEL}", "marker_column", None),
+    (rf"\bcolumn {_LABEL} (?:has|holds|for|as) (?:the )?{_MARKERS}", "marker_column", None),
+    (rf"\b(?:xdf stream|stream (?:called|named|is)|(?:use|from|pick) (?:the )?stream) {_LABEL}", "xdf_stream", None),
+    (rf"\b(?:use|using|from|pick|take) the {_LABEL} stream\b", "xdf_stream", None),
+    (
+        r"\b(?:(?:rows|columns|(?<!bad )channels|channel (?:names|order)) (?:are|is)(?: called| named)?:?|in the order"
+        r"|(?:name|label|call) the (?:channels|columns|rows)) (\w{1,3}[\dz](?:[ ,]+(?:and )?\w{1,3}[\dz]\b)+)",
+        "channels",
+        None,
+    ),
     (r"\b(?:(?:on|our|the|dask|cluster|scheduler) )*(tcp://[\w.-]+:\d+)", "scheduler", None),
-    (r"\bmarkers? (?:are )?(?:in|from) the (\w+) column", "marker_column", None),
+    (rf"\b{_MARKERS} (?:are )?(?:in|from|on) the {_LABEL} (?:column|channel|signal)", "marker_column", None),
     (r"\b(?:renam\w+|treat\w*) (?:channel )?(\w+(?: AUX)? (?:to|as) \w{1,3}[\dz])\b", "channels", None),
-    (r"\b(\w+ AUX (?:is(?: really)?|as|=) ?\w{1,3}[\dz])\b", "channels", None),
+    (r"\b((?:left|right) AUX (?:is(?: really| actually)?|as|=) ?\w{1,3}[\dz])\b", "channels", None),
+    (r"\b(\w+\d is (?:really|actually) \w{1,3}[\dz])\b", "channels", None),
     (
         r"\b(?:overwrit\w+|replac\w+)(?: (?:the|any|old|existing|earlier|previous|results?|what's|there))*",
         "overwrite",
@@ -78,9 +123,12 @@ def read_switches(form: Form) -> None:
         if not match or re.search(r"(?i)\b(?:not|don't|never|no|without) $", form.words.rest[: match.start()]):
             continue
         form.words.use(*match.span())
-        typed = re.sub(r" (?:to|as|is(?: really)?|=) ?", "=", match[1]) if value is None else ""
-        form.choose(
-            name,
-            value if value is not None else typed if "=" in typed else re.sub(r"[ ,]+(?:and )?", ",", typed),
-            match[0],
-        )
+        form.choose(name, _typed_value(name, match[1]) if value is None else value, match[0])
+
+
+def _typed_value(name: str, typed: str) -> str:
+    """Channels are a list or a pair of names, and any other value is as it was typed."""
+    if name != "channels":
+        return unquoted(typed)
+    pair = re.sub(r" (?:to|as|is(?: really| actually)?|=) ?", "=", typed)
+    return pair if "=" in pair else re.sub(r"[ ,]+(?:and )?", ",", typed)
