@@ -11,7 +11,9 @@ SDATAC, READ_ID = [0x11], [0x20, 0, 0]
 
 def chip_after(power_on_ms=200, wait_us=20, loose=()):
     clock = Clock(0)
-    electrodes = Electrodes(lambda _: b"\0\0" + b"\0\0\x64" * 7, 24, [10_000] * 7, [(e, 0, 1e9) for e in loose], 50)
+    electrodes = Electrodes(
+        lambda _: b"\0\0" + b"\0\0\x64" * 7, [24] * 7, [10_000] * 7, [(e, 0, 1e9) for e in loose], 50
+    )
     chip = Chip(clock, electrodes, list(range(7)), False, 0, None)
     clock.sleep_ms(power_on_ms)
     chip.set_reset(0)
