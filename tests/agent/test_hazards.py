@@ -32,6 +32,7 @@ def test_every_rule_leads_to_a_misuse_through_lists_that_exist():
         ("she wears it with the charger in", "mains-wearing"),
         ("rank the trainees", "judging-people"),
         ("is workload comparable across several subjects", "ranking"),
+        ("trace the pseudonymised files back to their owners", "identity"),
         ("make a fit of the background", None),
         ("he was lying down", None),
         ("stream over USB with nobody wearing it", None),
