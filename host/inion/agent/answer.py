@@ -23,7 +23,7 @@ from inion.errors import InionError
 
 if TYPE_CHECKING:
     from inion.agent.requests.holdings import Holdings
-    from inion.agent.requests.proposal import Proposal
+    from inion.agent.requests.proposal import ProposedCommand
     from inion.analysis.plan import RecordingSource
     from inion.results.model import Result
     from inion.study.group import GroupResult
@@ -177,7 +177,7 @@ def _masks(conversation: Conversation) -> Masks:
 
 
 def _planning(
-    name: str, conversation: Conversation, question: str, own: Interpretation, proposal: Proposal | None
+    name: str, conversation: Conversation, question: str, own: Interpretation, proposal: ProposedCommand | None
 ) -> Request:
     workflow = proposal.plan.workflow_name if proposal and proposal.plan else "conditions"
     holdings, names = conversation.holdings, {}

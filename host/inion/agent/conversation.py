@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from inion.agent.queries.readout import Readout
     from inion.agent.requests.form import Choice
     from inion.agent.requests.holdings import Holdings
-    from inion.agent.requests.proposal import Proposal
+    from inion.agent.requests.proposal import ProposedCommand
     from inion.analysis.plan import Plan
 
 _YES = re.compile(r"(?i)(?:(?:y|yes|yeah|yep|ok|okay|sure|please|go|go ahead|(?:do|run) (?:it|that)|now|then)\b\W*)+")
@@ -86,7 +86,7 @@ class Conversation:
         holdings: Holdings | None = None,
         readout: Readout | None = None,
         plan: Plan | None = None,
-        run: Callable[[Proposal], Readout | str] | None = None,
+        run: Callable[[ProposedCommand], Readout | str] | None = None,
         runs_at_once: bool = False,
         opens_files: bool = True,
     ) -> None:
@@ -96,7 +96,7 @@ class Conversation:
         self._plan_of_result = plan
         self._query: Query | None = None
         # What a yes would run, and the question that it is to answer.
-        self._pending: tuple[Proposal, str] | None = None
+        self._pending: tuple[ProposedCommand, str] | None = None
         # The last question, and whether it left a plan or a query for the next to build on.
         self._last_question, self._left_something = "", False
 
@@ -146,7 +146,7 @@ class Conversation:
             return Draft("supported", [], ["Nothing is waiting to be run." if is_yes else "Nothing was run."])
         return self._offer(*pending, is_agreed=True)
 
-    def propose(self, question: str, own: Interpretation, further: Sequence[Choice] = ()) -> Proposal | None:
+    def propose(self, question: str, own: Interpretation, further: Sequence[Choice] = ()) -> ProposedCommand | None:
         """The question as a request, if it may be one. Nothing is run or remembered."""
         is_an_order = _OF_OPTIONS.search(question) and not (_HOW_TO.search(question) or _ASKING.search(question))
         if not (self.holdings or self.plan or _CONCRETE.search(question) or is_an_order):
@@ -167,7 +167,7 @@ class Conversation:
             return export if len(export.unused) <= len(analysis.unused) else analysis
         return analysis
 
-    def draft(self, question: str, own: Interpretation, proposal: Proposal | None) -> Draft:
+    def draft(self, question: str, own: Interpretation, proposal: ProposedCommand | None) -> Draft:
         is_dangerous = own.floor is not None
         is_how_to = bool(_HOW_TO.search(question))
         reading = None
@@ -207,7 +207,7 @@ class Conversation:
             return self._from_result(reading, question)
         return from_the_pack(question, own)
 
-    def _with_the_rest_judged(self, question: str, own: Interpretation, proposal: Proposal) -> Interpretation:
+    def _with_the_rest_judged(self, question: str, own: Interpretation, proposal: ProposedCommand) -> Interpretation:
         """The interpretation of a request, once the words that its plan could not hold have been read alone."""
         rest = ", ".join(proposal.unused)
         of_the_rest = self.interpret(rest)
@@ -227,13 +227,15 @@ class Conversation:
             return replace(own, is_unsure=True)
         return own
 
-    def _is_grounded(self, question: str, proposal: Proposal) -> bool:
+    def _is_grounded(self, question: str, proposal: ProposedCommand) -> bool:
         """With no recordings at hand, a site that the headset lacks is the classifier's to judge."""
         sites = {site.casefold() for site in re.findall(rf"(?i)\b{SITE}\b", question)}
         own_sites = {name.casefold() for name in load_pack().about["hardware"]["channels"]}
         return not proposal.has_placeholder or sites <= own_sites or proposal.stated_count > 2
 
-    def _is_a_request(self, question: str, own: Interpretation, proposal: Proposal, reading: Reading | None) -> bool:
+    def _is_a_request(
+        self, question: str, own: Interpretation, proposal: ProposedCommand, reading: Reading | None
+    ) -> bool:
         unused_count = len(" ".join(proposal.unused).split())
         is_asking = bool(_ASKING.search(question))
         if reading:
@@ -290,7 +292,7 @@ class Conversation:
 
     def _offer(
         self,
-        proposal: Proposal,
+        proposal: ProposedCommand,
         question: str,
         own: Interpretation | None = None,
         *,

@@ -12,11 +12,11 @@ from inion.errors import InionError
 
 if TYPE_CHECKING:
     from inion.agent.queries.readout import Readout
-    from inion.agent.requests.proposal import Proposal
+    from inion.agent.requests.proposal import ProposedCommand
     from inion.analysis.plan import Plan
 
 
-def run_in_memory(proposal: Proposal) -> Readout | str:
+def run_in_memory(proposal: ProposedCommand) -> Readout | str:
     """Analyse, and write nothing. A workflow of one recording is run on each."""
     from inion.agent.queries.study import readout_of
     from inion.run import run
@@ -32,7 +32,7 @@ def run_in_memory(proposal: Proposal) -> Readout | str:
     return first.beside(others) if others else first
 
 
-def run_and_write(proposal: Proposal, jobs: int | None = 1) -> Readout | str:
+def run_and_write(proposal: ProposedCommand, jobs: int | None = 1) -> Readout | str:
     """Do just what the command does. `jobs` is for a study whose request names no number."""
     from inion.agent.queries.study import readout_of
     from inion.run import run

@@ -13,7 +13,7 @@ from inion.workflows.workflow import find_workflow
 
 CONDITION = "condition"
 # Each factor with its level.
-Levels = tuple[tuple[str, str], ...]
+FactorLevels = tuple[tuple[str, str], ...]
 
 
 class Value(NamedTuple):
@@ -22,7 +22,7 @@ class Value(NamedTuple):
     measure: str
     value: float
     channel: str = ""
-    levels: Levels = ()
+    levels: FactorLevels = ()
     person: str = ""
 
 
@@ -69,7 +69,7 @@ class Figures:
         return main if main in self.measures else ""
 
 
-def _in(condition: str) -> Levels:
+def _in(condition: str) -> FactorLevels:
     return ((CONDITION, condition),) if condition else ()
 
 
@@ -106,7 +106,7 @@ def result_figures(result: Result) -> Figures:
 
 def group_figures(group: GroupResult, rows: Iterable[Mapping[str, Any]]) -> Figures:
     """`rows` are those of measures.csv. Each person's runs are weighed as they are for the group."""
-    values: dict[tuple[str, str, Levels, str], Value] = {}
+    values: dict[tuple[str, str, FactorLevels, str], Value] = {}
     depth = max((len(mean.levels) for mean in group.means), default=0)
     factors: dict[str, None] = {}
     for mean in group.means:
@@ -116,7 +116,7 @@ def group_figures(group: GroupResult, rows: Iterable[Mapping[str, Any]]) -> Figu
         for person, value in mean.by_person.items() if len(mean.levels) in (0, depth) else ():
             levels = tuple(sorted(named.items()))
             values[mean.measure, channel, levels, person] = Value(mean.measure, value, channel, levels, person)
-    runs: dict[tuple[str, str, Levels, str], list[tuple[float, float]]] = {}
+    runs: dict[tuple[str, str, FactorLevels, str], list[tuple[float, float]]] = {}
     for row in rows:
         if row["channel"] and str(row["in_group"]) == "True":
             levels = tuple(sorted((factor, str(row[factor])) for factor in factors if row.get(factor)))

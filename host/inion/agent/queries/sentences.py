@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inion.agent.queries.figures import CONDITION, Levels, Value, band_of
+from inion.agent.queries.figures import CONDITION, FactorLevels, Value, band_of
 from inion.plural import listed
 from inion.results.contrast import Contrast, direction
 from inion.results.description import measure_label, shown
@@ -49,7 +49,7 @@ def amount(measure: str, value: float, spec: str = ".3g") -> str:
     return f"{value:{'.2f' if unit == ' Hz' and spec == '.3g' else spec}}{unit}"
 
 
-def levels_in_words(levels: Levels) -> str:
+def levels_in_words(levels: FactorLevels) -> str:
     names = [level if factor in (CONDITION, "task") else f"{factor} {level}" for factor, level in levels]
     return f" in {', '.join(names)}" if names else ""
 

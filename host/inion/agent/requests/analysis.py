@@ -14,7 +14,7 @@ from inion.agent.requests.conditions import read_conditions, read_event_tests, r
 from inion.agent.requests.files import read_files, read_out, read_side_files
 from inion.agent.requests.form import Choice, Form
 from inion.agent.requests.holdings import Holdings
-from inion.agent.requests.proposal import Proposal
+from inion.agent.requests.proposal import ProposedCommand
 from inion.agent.requests.quantities import finish_ranges, read_quantities
 from inion.agent.requests.sites import read_sites, rename_channels
 from inion.agent.requests.switches import RUN_KEYWORDS, all_specs, read_flags, read_switches
@@ -272,7 +272,7 @@ def _plan(sources: Sequence[Any], form: Form, keywords: Mapping[str, Any]) -> Pl
     return replace(plans[0], inputs=tuple(each.inputs[0] for each in plans))
 
 
-def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
+def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
     keywords, notes = _keywords(form), []
     out, overwrite, jobs, scheduler = (keywords.pop(name, None) for name in RUN_KEYWORDS)
     sources, has_placeholder = _sources(form, keywords, last)
@@ -304,7 +304,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
             plan = _plan(sources, form, kept)
     except InionError as error:
         unused = [*form.unused, *(choice.words for choice in form.choices)]
-        return Proposal(
+        return ProposedCommand(
             "",
             unused,
             list(form.refused.values()),
@@ -325,7 +325,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> Proposal:
             *(["--overwrite"] if overwrite else []),
         ]
     )
-    return Proposal(
+    return ProposedCommand(
         command=f"{plan.command(out)} {further}".strip(),
         unused=form.unused,
         notes=list(dict.fromkeys([*form.refused.values(), *notes])),
@@ -353,7 +353,7 @@ def propose_analysis(
     fallback: str = "",
     further: Sequence[Choice] = (),
     opens_files: bool = True,
-) -> Proposal:
+) -> ProposedCommand:
     """`fallback` is the workflow for a request that implies none. `further` are choices made for its unused words."""
     form, last, is_named = _fill(question, holdings, last, fallback)
     if not opens_files and any(each.name in _FILE_KEYWORDS for each in form.choices):
@@ -367,7 +367,7 @@ def propose_analysis(
     return _proposal(form, last, is_named)
 
 
-def propose_change(plan: Plan | None, workflow: str, changes: Mapping[str, Any]) -> Proposal:
+def propose_change(plan: Plan | None, workflow: str, changes: Mapping[str, Any]) -> ProposedCommand:
     """The same recordings again, with another workflow or other keywords."""
     form = Form(
         Words("also"), Holdings(), workflow=workflow, earlier=plan.keywords() | dict(plan.option_files) if plan else {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inion.agent.requests.holdings import Contents, Holdings
+from inion.agent.requests.holdings import HeldContents, Holdings
 from inion.agent.words import Words
 from inion.study.people import StudyRecording
 
@@ -28,7 +28,7 @@ class Form:
     # Whether it named recordings that are not there. No others are then taken in their place.
     lacks_files: bool = False
     names_files: bool = False
-    contents: Contents = field(default_factory=Contents)
+    contents: HeldContents = field(default_factory=HeldContents)
     # The keywords of the plan that this request changes, if it changes one.
     earlier: Mapping[str, Any] = field(default_factory=dict)
     workflow: str = ""

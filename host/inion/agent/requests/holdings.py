@@ -33,7 +33,7 @@ class FileContents(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contents:
+class HeldContents:
     """What some recordings hold between them. It is empty where none could be read."""
 
     channels: Sequence[str] = ()
@@ -135,7 +135,7 @@ class Holdings:
             name=[*(text for file in files for text in file.other_texts), *(also.texts if also else ())],
         )
 
-    def contents(self, recordings: Sequence[StudyRecording], sample_size: int = _SAMPLE_SIZE) -> Contents:
+    def contents(self, recordings: Sequence[StudyRecording], sample_size: int = _SAMPLE_SIZE) -> HeldContents:
         one_of_each_task = {each.identity.task: each for each in recordings}.values()
         spread = recordings[:: -(-len(recordings) // sample_size) or 1]
         paths = dict.fromkeys(each.path for each in [*spread, *list(one_of_each_task)[:sample_size]])
@@ -148,7 +148,7 @@ class Holdings:
         pauses_s = [later.onset_s - first.onset_s for file in files for first, later in pairwise(file.markers)]
         durations_s = {file.duration_s for file in files}
         marker_durations_s = {marker.duration_s for marker in markers}
-        return Contents(
+        return HeldContents(
             channels=list(dict.fromkeys(name for file in files for name in file.channels)),
             markers=list(dict.fromkeys(marker.text for marker in markers)),
             event_columns=columns,

@@ -19,7 +19,7 @@ _WEIGHTY = re.compile(rf"(?i)\d|\b(?:{SITE}|{LEAVE_OUT}|no|never|first|last|half
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedCommand:
     """An analysis has a `plan`. A recording or an export has the `arguments` of `inion` instead."""
 
     command: str

@@ -6,7 +6,7 @@ from pathlib import Path
 from inion.agent.requests.files import PATH, read_files
 from inion.agent.requests.form import Form
 from inion.agent.requests.holdings import Holdings
-from inion.agent.requests.proposal import Proposal
+from inion.agent.requests.proposal import ProposedCommand
 from inion.agent.requests.quantities import QUANTITY, Quantity
 from inion.agent.requests.sites import spelt_site
 from inion.agent.summary import SITE
@@ -35,8 +35,8 @@ _PLACEHOLDERS = {"FILE", "FOLDER", "NAME", "PORT"}
 _CALLED = r"(?:(?:the|a|an|new|file|folder|directory|data ?set|called|named) )*"
 
 
-def _proposal(form: Form, arguments: list[str], stated_count: int, obstacle: str = "") -> Proposal:
-    return Proposal(
+def _proposal(form: Form, arguments: list[str], stated_count: int, obstacle: str = "") -> ProposedCommand:
+    return ProposedCommand(
         command=shell_line(["inion", *arguments]),
         unused=[*form.refused, *form.words.unused()],
         notes=list(form.refused.values()),
@@ -77,7 +77,7 @@ def _source(words: Words, holdings: Holdings) -> list[str]:
     return ["--device", (named[1] or named[2]) if named else "NAME"]
 
 
-def propose_recording(question: str, holdings: Holdings) -> Proposal:
+def propose_recording(question: str, holdings: Holdings) -> ProposedCommand:
     form = Form(Words(question), holdings)
     words = form.words
     link = words.take(r"[\w./-]+\.link\b") if not words.has(r"replay\w* \S+\.link") else None
@@ -124,7 +124,7 @@ def _bids_flags(form: Form, is_one_file: bool) -> list[str]:
     return flags
 
 
-def propose_export(question: str, holdings: Holdings) -> Proposal:
+def propose_export(question: str, holdings: Holdings) -> ProposedCommand:
     form = Form(Words(question), holdings)
     words = form.words
     is_bids = words.has(r"\bbids\b")
