@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 INION = str(Path(sysconfig.get_path("scripts"), "inion"))
+# Synthetic noise fits none of NeuraDock's channel orders.
+ORDER = ("--neuradock-order", "current")
 HOUR_SAMPLES = 900_000
 # A child's peak memory starts at its parent's size, so a small process in between does the measuring.
 _METER = """
@@ -78,7 +80,7 @@ def command_rows() -> list[list[str]]:
         folder = Path(name)
         minutes, hour, night = write_recordings(folder)
         out, script = folder / "out", Path(__file__).with_name("speed_plain_load.py")
-        report = ["analyze", "--workflow", "load", "--out", out]
+        report = ["analyze", "--workflow", "load", *ORDER, "--out", out]
         bare = [INION, *report, "--no-figures"]
         plain = Case("`np.loadtxt` and SciPy script, 1 h", [sys.executable, script, hour, folder / "plain.json"], 7)
         published = Case("No figures, `--profile published`, 1 h", [*bare, "--profile", "published", hour], 7, plain)

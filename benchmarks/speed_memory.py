@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from speed_command import INION, cost_of, write_recordings
+from speed_command import INION, ORDER, cost_of, write_recordings
 
 import inion
 from inion.formats.inion.header import Header
@@ -51,10 +51,10 @@ def memory_rows() -> list[list[str]]:
 
         measure("`.inion`", recorded)
         measure("`.inion`, with a reference and a filter", recorded, "--reference", "average", "--filter", "1-30")
-        measure("NeuraDock text, five samples a row", text)
+        measure("NeuraDock text, five samples a row", text, *ORDER)
         for suffix, label in EXPORTS.items():
             exported = recorded.with_suffix(suffix)
             cost_of([INION, "export", recorded, exported])
-            measure(label, exported)
+            measure(label, exported, *(ORDER if suffix == ".txt" else ()))
             exported.unlink()
     return rows
