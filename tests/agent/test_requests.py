@@ -141,3 +141,20 @@ def test_the_fields_own_wording_gives_its_options(request_, expected):
 @pytest.mark.parametrize("measure", ["theta/beta ratio", "snr", "latency"])
 def test_a_measure_that_the_workflow_lacks_is_listed(measure):
     assert measure in inion.ask(f"psd of a.edf at O1, with the {measure}").unused
+
+
+@pytest.mark.parametrize("words", ["w/o subject 2", "no sub-02", "person 02 fell asleep so leave them out"])
+def test_a_person_who_is_not_wanted_is_excluded_and_never_chosen(study, words):
+    outcome = CliRunner().invoke(main, ["ask", "--in", str(study), "--json", f"band power by condition, {words}"])
+    assert "--exclude-people sub-02" in json.loads(outcome.stdout)["command"]
+
+
+def test_a_pronoun_that_follows_sites_excludes_nobody(study):
+    request = "band power by condition for subject 2, O1 and Oz are noisy so leave them out"
+    assert "--exclude-people" not in CliRunner().invoke(main, ["ask", "--in", str(study), request]).stdout
+
+
+def test_a_factor_of_the_recordings_is_not_sought_among_their_events(recordings):
+    request = "run tfr at C3 and C4 comparing the tasks within each person"
+    said = CliRunner().invoke(main, ["ask", "--in", str(recordings / "motor"), request]).stdout
+    assert "--within task" in said and "no such column" not in said

@@ -20,7 +20,7 @@ from inion.agent.requests.sites import read_sites, rename_channels
 from inion.agent.requests.switches import RUN_KEYWORDS, all_specs, read_flags, read_switches
 from inion.agent.words import LEAVE_OUT, Words, any_of, name_among
 from inion.analysis.command_line import shell_line
-from inion.analysis.conditions import MarkerOptions, require_matches
+from inion.analysis.conditions import FactorOptions, MarkerOptions, require_matches
 from inion.analysis.options import Design, ReportOptions, flag_of
 from inion.analysis.plan import Plan
 from inion.errors import InionError
@@ -256,8 +256,12 @@ def _obstacle(form: Form, plan: Plan) -> str:
         return f"There is no {missing[0]} here."
     if not isinstance(plan.options, MarkerOptions) or not form.contents.channels or not form.recordings:
         return ""
+    # A study's baseline and factors may be its recordings' names or tables, and not their markers.
+    options = replace(plan.options, baseline=None)
+    if plan.is_study and isinstance(options, FactorOptions):
+        options = replace(options, within=())
     try:
-        require_matches(replace(plan.options, baseline=None), form.holdings.markers_of(form.recordings))
+        require_matches(options, form.holdings.markers_of(form.recordings))
     except InionError as error:
         return "" if "events" in plan.reading or "marker_column" in plan.reading else str(error)
     return ""

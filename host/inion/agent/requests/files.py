@@ -80,9 +80,21 @@ def _is_left_out(form: Form, match: re.Match[str]) -> bool:
         return form.words.take_in(before, r"\b(?:leave|take) $")
     if re.search(r"(?i)\b(?:every\w+|all(?: \w+)?) but $", form.words.text[: match.start()]):
         return True
-    return form.words.take_in(before, rf"\b(?:{LEAVE_OUT}|minus)(?: (?:the|for))? $") or form.words.take_in(
-        after, r"^ (?:is |are |should be )?(?:excluded|left out|dropped|removed)\b"
+    return (
+        form.words.take_in(before, rf"\b(?:{LEAVE_OUT}|minus|w/o|sans|no)(?: (?:the|for))? $")
+        or form.words.take_in(after, r"^ (?:is |are |should be )?(?:excluded|left out|dropped|removed)\b")
+        or _is_left_out_by_pronoun(form, match.end())
     )
+
+
+def _is_left_out_by_pronoun(form: Form, end: int) -> bool:
+    """As in "person 2 fell asleep, so leave them out", unless something else has been named in between."""
+    later = re.search(r"(?i)\b(?:leave|take) (?:them|him|her) out\b", form.words.text[end:])
+    others = r"(?i)\d|\b(?:[a-z]{1,2}z|channels|sites|electrodes|trials|epochs|seconds|runs|files|markers)\b"
+    if not later or re.search(others, form.words.text[end : end + later.start()]):
+        return False
+    form.words.use(end + later.start(), end + later.end())
+    return True
 
 
 def _is_named(recording: StudyRecording, typed: str) -> bool:
