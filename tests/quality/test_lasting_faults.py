@@ -20,7 +20,7 @@ def codes(result):
 @pytest.mark.parametrize("name", REAL)
 @pytest.mark.parametrize("hz", [60, 50.05])
 def test_500_uv_of_steady_mains_costs_no_signal_and_is_still_reported(recordings, name, hz):
-    recording = replace(inion.read(recordings / name).crop(0, 59), rails_uv=None)
+    recording = replace(inion.read(recordings / name), rails_uv=None)
     phases = np.linspace(0, 2, len(recording.channels))[:, None]
     mains_uv = 500 * np.sin(2 * np.pi * hz * np.arange(recording.data_uv.shape[1]) / recording.rate_hz + phases)
     before, after = (
@@ -42,6 +42,23 @@ def test_mains_that_comes_and_goes_or_clips_still_rejects_and_a_fault_under_main
     data_uv[3, 8800:9000] += 300 * np.exp(-np.arange(200) / 40)
     quality = inion.analyze(headset(data_uv, hardware=hardware)).quality
     assert quality.rejected_segment_indices == [*range(10, 20), 30, 35]
+
+
+@pytest.mark.parametrize("hardware", ["inion", "unknown"])
+@pytest.mark.parametrize(("size_uv", "hz"), [(5, 60), (500, 60), (500, 50.05)])
+def test_a_flat_stretch_is_found_under_steady_mains(hardware, size_uv, hz):
+    data_uv = steady_uv(20)
+    data_uv[2, 2530:2730] = data_uv[2, 2530]
+    quality = inion.analyze(headset(data_uv + tone(size_uv, hz, 20), hardware=hardware)).quality
+    assert quality.rejected_segment_indices == [10]
+    assert "flatline" in quality.rejections[0].reasons[quality.channels[2].name]
+
+
+@pytest.mark.parametrize("hz", [50, 60])
+def test_a_burst_of_mains_on_one_channel_is_found_beside_a_larger_steady_mains(hz):
+    data_uv = np.random.default_rng(0).normal(0, 2, (7, 5000)) + steady_uv(20) + tone(60, 60, 20)
+    data_uv[2, 2625:2875] += tone(30, hz)
+    assert inion.analyze(headset(data_uv, hardware="unknown")).quality.rejected_segment_indices == [10, 11]
 
 
 def test_mains_inside_the_measured_band_is_a_doubt():

@@ -22,26 +22,34 @@ _LEAST_ENERGY_UV2 = 1e-6
 _LINE_RATIO = 7
 
 
-def own_measures(segments_uv: Floats, rate_hz: float, mains_hz: Sequence[int]) -> dict[str, Floats]:
-    """Of channels × segments × samples. A segment with a missing value measures zero, and predicts no other."""
-    channel_count, count, length = segments_uv.shape
+def own_steps(segments_uv: Floats) -> Floats:
+    """From channels × segments × samples to segments × channels × the steps between samples.
+
+    A segment with a missing value gives zeros, and predicts no other.
+    """
     with np.errstate(invalid="ignore"):
         # Differences weigh all frequencies about equally, so slow waves do not take over the fit.
         steps_uv = np.diff(segments_uv).transpose(1, 0, 2)
         steps_uv = steps_uv - steps_uv.mean(axis=-1, keepdims=True)
     steps_uv[~(np.abs(steps_uv).max(axis=-1) < 1e100)] = 0
-    groups = np.array_split(steps_uv, -(-channel_count // _MOST_CHANNELS), axis=1)
-    steps_uv = np.concatenate([_unexplained(group) for group in groups], axis=1)
+    groups = np.array_split(steps_uv, -(-len(segments_uv) // _MOST_CHANNELS), axis=1)
+    return np.concatenate([_unexplained(group) for group in groups], axis=1)
 
-    own_uv = np.cumsum(steps_uv, axis=-1).reshape(-1, length - 1)
-    tones_hz = np.arange(TONE_BAND_HZ[0], TONE_BAND_HZ[1] + 1)
-    power_uv2 = _tone_power(steps_uv, np.append(tones_hz, mains_hz), rate_hz)
+
+def own_measures(steps_uv: Floats, with_mains_uv: Floats, rate_hz: float, mains_hz: Sequence[int]) -> dict[str, Floats]:
+    """Of the own steps after and before strong mains was taken out. Each measure is channels × segments.
+
+    Steady mains is predicted from the other channels, so a burst on one of them stands out even beside it.
+    """
+    count, channel_count, length = steps_uv.shape
+    own_uv = np.cumsum(steps_uv, axis=-1).reshape(-1, length)
+    tones_uv2 = _tone_power(steps_uv, np.arange(TONE_BAND_HZ[0], TONE_BAND_HZ[1] + 1.0), rate_hz)
     measures = {
-        "own_mains": power_uv2[..., len(tones_hz) :].max(axis=-1, initial=0),
-        "own_mains_bar": _LINE_RATIO * power_uv2[..., : len(tones_hz)].mean(axis=-1),
-        "own_tone": power_uv2[..., : len(tones_hz)].max(axis=-1),
+        "own_mains": _tone_power(with_mains_uv, np.array(mains_hz, float), rate_hz).max(axis=-1, initial=0),
+        "own_mains_bar": _LINE_RATIO * tones_uv2.mean(axis=-1),
+        "own_tone": tones_uv2.max(axis=-1),
         "own_step": np.abs(steps_uv).max(axis=-1),
-        "own_amplitude": segment_stats(own_uv, [0], length - 1, 0).peak.reshape(count, channel_count),
+        "own_amplitude": segment_stats(own_uv, [0], length, 0).peak.reshape(count, channel_count),
     }
     # The last bits of a matrix product depend on the processor.
     return {name: values.T.astype(np.float32).astype(float) for name, values in measures.items()}

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from inion.dsp import SegmentStats, segment_psd, segment_stats
 from inion.quality.allowances import alpha_allowances
-from inion.quality.own_signal import own_measures
-from inion.quality.sinusoids import without_mains, without_stimulus
+from inion.quality.own_signal import own_measures, own_steps
+from inion.quality.sinusoids import range_without_mains, without_mains, without_stimulus
 from inion.recording.model import Floats
 from inion.recording.signal import Signal
 
@@ -132,10 +132,11 @@ class Seconds:
     @cached_property
     def own(self) -> dict[str, Floats]:
         """Measures of what the other channels do not predict."""
-        samples_uv = (
-            self._without_mains(cut(*self._unstimulated, self._length)) if self.setup.stimulus_hz else self.quiet_uv
-        )
-        return own_measures(samples_uv, self._rate_hz, self.setup.mains_checked_hz)
+        samples_uv = cut(*self._unstimulated, self._length) if self.setup.stimulus_hz else self.samples_uv
+        quiet_uv = self._without_mains(samples_uv) if self.setup.stimulus_hz else self.quiet_uv
+        steps_uv = own_steps(quiet_uv)
+        with_mains_uv = steps_uv if quiet_uv is samples_uv else own_steps(samples_uv)
+        return own_measures(steps_uv, with_mains_uv, self._rate_hz, self.setup.mains_checked_hz)
 
     @cached_property
     def alpha_allowances(self) -> dict[str, Floats]:
@@ -158,6 +159,19 @@ class Seconds:
             spans = sliding_window_view(self.samples_uv[channel, still[channel]], length, axis=-1)
             least_range_uv = np.ptp(spans[:, :: max(1, length // 8)], axis=-1).min(axis=-1)
             found[channel, still[channel]] = least_range_uv <= 1.25 * self._still_uv[channel]
+        return found | self._flat_under_mains()
+
+    def _flat_under_mains(self) -> Mask:
+        """Mains is fitted to each short span alone, since a fit to the whole second takes up some of its EEG."""
+        found, length = np.zeros(self.stats.rms.shape, bool), int(FLAT_S * self._rate_hz)
+        least_uv2 = np.maximum(self._still_uv[:, None] ** 2 / 4, LINE_RATIO * self.beside_mains_uv2)
+        for hz in self.setup.mains_checked_hz:
+            rows, seconds = np.nonzero(self.mains_uv2(hz) > least_uv2)
+            spans_uv = self.samples_uv[rows, seconds, : self._length // length * length].reshape(-1, length)
+            ranges_uv = range_without_mains(spans_uv, self._rate_hz, hz).reshape(len(rows), self._length // length)
+            is_flat = ranges_uv <= 1.25 * self._still_uv[rows, None]
+            # One span alone, less its fit, could be flat by chance.
+            found[rows, seconds] |= (is_flat[:, 1:] & is_flat[:, :-1]).any(axis=1)
         return found
 
     @cached_property

@@ -1,6 +1,7 @@
 """Taking steady sinusoids out of a second, so that the checks read neither a flicker nor the mains as another fault."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,8 +12,7 @@ _TOP_HZ = 61.5
 # Steady responses reach about 10 µV. No more than this is excused, so strong mains cannot pass as a harmonic.
 _MOST_UV = 20.0
 _HARMONICS = (1, 2, 3)
-# A line's amplitude and phase are polynomials with this many terms.
-_MAINS_TURNS = 4
+_TERMS_IN_A_SECOND, _TERMS_IN_A_SPAN = 4, 2
 
 
 def without_stimulus(samples_uv: Floats, rate_hz: float, stimulus_hz: Sequence[float]) -> Floats:
@@ -34,18 +34,30 @@ def without_stimulus(samples_uv: Floats, rate_hz: float, stimulus_hz: Sequence[f
     return samples_uv - ((weights_uv * np.tile(excused, 2)) @ waves).astype(np.float32)
 
 
-def without_mains(samples_uv: Floats, rate_hz: float, mains_hz: int) -> Floats:
-    """Channels × seconds × samples, each second less its mains and the harmonics that can be seen.
+@lru_cache(maxsize=16)
+def _mains_fit(length: int, rate_hz: float, mains_hz: int, terms: int) -> tuple[Floats, Floats]:
+    """The waves of the mains and of the harmonics that can be seen, and the matrix that gives their weights.
 
-    The mains is never at exactly its frequency, nor an amplifier at its rate, so each line's phase may turn slowly.
+    The mains is never at exactly its frequency, nor an amplifier at its rate, so each line's amplitude and phase are
+    polynomials with this many terms.
     """
-    times_s = np.arange(samples_uv.shape[-1]) / rate_hz
-    times_s -= times_s.mean()
-    phases = (
-        2 * np.pi * np.outer([mains_hz * each for each in _HARMONICS if mains_hz * each < rate_hz / 2 - 1], times_s)
-    )
-    waves = np.vstack([wave(phases) * times_s**power for wave in (np.cos, np.sin) for power in range(_MAINS_TURNS)])
-    fit = np.linalg.pinv(np.vstack([waves, np.ones_like(times_s), times_s]))[:, : len(waves)]
+    times_s = (np.arange(length) - (length - 1) / 2) / rate_hz
+    lines_hz = [mains_hz * each for each in _HARMONICS if mains_hz * each < rate_hz / 2 - 1]
+    phases = 2 * np.pi * np.outer(lines_hz, times_s)
+    waves = np.vstack([wave(phases) * times_s**power for wave in (np.cos, np.sin) for power in range(terms)])
+    return waves, np.linalg.pinv(np.vstack([waves, np.ones_like(times_s), times_s]))[:, : len(waves)]
+
+
+def without_mains(samples_uv: Floats, rate_hz: float, mains_hz: int) -> Floats:
+    """Channels × seconds × samples, each second less its mains."""
+    waves, fit = _mains_fit(samples_uv.shape[-1], rate_hz, mains_hz, _TERMS_IN_A_SECOND)
     # The last bits of a matrix product depend on the processor.
     with np.errstate(invalid="ignore", over="ignore"):
         return samples_uv - ((samples_uv - samples_uv[..., :1]) @ fit @ waves).astype(np.float32)
+
+
+def range_without_mains(spans_uv: Floats, rate_hz: float, mains_hz: int) -> Floats:
+    """Of short spans × samples, each one's range once its mains is taken out."""
+    waves, fit = _mains_fit(spans_uv.shape[-1], rate_hz, mains_hz, _TERMS_IN_A_SPAN)
+    left_uv = (np.eye(len(fit)) - fit @ waves).T @ spans_uv.T
+    return np.ptp(left_uv, axis=0).round(6)
