@@ -16,7 +16,8 @@ from inion.recording.spans import runs
 _HAMMING_PERIODS = 3.3
 # A bridge runs between the means of this much signal on its two sides.
 _BRIDGE_END_S = 0.1
-_BATCH_VALUES = 1 << 19
+# These keep what is transformed at once in the processor's cache.
+_BATCH_VALUES, _PIECE_FILTER_LENGTHS = 5 << 16, 8
 
 
 @lru_cache(maxsize=8)
@@ -65,8 +66,7 @@ class FirBandPass:
         for start, stop in stretches:
             batch = max(1, _BATCH_VALUES // (stop - start))
             for first in range(0, len(data_uv), batch):
-                samples_uv = data_uv[first : first + batch, start:stop]
-                samples_uv[:] = _filtered(samples_uv, taps)
+                _filter_in_place(data_uv[first : first + batch, start:stop], taps)
         return signal.filtered(data_uv, self.band_hz)
 
 
@@ -79,10 +79,13 @@ def _bridge(row_uv: Floats, sound: Mask, reach: int) -> None:
     row_uv[~sound] = np.interp(np.flatnonzero(~sound), ends, levels_uv) if ends else 0
 
 
-def _filtered(samples_uv: Floats, taps: Floats) -> Floats:
-    from scipy.signal import oaconvolve
+def _filter_in_place(samples_uv: Floats, taps: Floats) -> None:
+    from scipy.signal import fftconvolve
 
     half = len(taps) // 2
-    centred_uv = samples_uv - samples_uv.mean(axis=1, keepdims=True)
-    padded_uv = np.pad(centred_uv, ((0, 0), (half, half)), "reflect", reflect_type="odd")
-    return oaconvolve(padded_uv, taps[None], "valid", axes=1)
+    samples_uv -= samples_uv.mean(axis=1, keepdims=True)
+    padded_uv = np.pad(samples_uv, ((0, 0), (half, half)), "reflect", reflect_type="odd")
+    # With its margins a piece is a power of two, which is transformed fastest.
+    piece = (1 << (_PIECE_FILTER_LENGTHS * len(taps)).bit_length()) - 4 * half
+    for at in range(0, samples_uv.shape[1], piece):
+        samples_uv[:, at : at + piece] = fftconvolve(padded_uv[:, at : at + piece + 2 * half], taps[None], "valid", 1)

@@ -45,9 +45,10 @@ def check_channel_order(recording: Recording, bad: Collection[str] = ()) -> Noti
     good = [at for at, row in enumerate(rows) if recording.channels[row] not in (*bad, *recording.bad_channels)]
     good_rows = [rows[at] for at in good]
     pattern = likeness_pattern(correlations[:, good][:, :, good])
-    # A known order is one guess, and needs less evidence, so it is also tried with the bad channels in.
     notice = _known_order(recording.channels, good_rows, pattern)
-    notice = notice or _known_order(recording.channels, rows, likeness_pattern(correlations))
+    if not notice and recording.channels in KNOWN_ORDERS:
+        # A known order is one guess, and needs less evidence, so it is also tried with the bad channels in.
+        notice = _known_order(recording.channels, rows, likeness_pattern(correlations))
     if notice or pattern is None:
         return notice
     nearness = site_nearness([recording.channels[row] for row in good_rows])

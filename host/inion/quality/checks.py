@@ -5,7 +5,7 @@ over its threshold. To add one, call `register_check`.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,9 +94,9 @@ def title_of(name: str) -> str:
     return next((check.title for check in CHECKS if check.name == name), name.replace("_", " "))
 
 
-def thresholds(relative: bool) -> Iterator[tuple[Check, Threshold, Limit]]:
+def thresholds(relative: bool, ignored: Collection[str] = ()) -> Iterator[tuple[Check, Threshold, Limit]]:
     """The thresholds in force on an unknown amplifier, or on the headset, each with its check and limit."""
-    pairs = [(check, threshold) for check in CHECKS for threshold in check.thresholds]
+    pairs = [(check, threshold) for check in CHECKS if check.name not in ignored for threshold in check.thresholds]
     for check, threshold in sorted(pairs, key=lambda pair: pair[1].position):
         if limit := threshold.relative if relative else threshold.headset:
             yield check, threshold, limit

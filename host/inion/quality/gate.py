@@ -5,10 +5,12 @@ and `judge` compares the two. A channel that fails too often is bad and has no v
 channel fails in it. Arrays here are channels × seconds.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from inion.quality.checks import BIT, CHECKS, MOVEMENT, OWN_AMPLITUDE, Limit, thresholds
+from inion.quality.checks import BIT, CHECKS, MOVEMENT, OWN_AMPLITUDE, SUDDEN_STEP, Check, Limit, Threshold, thresholds
 from inion.quality.seconds import LINE_RATIO, MAINS_UV2, GateSetup, Mask, Seconds, Starts, cut
 from inion.recording.model import Flag, Floats
 
@@ -28,6 +30,11 @@ def segment_starts(length: int, segment_samples: int) -> Starts:
     if length < segment_samples:
         return np.zeros(0, np.int64)
     return np.minimum(np.arange(0, length, segment_samples), length - segment_samples)
+
+
+def thresholds_of(setup: GateSetup) -> Iterator[tuple[Check, Threshold, Limit]]:
+    """Those of a check that does not matter to the workflow are not even measured."""
+    return thresholds(setup.has_relative_limits, setup.ignored_checks)
 
 
 def measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: GateSetup) -> Measures:
@@ -80,7 +87,7 @@ def _measure(data_uv: Floats, flags: NDArray[np.uint8], starts: Starts, setup: G
         "mains_60": seconds.mains_uv2(60),
         "beside_mains": seconds.beside_mains_uv2,
     }
-    for _, threshold, _ in thresholds(setup.has_relative_limits):
+    for _, threshold, _ in thresholds_of(setup):
         measures[threshold.name] = threshold.measure(seconds)
         if threshold.allowance:
             measures[f"{threshold.name}_allowance"] = threshold.allowance(seconds)
@@ -112,7 +119,7 @@ def limits_for(measures: Measures, setup: GateSetup) -> dict[str, Floats]:
             medians[medians > max(limit.floor, limit.outlier * montage)] = montage
         return np.clip(limit.factor * medians, limit.floor, limit.ceiling)
 
-    limits = {each.name: upper(each.name, limit) for _, each, limit in thresholds(setup.has_relative_limits)}
+    limits = {each.name: upper(each.name, limit) for _, each, limit in thresholds_of(setup)}
     limits["low_variance"] = np.zeros(channel_count)
     if setup.has_relative_limits:
         medians, montage = _typical(measures, "rms")
@@ -145,13 +152,14 @@ def judge(measures: Measures, limits: dict[str, Floats], follows: Mask, setup: G
     """The checks that each second fails. `follows` says which seconds begin where the one before them ends."""
     failed = measures["failed"].copy()
     failed[(measures["rms"] < limits["low_variance"][:, None]) & (failed == 0)] |= BIT["low_variance"]
-    for check, threshold, _ in thresholds(setup.has_relative_limits):
+    for check, threshold, _ in thresholds_of(setup):
         failed[measures[threshold.name] > limit_by_second(measures, limits, threshold.name)] |= BIT[check.name]
-    # A step that falls exactly between two good seconds is in neither, but would be in a window.
-    with np.errstate(invalid="ignore"):
-        jump_uv = np.abs(measures["first"][:, 1:] - measures["last"][:, :-1])
-    jumped = jump_uv > limit_by_second(measures, limits, "sudden_step")[:, 1:]
-    failed[:, 1:][jumped & follows[1:] & (failed[:, :-1] == 0)] |= BIT["sudden_step"]
+    if SUDDEN_STEP.name not in setup.ignored_checks:
+        # A step that falls exactly between two good seconds is in neither, but would be in a window.
+        with np.errstate(invalid="ignore"):
+            jump_uv = np.abs(measures["first"][:, 1:] - measures["last"][:, :-1])
+        jumped = jump_uv > limit_by_second(measures, limits, "sudden_step")[:, 1:]
+        failed[:, 1:][jumped & follows[1:] & (failed[:, :-1] == 0)] |= BIT[SUDDEN_STEP.name]
     noise = sum(BIT[check.name] for check in CHECKS if check.thresholds and check.name not in setup.ignored_checks)
     failed[measures["moved"] & (failed & noise > 0)] |= BIT[MOVEMENT.name]
     return failed

@@ -69,10 +69,7 @@ class Profile:
         failed = gate.judge(measures, limits, grid.follows, setup) | gate.loose_channels(measures)
         failed &= ~np.uint32(sum(BIT[name] for name in setup.ignored_checks))
         readings = []
-        for check, threshold, _ in thresholds(setup.has_relative_limits):
-            if check.name in setup.ignored_checks:
-                del limits[threshold.name]
-                continue
+        for check, threshold, _ in gate.thresholds_of(setup):
             subject = (threshold.label or threshold.subject) + ("" if threshold.headset else " in its own signal")
             values = measures[threshold.name]
             allowed = np.broadcast_to(gate.limit_by_second(measures, limits, threshold.name), values.shape)

@@ -45,7 +45,8 @@ def _mains_fit(length: int, rate_hz: float, mains_hz: int, terms: int) -> tuple[
     lines_hz = [mains_hz * each for each in _HARMONICS if mains_hz * each < rate_hz / 2 - 1]
     phases = 2 * np.pi * np.outer(lines_hz, times_s)
     waves = np.vstack([wave(phases) * times_s**power for wave in (np.cos, np.sin) for power in range(terms)])
-    return waves, np.linalg.pinv(np.vstack([waves, np.ones_like(times_s), times_s]))[:, : len(waves)]
+    fit = np.linalg.pinv(np.vstack([waves, np.ones_like(times_s), times_s]))
+    return np.asarray(waves, float), np.asarray(fit[:, : len(waves)], float)
 
 
 def without_mains(samples_uv: Floats, rate_hz: float, mains_hz: int) -> Floats:

@@ -89,7 +89,7 @@ def analyze_into(
 
 def json_text(model: ResultModel) -> str:
     """Indented, but for lists of numbers, which would otherwise be mostly spaces."""
-    return re.sub(r"\n +(?=[-\d])", "", model.model_dump_json(indent=1)) + "\n"
+    return re.sub(r"\n ++(?=[-0-9])", "", model.model_dump_json(indent=1)) + "\n"
 
 
 def _traced(path: Path) -> dict[str, Any]:
