@@ -4,12 +4,11 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from tests.live.rig import Desktop
+from tests.live.rig import PATIENCE_S, Desktop
 
 from inion.sources.lsl_library import THIS_COMPUTER_ONLY, load_pylsl
 
-# On a busy machine, a report can take minutes. A test that passes never waits this long.
-PATIENCE_MS = 240_000
+PATIENCE_MS = 1000 * PATIENCE_S
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -13,8 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import numpy as np
+from playwright.sync_api import expect
 from tests.signals import neuradock_rows, steady_uv
 
+# On a busy machine, a report can take minutes. A test that passes never waits this long.
+PATIENCE_S = 240
 # On Windows `terminate` kills outright. Ctrl-Break asks, and goes to a whole group.
 STOP = getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM)
 OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
@@ -64,17 +68,17 @@ def live(folder, *arguments, launcher=("-m", "inion")):
             assert line.startswith("Open"), line + process.stdout.read()
             link, address, token = re.search(r"((http://[\d.:]+)/\?token=(\S+))", line).groups()
             headers = {"Authorization": f"Bearer {token}"}
-            with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=240) as client:
+            with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=PATIENCE_S) as client:
                 client.process, client.link = process, link
                 yield client
         finally:
             process.send_signal(STOP)
-            output = process.communicate(timeout=240)[0]
+            output = process.communicate(timeout=PATIENCE_S)[0]
     assert "Traceback" not in output, output
 
 
-def until(probe, patience_s=60):
-    deadline_s = time.monotonic() + patience_s
+def until(probe):
+    deadline_s = time.monotonic() + PATIENCE_S
     while not (value := probe()):
         assert time.monotonic() < deadline_s, "it never happened"
         time.sleep(0.05)
@@ -85,10 +89,24 @@ def status_when(client, holds):
     return until(lambda: holds(status := client.get("/api/status").json()) and status)
 
 
+def next_status(page):
+    """Wait until the page has drawn another status."""
+    page.evaluate("import('./server.js').then(({ on }) => new Promise((drawn) => on('status', () => drawn())))")
+
+
 def choose(page, participant):
     page.fill("#participant-id", participant)
     page.click("#choose")
-    page.locator("#present", has_text=participant).wait_for()
+    expect(page.locator("#participant-id")).to_have_value("")
+    expect(page.locator("#present")).to_have_text(participant)
+
+
+def agree_to_flashing(page, client, is_agreed=True):
+    """A status that was already on its way can move the tick back for a moment, which `check` takes for a failure."""
+    expect(page.locator("#agreed")).to_be_checked(checked=not is_agreed)
+    page.click("#agreed")
+    status_when(client, lambda status: status["flashing_agreed"] == is_agreed)
+    expect(page.locator("#agreed")).to_be_checked(checked=is_agreed)
 
 
 def open_participant_window(page, frames=STEADY_FRAMES):
@@ -134,23 +152,37 @@ class Desktop:
 
 
 class Wearer:
-    """Sends a Desktop clean synthetic rows in real time. `silent` loses them, and `spoil` changes the next few."""
+    """Sends a Desktop clean synthetic rows in real time, without end. While it is `silent` they are lost."""
 
-    def __init__(self, desktop):
-        self.silent, self._desktop, self._sent, self._stopping = False, desktop, 0, threading.Event()
+    def __init__(self, desktop, first_row=0):
+        self.silent, self._desktop, self._sent, self._stopping = False, desktop, 5 * first_row, threading.Event()
+        # It is made in the frequency domain, so its end leads smoothly into its start.
         self._data_uv = steady_uv(300)
+        self._step, self._lost_count, self._lock = (0, range(0)), 0, threading.Lock()
         threading.Thread(target=self._send, daemon=True).start()
 
     def spoil(self, channel):
-        self._data_uv[channel, self._sent + 100 : self._sent + 110] += 400
+        """Add a step to a few of the next samples."""
+        with self._lock:
+            self._step = channel, range(self._sent + 100, self._sent + 110)
+
+    def lose(self, row_count):
+        """Leave out the next rows, of five samples each."""
+        with self._lock:
+            self._lost_count = row_count
 
     def close(self):
         self._stopping.set()
 
     def _send(self):
-        began_s = time.monotonic()
+        began_s = time.monotonic() - self._sent / 250
         while not self._stopping.wait(0.04):
-            start, self._sent = self._sent, int((time.monotonic() - began_s) * 50) * 5
-            stamps = {"start_s": 36_000 + start / 250, "first_counter": start // 5}
-            if not self.silent and (rows := neuradock_rows(self._data_uv[:, start : self._sent], **stamps)):
+            with self._lock:
+                start, self._sent = self._sent, int((time.monotonic() - began_s) * 50) * 5
+                numbers, (channel, stepped) = np.arange(start, self._sent), self._step
+                data_uv = self._data_uv.take(numbers, axis=1, mode="wrap")
+                data_uv[channel] += 400 * np.isin(numbers, stepped)
+                rows = neuradock_rows(data_uv, start_s=36_000 + start / 250, first_counter=start // 5)
+                rows, self._lost_count = rows[self._lost_count :], max(0, self._lost_count - len(rows))
+            if rows and not self.silent:
                 self._desktop.send(rows)

@@ -11,7 +11,7 @@ import jsonschema
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from tests.live.rig import Desktop, live, status_when, until
+from tests.live.rig import Desktop, Wearer, live, status_when, until
 from tests.signals import headset, neuradock_rows, steady_uv
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -27,7 +27,7 @@ from inion.recording.signal import HEADSET_CHANNELS
 
 ROOT = Path(__file__).parent.parent.parent
 DATA = headset(steady_uv(30)).data_uv
-ROWS = neuradock_rows(DATA)
+ROWS = neuradock_rows(DATA, first_counter=0)
 CURRENT = {
     "sample_index", "time_sec", "quality_status", "visual_load_index", "alpha_state", "posterior_log_alpha_power",
     "alpha_suppression_from_baseline", "alpha_peak_hz", "alpha_asymmetry_right_minus_left",
@@ -66,9 +66,9 @@ def test_status_has_neuradocks_fields_and_withholds_them_when_the_stream_stops(t
         assert (stopped["status"], stopped["current"], stopped["spectrum"]) == ("waiting_for_data", None, None)
         assert (stopped["channels"], stopped["stream"]["connected"]) == ([], False)
         assert "stopped" in stopped["withheld"]
-        rows = iter(ROWS[500:])
-        time.sleep(2)  # The program paused, so what it sends now is current, not late.
-        until(lambda: desktop.send([next(rows)]) or client.get("/api/status").json()["status"] == "ok", 5)
+        time.sleep(2)  # The program paused for at least this long, so what it sends now is current, not late.
+        with closing(Wearer(desktop, first_row=500)):
+            status_when(client, lambda status: status["status"] == "ok")
 
 
 def test_posted_samples_are_analysed_apart_from_the_stream(idle):
@@ -177,7 +177,7 @@ def test_a_token_is_asked_of_everyone_and_a_flood_is_slowed(tmp_path, desktop, m
         assert client.get("/?token=correct-horse-battery", follow_redirects=True).status_code == 200
         with socket.create_connection(("127.0.0.1", client.base_url.port)) as flood:
             request = b"GET /x HTTP/1.1\r\nHost: localhost\r\n\r\n"
-            until(lambda: flood.sendall(request * (BURST // 10)) or b" 429 " in flood.recv(1 << 20), 30)
+            until(lambda: flood.sendall(request * (BURST // 10)) or b" 429 " in flood.recv(1 << 20))
 
 
 def test_what_names_a_participant_or_gives_a_report_needs_the_links_token(tmp_path, desktop):

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import httpx
 from playwright.sync_api import expect
-from tests.live.rig import live, open_participant_window, picture
+from tests.live.rig import agree_to_flashing, live, open_participant_window, picture
 from tests.routing.assistant.test_proxy import assistant, said
 from tests.routing.assistant.world import journal, notes_allow_list
 from tests.routing.rig import program, records
@@ -23,7 +23,7 @@ def sit_down(page, client):
     page.goto(client.link)
     expect(page.locator("#state")).to_contain_text("Streaming")
     window = open_participant_window(page)
-    page.check("#agreed")
+    agree_to_flashing(page, client)
     expect(page.locator("#gate-state")).to_contain_text("Ready to ask by flashing codes")
     return window
 
@@ -137,7 +137,7 @@ def test_a_wearer_chooses_from_a_menu_and_one_who_has_not_agreed_to_flashing_hea
         picture(window, "gate-menu")
         expect(rows.first).to_contain_text("--run-tools")
         expect(rows.first).to_contain_text("lamp0, from the headset")
-        page.uncheck("#agreed")
+        agree_to_flashing(page, client, False)
         expect(page.locator("#gate-state")).to_contain_text("by closed eyes")
         assert "warning" in client.post("/api/gate/calibrate", json={"kind": "code"}).json()["error"]
         page.get_by_role("button", name="Propose lamp3").click()

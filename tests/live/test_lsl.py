@@ -52,7 +52,7 @@ def test_markers_are_not_lost_when_their_sender_exits_while_one_is_being_stored(
         until(cues.have_consumers)
         for number in range(20):
             cues.push_sample([str(number)])
-        until(lambda: len(pulled) == 20, 30)
+        until(lambda: len(pulled) == 20)
         del cues
         disk_free.set()
     assert stored == list(map(str, range(20)))

@@ -1,12 +1,15 @@
 """Ways in which the page once misled its operator, each held in headless Chromium on a synthetic TCP stream."""
 
+import math
 import re
+import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from tests.live.rig import VIEWER_HAS_DRAWN, Desktop, Wearer, live, picture, status_when, until
+from tests.live.rig import VIEWER_HAS_DRAWN, Desktop, Wearer, live, next_status, picture, status_when, until
 
 import inion
 from inion.formats.registry import write
@@ -66,6 +69,21 @@ def record_for(server, seconds):
     return name
 
 
+def record_until_shown(server, page, seconds, under_s=math.inf):
+    """Returns the name once the page has its verdict. The server is shared, so any other verdict is an earlier test's.
+
+    A busy machine can stretch a recording. One that is not under `under_s` is made again.
+    """
+
+    def short_enough():
+        name = record_for(server, seconds)
+        return inion.read(server.folder / name).duration_s < under_s and name
+
+    name = until(short_enough)
+    expect(page.locator("#verdict")).to_contain_text(re.compile(rf"{re.escape(name)}\. (Quality|There is no report)"))
+    return name
+
+
 def ask(page, question):
     page.fill("#question", question)
     page.keyboard.press("Enter")
@@ -81,16 +99,32 @@ def is_in_view(page, selector):
     )
 
 
-def test_an_answer_is_about_the_last_recording_by_name_or_says_that_it_is_not_ready(server, view):
-    record_for(server, 1.2)
+def expect_in_view(page, *selectors):
+    for selector in selectors:
+        until(partial(is_in_view, page, selector))
+
+
+def test_a_new_recording_leaves_no_word_of_the_last_one_on_the_page(server, view):
+    start(view)
+    view.keyboard.press("1")
+    expect(view.locator("#markers li")).to_have_count(1)
+    status_when(server, lambda status: status["recorder"]["elapsed_s"] >= 1.2)
+    stop(view)
     expect(view.locator("#verdict")).to_contain_text("Quality")
+    view.route("**/api/markers?*", lambda route: route.abort())
+    start(view)
+    assert [view.text_content(each) for each in ("#verdict", "#summary", "#markers", "#marker-count")] == [""] * 4
+
+
+def test_an_answer_is_about_the_last_recording_by_name_or_says_that_it_is_not_ready(server, view):
+    record_until_shown(server, view, 1.2)
     second = record_for(server, 3)
     expect(view.locator("#verdict")).to_contain_text(second)
     ask(view, "How good is the quality of this recording?")
     expect(view.locator("#answer")).to_contain_text(f"About {second}")
     assert server.post("/api/report").json()["recording"] == second
 
-    third = record_for(server, 0.3)
+    third = record_until_shown(server, view, 0.3, under_s=0.9)
     expect(view.locator("#verdict")).to_contain_text(f"{third}. There is no report")
     ask(view, "How good is the quality of this recording?")
     expect(view.locator("#answer")).to_contain_text(f"Not ready. {third} has no report")
@@ -99,7 +133,7 @@ def test_an_answer_is_about_the_last_recording_by_name_or_says_that_it_is_not_re
 
 @pytest.mark.parametrize("seconds", [3, 5])
 def test_a_clean_short_recording_is_called_too_short(server, view, seconds):
-    record_for(server, seconds)
+    record_until_shown(server, view, seconds, under_s=seconds + 2)
     expect(view.locator("#summary")).to_contain_text("too short")
     expect(view.locator("#summary")).not_to_contain_text("is clean")
 
@@ -138,8 +172,7 @@ def test_a_digit_in_a_menu_is_no_marker(server, view):
 
 
 def test_with_no_samples_it_says_that_nothing_was_saved(server, view):
-    record_for(server, 0.3)
-    expect(view.locator("#verdict")).to_contain_text("Saved")
+    record_until_shown(server, view, 0.3)
     server.wearer.silent = True
     expect(view.locator("#state")).to_contain_text("Stream stopped")
     name = start(view)
@@ -187,7 +220,7 @@ def test_a_tablet_has_the_state_stop_and_the_markers_in_view_whatever_its_own_cl
     view.get_by_role("button", name="9", exact=True).click()
     expect(view.locator("#markers li")).to_have_count(1)
     keys = [f"#marker-keys :nth-child({key})" for key in range(1, 10)]
-    assert all(is_in_view(view, each) for each in ("#state", "#record", "#marker-text", "#markers li", *keys))
+    expect_in_view(view, "#state", "#record", "#marker-text", "#markers li", *keys)
     assert view.locator(keys[0]).bounding_box()["height"] >= 44
     picture(view, "tablet")
     stop(view)
@@ -201,7 +234,7 @@ def test_a_study_with_sixteen_channels_can_be_read_and_pressed(page, sixteen, si
     expect(page.locator("#head g.pass")).to_have_count(16)
     expect(page.locator("#recordings li")).to_have_count(1)
     picture(page, f"study-{size[0]}")
-    assert all(is_in_view(page, each) for each in ("#advice li", "#plan", "#again", "#present-note textarea", "#group"))
+    expect_in_view(page, "#advice li", "#plan", "#again", "#present-note textarea", "#group")
     font_px = "(text) => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a"
     assert page.eval_on_selector("#head .name", font_px) >= 12
     heights = [button.bounding_box()["height"] for button in page.locator("#day button:visible").all()]
@@ -209,7 +242,7 @@ def test_a_study_with_sixteen_channels_can_be_read_and_pressed(page, sixteen, si
 
 
 def test_a_report_that_is_opened_from_the_page_draws_its_signal(server, view):
-    record_for(server, 5)
+    record_until_shown(server, view, 5)
     with view.expect_popup() as opened:
         view.click("#open-report")
     refused = []
@@ -221,32 +254,48 @@ def test_a_report_that_is_opened_from_the_page_draws_its_signal(server, view):
 
 
 def test_a_long_answer_leaves_the_verdict_in_view(server, view):
-    record_for(server, 1.2)
-    expect(view.locator("#verdict")).to_contain_text("Quality")
+    record_until_shown(server, view, 1.2)
     view.route("**/api/ask", lambda route: route.fulfill(json={"answer": "A long answer. " * 300}))
     ask(view, "Tell me everything.")
     expect(view.locator("#answer")).to_contain_text("A long answer.")
     view.eval_on_selector("#replies", "(replies) => { replies.scrollTop = 200; }")
-    assert all(is_in_view(view, each) for each in ("#verdict", "#open-report", "#question"))
+    expect_in_view(view, "#verdict", "#open-report", "#question")
+
+
+def cause_advice(page, cause, words):
+    """On a busy machine, a short fault can come and go between two statuses. Then it is caused again."""
+    again_s = 0.0
+
+    def is_shown():
+        nonlocal again_s
+        if time.monotonic() > again_s:
+            cause()
+            again_s = time.monotonic() + 15
+        return words in page.text_content("#advice")
+
+    until(is_shown)
 
 
 def test_advice_outlasts_its_fault(server, view):
     expect(view.locator("#advice")).to_contain_text("All electrodes pass")
-    server.wearer.spoil(4)
-    expect(view.locator("#advice")).to_contain_text(re.compile("A moment ago · O1: sudden step – tighten"))
+    # The page's clock now all but stands still, until the test moves it on.
+    view.evaluate("() => { window.nowMs = performance.now(); performance.now = () => window.nowMs += 0.001; }")
+    cause_advice(view, lambda: server.wearer.spoil(4), "O1: sudden step")
+    expect(view.locator("#advice")).to_contain_text("A moment ago · O1: sudden step – tighten")
     expect(view.locator("#head .flagged")).to_have_count(0)
-    view.wait_for_timeout(2000)
+    view.evaluate("window.nowMs += 9000")
+    next_status(view)
     assert "O1: sudden step" in view.text_content("#advice")
+    view.evaluate("window.nowMs += 2000")
+    expect(view.locator("#advice")).not_to_contain_text("O1: sudden step")
 
 
 def test_a_radio_gap_blames_the_link_and_no_electrode(server, view):
+    expect(view.locator("#advice")).to_contain_text("All electrodes pass")
     view.evaluate("""() => new MutationObserver(() => { window.crossed ||= !!document.querySelector(".flagged"); })
         .observe(document.querySelector("#head"), { attributes: true, subtree: true })""")
     lost = server.get("/api/status").json()["stream"]["lost_samples"]
-    server.wearer.silent = True
-    view.wait_for_timeout(500)
-    server.wearer.silent = False
-    expect(view.locator("#advice")).to_contain_text("The link: lost samples – keep the laptop close")
+    cause_advice(view, lambda: server.wearer.lose(25), "✕ The link: lost samples – keep the laptop close")
     picture(view, "gap")
     expect(view.locator("#advice")).to_contain_text("All electrodes pass")
     assert server.get("/api/status").json()["stream"]["lost_samples"] > lost and not view.evaluate("window.crossed")

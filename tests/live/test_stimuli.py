@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from tests.live.rig import choose, live, open_participant_window, picture, status_when, until
+from tests.live.rig import agree_to_flashing, choose, live, open_participant_window, picture, status_when, until
 
 import inion
 
@@ -95,7 +95,7 @@ def test_reversal_waits_for_the_warning_stops_at_any_key_and_evokes_its_p100_on_
         window = open_participant_window(page)
         start(page)
         expect(page.locator("#refusal")).to_contain_text("warning about flashing")
-        page.check("#agreed")
+        agree_to_flashing(page, client)
         expect(page.locator("#not-ready")).to_be_hidden()
         start(page)
         expect(window.locator(".checkerboard")).to_be_visible()
@@ -172,7 +172,7 @@ def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follo
             if (`${address}`.endsWith("/seen")) await new Promise((resume) => setTimeout(resume, 900));
             return send(address, request);
         }; }""")
-        page.check("#agreed")
+        agree_to_flashing(page, client)
         status_when(client, lambda status: not status["not_ready"])
         start(page)
         recording = finish(page, tmp_path)
@@ -201,7 +201,7 @@ def test_with_no_page_the_wearer_closes_their_eyes_for_a_block_that_asks_for_it(
 def test_when_the_server_goes_nothing_flashes_on_and_no_cue_or_countdown_stays(page, tmp_path):
     with serve(tmp_path, SHORT + trial(shape="codes", duration_s=100)) as client:
         window = sit_down(page, client)
-        page.check("#agreed")
+        agree_to_flashing(page, client)
         status_when(client, lambda status: not status["not_ready"])
         start(page)
         expect(window.locator(".codes div")).to_have_count(20)

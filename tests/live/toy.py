@@ -33,7 +33,10 @@ def toy_uv(name):
 
 
 class Toy:
-    """Sample i is taken at `started_at` + i / rate exactly. Run fast, it also has a block of a or b every 20 s."""
+    """Sample i is taken at `started_at` + i / rate exactly.
+
+    Run fast, it has a block of a or b every 20 s, and ends. In real time it repeats itself, however long a test takes.
+    """
 
     true_clock, link = False, LinkState()
 
@@ -47,11 +50,11 @@ class Toy:
 
     def poll(self):
         rate_hz, start = self.header.signal.rate_hz, self._position
-        if start >= self._values.shape[1]:
+        if self.fast and start >= self._values.shape[1]:
             return None
         time.sleep(0 if self.fast else 0.04)
         self._position = int(start + 20 * rate_hz if self.fast else (self.now_s() - self._origin_s) * rate_hz)
-        values = self._values[:, start : self._position]
+        values = self._values.take(range(start, self._position), axis=1, mode="wrap")
         events = [Samples(values, np.zeros(values.shape, np.uint8))]
         if self.fast:
             return [*events, Marker(start / rate_hz, "ab"[int(start / rate_hz) // 20 % 2], 20.0)]

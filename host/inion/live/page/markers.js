@@ -19,7 +19,9 @@ export function showMarked({ recorded, file_time_sec, text }) {
 export class Markers {
   #instance;
   #unsent = new Set();
-  #listed = "";
+  // The recording whose markers are listed, and how many it had then.
+  #owner = null;
+  #listedCount = 0;
   #listing = false;
 
   constructor(instance) {
@@ -70,18 +72,26 @@ export class Markers {
   }
 
   async show({ recording, finished, marker_count }) {
-    const wanted = `${recording} ${finished} ${marker_count}`;
-    if (wanted === this.#listed || this.#listing) return;
+    const owner = recording ?? finished;
+    if (owner !== this.#owner) {
+      this.#owner = owner;
+      this.#list([], 0);
+    }
+    if (!owner || marker_count === this.#listedCount || this.#listing) return;
     this.#listing = true;
     try {
-      const { markers } = (recording ?? finished) ? await call(`markers?last=${LISTED}`) : { markers: [] };
-      list("markers", markers.reverse().map(({ file_time_sec, text }) => [`${file_time_sec.toFixed(2)} s `, text]));
-      write("marker-count", markers.length ? String(marker_count) : "");
-      this.#listed = wanted;
+      const { markers } = await call(`markers?last=${LISTED}`);
+      if (owner === this.#owner) this.#list(markers, marker_count);
     } catch {
       // The next status asks again.
     } finally {
       this.#listing = false;
     }
+  }
+
+  #list(markers, count) {
+    list("markers", markers.reverse().map(({ file_time_sec, text }) => [`${file_time_sec.toFixed(2)} s `, text]));
+    write("marker-count", markers.length ? String(count) : "");
+    this.#listedCount = count;
   }
 }

@@ -52,6 +52,7 @@ export class Recorder {
     this.#turn++;
     $("report").hidden = !finished && !nothing_saved;
     $("open-report").hidden = true;
+    write("verdict", "");
     write("answer", "");
     list("summary", []);
     if (finished) this.#showReport(finished);
