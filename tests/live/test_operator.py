@@ -26,6 +26,8 @@ class Operator:
 
     def restart(self):
         self.server.close()
+        # Left open, the page would reload itself on meeting the new server, and so cut the visit to its link short.
+        self.page.goto("about:blank")
         arguments = ("--wearer", "away", "--study", "day", "--workflow", "quality", "--port", self.port)
         self.client = self.server.enter_context(live(self.folder, *arguments))
         self.port = self.client.base_url.port
