@@ -1,5 +1,6 @@
 """Permutation tests of waveforms. The largest statistic allows for every site and time (Blair and Karniski, 1993)."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ SIGNIFICANCE = 0.05
 # Five people's signs can fall in 32 ways, so their least p value is 2 / 32.
 LEAST_PEOPLE = 6
 _AT_ONCE = 111
+# The statistics of every shuffle at this many points fit in the processor's cache.
+_POINTS_AT_ONCE = 64
+# From the weights of trials or people × shuffles, to the statistic of some points × shuffles.
+_Statistic = Callable[[Floats, slice], Floats]
 
 
 class PermutationTest(NamedTuple):
@@ -36,7 +41,7 @@ def shuffle_labels(values: Floats, is_first: Mask, runs: Sequence[str] | None = 
     for start in range(0, PERMUTATIONS, _AT_ONCE):
         for rows in members:
             labels[start : start + _AT_ONCE, rows] = random.permuted(np.tile(is_first[rows], (_AT_ONCE, 1)), axis=1)
-    return _against_chance(lambda weights: weights @ flat, is_first.astype(float), labels, values.shape[1:])
+    return _against_chance(_weighted_sums(flat), is_first.astype(float), labels, values.shape[1:])
 
 
 def across_people(values: Floats, others: Floats | None = None) -> PermutationTest:
@@ -46,13 +51,17 @@ def across_people(values: Floats, others: Floats | None = None) -> PermutationTe
     if others is None:
         # A flip leaves the sum of squares as it is. Beside that, the sum ranks points just as Student's t does.
         flat = flat / np.maximum(np.sqrt((flat**2).sum(axis=0)), 1e-12)
-        statistic, count = (lambda signs: signs @ flat), len(flat)
+        statistic, count = _weighted_sums(flat), len(flat)
     else:
         statistic, count = _welch_t(flat, others.reshape(len(others), -1)), len(flat) + len(others)
     return _against_chance(statistic, np.ones(count), random.choice([-1.0, 1.0], (PERMUTATIONS, count)), shape)
 
 
-def _welch_t(first: Floats, second: Floats) -> Callable[[Floats], Floats]:
+def _weighted_sums(values: Floats) -> _Statistic:
+    return lambda weights, points: values[:, points].T @ weights
+
+
+def _welch_t(first: Floats, second: Floats) -> _Statistic:
     """Welch's t, after each person's departure from the groups' common mean is given a sign.
 
     Shuffling people between the groups would mix their spreads. Where the smaller group has twice the spread, that
@@ -63,23 +72,24 @@ def _welch_t(first: Floats, second: Floats) -> Callable[[Floats], Floats]:
     first, second = first - common, second - common
     first_squares, second_squares = (first**2).mean(axis=0), (second**2).mean(axis=0)
 
-    def statistic(signs: Floats) -> Floats:
-        first_mean = signs[..., : len(first)] @ first / len(first)
-        second_mean = signs[..., len(first) :] @ second / len(second)
-        first_variance = (first_squares - first_mean**2) / (len(first) - 1)
-        second_variance = (second_squares - second_mean**2) / (len(second) - 1)
+    def statistic(signs: Floats, points: slice) -> Floats:
+        first_mean = first[:, points].T @ signs[: len(first)] / len(first)
+        second_mean = second[:, points].T @ signs[len(first) :] / len(second)
+        first_variance = (first_squares[points, None] - first_mean**2) / (len(first) - 1)
+        second_variance = (second_squares[points, None] - second_mean**2) / (len(second) - 1)
         return (first_mean - second_mean) / np.sqrt(np.maximum(first_variance + second_variance, 1e-24))
 
     return statistic
 
 
 def _against_chance(
-    statistic: Callable[[Floats], Floats], observed: Floats, shuffled: Floats, shape: tuple[int, ...]
+    statistic: _Statistic, observed: Floats, shuffled: Floats, shape: tuple[int, ...]
 ) -> PermutationTest:
-    largest = []
-    for start in range(0, len(shuffled), _AT_ONCE):
-        values = statistic(shuffled[start : start + _AT_ONCE])
-        largest.append(np.maximum(values.max(axis=1), -values.min(axis=1)))
+    largest, weights = np.zeros(len(shuffled)), shuffled.T.copy()
+    for start in range(0, math.prod(shape), _POINTS_AT_ONCE):
+        values = statistic(weights, slice(start, start + _POINTS_AT_ONCE))
+        np.maximum(largest, np.abs(values, out=values).max(axis=0), out=largest)
     # Rounded, because the last bits of a matrix product depend on the processor.
-    by_chance, sizes = np.sort(np.concatenate(largest).round(6)), np.abs(statistic(observed)).round(6).reshape(shape)
+    by_chance = np.sort(largest.round(6))
+    sizes = np.abs(statistic(observed[:, None], slice(None))).round(6).reshape(shape)
     return PermutationTest(sizes, (1 + len(by_chance) - np.searchsorted(by_chance, sizes)) / (1 + len(by_chance)))

@@ -29,9 +29,10 @@ def diagnosed(failed: Bits) -> Bits:
 def main_cause(*failed: Bits) -> Check | None:
     """Of arrays of channels × seconds, the check that cost the most seconds. A tie goes to the first in the table."""
     firsts = np.concatenate([np.bitwise_or.reduce(diagnosed(each), axis=0) for each in failed])
+    if not firsts.any():
+        return None
     seconds = {check: np.count_nonzero(firsts & BIT[check.name]) for check in CHECKS}
-    worst = max(seconds, key=lambda check: seconds[check])
-    return worst if seconds[worst] else None
+    return max(seconds, key=lambda check: seconds[check])
 
 
 def rejections(verdict: Verdict) -> list[Rejection]:

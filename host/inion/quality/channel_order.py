@@ -44,7 +44,7 @@ def check_channel_order(recording: Recording, bad: Collection[str] = ()) -> Noti
     rows, correlations = band_correlations(recording, rows)
     good = [at for at, row in enumerate(rows) if recording.channels[row] not in (*bad, *recording.bad_channels)]
     good_rows = [rows[at] for at in good]
-    pattern = likeness_pattern(correlations[:, good][:, :, good])
+    pattern = likeness_pattern(correlations.take(good, axis=1).take(good, axis=2))
     notice = _known_order(recording.channels, good_rows, pattern)
     if not notice and recording.channels in KNOWN_ORDERS:
         # A known order is one guess, and needs less evidence, so it is also tried with the bad channels in.

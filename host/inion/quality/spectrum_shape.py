@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from inion.dsp import segment_psd
+from inion.dsp.medians import medians
 from inion.measures.bands import Band, within
 from inion.quality.grid import Segment, spans_within
 from inion.quality.seconds import Mask
@@ -73,7 +74,7 @@ def spectrum_shape(recording: Recording, segments: Sequence[Segment], sound: Mas
         recording.data_uv, recording.rate_hz, starts, length, detrend="linear", bins=slice(0, len(freqs_hz))
     )
     # The median of a periodogram is ln 2 times its mean.
-    typical = np.median(np.nan_to_num(psd, posinf=0), axis=1) / math.log(2)
+    typical = medians(np.where(np.isfinite(psd), psd, 0), axis=1) / math.log(2)
     away = ~within(freqs_hz, *_NEAR_MAINS_HZ)
     freqs_hz, typical = freqs_hz[away], np.maximum(typical[:, away], 1e-30)
     of_all = np.median(typical[is_good], axis=0)
@@ -115,7 +116,8 @@ def _high_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
 
 
 def _floor_correlation(recording: Recording, starts: np.ndarray, length: int, is_good: Mask) -> Floats:
-    pieces_uv = np.nan_to_num(recording.data_uv[:, starts[:20, None] + np.arange(length)], posinf=0, neginf=0)
+    pieces_uv = np.stack([recording.data_uv[:, start : start + length] for start in starts[:20]], axis=1)
+    pieces_uv[~np.isfinite(pieces_uv)] = 0
     in_band = within(np.fft.rfftfreq(length, 1 / recording.rate_hz).astype(float), *_FLOOR_BANDS_HZ[0])
     terms = np.fft.rfft(np.diff(pieces_uv, prepend=pieces_uv[..., :1]) * np.hanning(length))[..., in_band]
     terms = terms.reshape(len(terms), -1)

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from inion.dsp.medians import medians
 from inion.recording.model import Floats, Recording
 from inion.recording.montage import POSITIONS
 from inion.recording.spans import between
@@ -48,25 +49,30 @@ def band_correlations(recording: Recording, rows: list[int]) -> tuple[list[int],
     with np.errstate(all="ignore"):
         pieces = (recording.data_uv[rows, start : start + length] for start in starts)
         spectra = np.array([np.fft.rfft((piece - piece[:, :1]) * taper)[:, in_band] for piece in pieces])
-        power = (np.abs(spectra) ** 2).sum(axis=2)
+        sizes = np.abs(spectra)
+        power = (sizes**2).sum(axis=2)
     has_signal = np.isfinite(power) & (power > 0)
     live = has_signal.mean(axis=0) > 0.5
-    spectra = spectra[has_signal[:, live].all(axis=1)][:, live]
+    used = np.ix_(has_signal[:, live].all(axis=1), live)
+    spectra, sizes = spectra[used], sizes[used]
     if len(spectra) < _LEAST_PIECES or not live.any():
         return [], np.zeros((0, 0, 0))
     # Every frequency gets an equal say, so that one rhythm, which has one source, does not decide.
-    spectra /= np.maximum(np.median(np.abs(spectra), axis=(0, 1)), np.finfo(float).tiny)
-    spectra /= np.linalg.norm(spectra, axis=2, keepdims=True)
-    return np.compress(live, rows).tolist(), (spectra @ spectra.conj().swapaxes(1, 2)).real
+    typical = np.maximum(medians(sizes.reshape(-1, sizes.shape[2]), axis=0), np.finfo(float).tiny)
+    parts = np.ascontiguousarray(spectra).view(float) / np.repeat(typical, 2)
+    parts /= np.sqrt(np.einsum("pcf,pcf->pc", parts, parts))[..., None]
+    return np.compress(live, rows).tolist(), parts @ parts.swapaxes(1, 2)
 
 
 def _centred(table: Floats) -> Floats:
     """What is left of a table of pairs when the best term for each channel is taken out (U-centring)."""
     count = table.shape[-1]
-    is_pair = 1 - np.eye(count)
-    sums = (table * is_pair).sum(axis=-1, keepdims=True)
-    total = sums.sum(axis=-2, keepdims=True)
-    return (table - (sums + sums.swapaxes(-1, -2)) / (count - 2) + total / (count - 1) / (count - 2)) * is_pair
+    sums = table.sum(axis=-1) - np.diagonal(table, axis1=-2, axis2=-1)
+    terms = (sums - sums.sum(axis=-1, keepdims=True) / (2 * (count - 1))) / (count - 2)
+    left = table - terms[..., None]
+    left -= terms[..., None, :]
+    left *= 1 - np.eye(count)
+    return left
 
 
 def likeness_pattern(correlations: Floats) -> Floats | None:
@@ -74,7 +80,7 @@ def likeness_pattern(correlations: Floats) -> Floats | None:
     if correlations.shape[1] < LEAST_CHANNELS:
         return None
     pieces = _centred(correlations)
-    pattern = _centred(np.median(correlations, axis=0))
+    pattern = _centred(medians(correlations, axis=0))
     standard_error = np.sqrt(pieces.var(axis=0).mean() / len(pieces))
     return pattern if pattern.std() > max(_LEAST_PATTERN, 3 * standard_error) else None
 

@@ -80,9 +80,9 @@ def grade_line(result: Result) -> str:
     return f"Grade: {result.quality.grade}. {result.quality.grade_reason}"
 
 
-def retention(result: Result) -> list[str]:
+def retention(result: Result, description: Description | None = None) -> list[str]:
     """For each recording, how much of it was used."""
-    yields, parts, lines = describe(result).yields, result.parts(), []
+    yields, parts, lines = (description or describe(result)).yields, result.parts(), []
     for name, part in parts.items():
         quality = part.quality
         line = (
@@ -234,7 +234,7 @@ def report_elements(
         *_opening(result, description, lead),
         _about_all(result, description, shown_with, embeds_signal),
         Heading("Quality"),
-        Paragraph(" ".join(retention(result))),
+        Paragraph(" ".join(retention(result, description))),
         Bullets(_advised_once(result.notices)),
     ]
     if description.measurements:

@@ -68,14 +68,9 @@ def describe_group(erp: Evoked) -> Description:
 
 
 def _peaks_table(erp: Evoked) -> Table:
+    windows = {measure: _window_ms(measure, erp) for measure in erp.windows_s}
     rows = [
-        (
-            _window_ms(peak.measure, erp),
-            peak.wave,
-            peak.channel,
-            f"{1000 * peak.latency_s:.0f}",
-            f"{peak.amplitude_uv:+.2f}",
-        )
+        (windows[peak.measure], peak.wave, peak.channel, f"{1000 * peak.latency_s:.0f}", f"{peak.amplitude_uv:+.2f}")
         for peak in erp.peaks
     ]
     return Table(("Window (ms)", "Wave", "Site", "Peak at (ms)", "µV"), rows)
