@@ -213,7 +213,7 @@ def _timing(times_s: Floats, nominal_hz: float) -> Timing:
     if not np.isfinite(times_s).all():
         raise InionError("some of its times are not numbers.")
     try:
-        found = timing(times_s, np.arange(len(times_s)), "s", nominal_hz or None, None)
+        found = timing(times_s, lambda row: row, "s", nominal_hz or None, None)
     except InionError as error:
         if error.reason == "too_large":
             raise

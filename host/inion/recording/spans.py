@@ -96,6 +96,15 @@ def _move(values: Floats, source: int, target: int, count: int) -> None:
             row[target : target + count] = row[source : source + count]
 
 
+def samples_of_rows(missing_rows: NDArray[np.int64], row_samples: int) -> NDArray[np.int64]:
+    """Each row's first sample and then the end, from how many rows are missing after each row but the last."""
+    samples = np.full(len(missing_rows) + 2, row_samples, np.int64)
+    samples[0] = 0
+    after = np.flatnonzero(missing_rows)
+    samples[after + 1] += row_samples * missing_rows[after]
+    return np.cumsum(samples, out=samples)
+
+
 def gaps_between_rows(
     missing_rows: NDArray[np.int64], row_samples: int, estimated: NDArray[np.bool_] | None = None
 ) -> tuple[Gap, ...]:

@@ -37,11 +37,14 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def open_text(path: Path, newline: str | None = "") -> Iterator[TextIO]:
-    """A text file of any size, which may be a .gz, to be read a piece at a time."""
+def open_text(path: Path, newline: str | None = "", encoding: str | None = None) -> Iterator[TextIO]:
+    """A text file of any size, which may be a .gz, to be read a piece at a time.
+
+    Finding the encoding may read the whole file, so a second reading passes on that of the first.
+    """
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            encoding = _encoding(_telling_piece(file))
+            encoding = encoding or _encoding(_telling_piece(file))
             file.seek(0)
             yield io.TextIOWrapper(file, encoding, newline=newline)
     except UnicodeError as error:

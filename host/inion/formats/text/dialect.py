@@ -32,6 +32,7 @@ class Dialect:
     second_column: Floats
     # How many such rows the file has, if the rest are as long as the first.
     expected_rows: int
+    encoding: str
 
     @property
     def csv_options(self) -> dict:
@@ -48,6 +49,7 @@ def sniff(path: Path) -> Dialect:
     """The reading of the file's first lines that finds the most numbers."""
     with open_text(path) as file:
         head = file.read(_HEAD_BYTES).replace("\N{MINUS SIGN}", "-").encode()
+        encoding = file.encoding
     # A fixed-width export may pad a text with a zero, and binary data is full of them.
     if head.count(b"\0") > len(head) / 20:
         raise InionError("it is not text. If it is a workbook, save it as CSV UTF-8.")
@@ -74,4 +76,4 @@ def sniff(path: Path) -> Dialect:
     preamble = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
     width = int(np.bincount(counts[is_row]).argmax())
     expected_rows = int(is_row.sum()) * path.stat().st_size // len(head)
-    return Dialect(separator, decimal, preamble, width, values[is_row, 1], expected_rows)
+    return Dialect(separator, decimal, preamble, width, values[is_row, 1], expected_rows, encoding)

@@ -11,13 +11,14 @@ from inion.errors import InionError
 from inion.formats.origin import from_headset
 from inion.formats.text.decoding import open_text
 from inion.formats.text.dialect import Dialect, parse
+from inion.formats.text.line_numbers import LineNumbers
 from inion.formats.text.marker_lines import line_marker, line_markers_note
 from inion.plural import counted
 from inion.recording.limits import check_size
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.neuradock_order import ORDERS, UNDECIDED
 from inion.recording.signal import HEADSET_CHANNELS, HEADSET_RATE_HZ
-from inion.recording.spans import SampleBuffer, gaps_between_rows
+from inion.recording.spans import SampleBuffer, gaps_between_rows, samples_of_rows
 
 COUNTER_WRAP = 256
 DAY_S = 86_400
@@ -71,14 +72,14 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
             "column for each channel, under a header row such as time_s,O1,O2, or else --channels to name them all."
         )
     buffer = SampleBuffer(7, samples * dialect.expected_rows)
-    stamps = SampleBuffer(2, dialect.expected_rows)
-    lines, malformed = [], []
+    clocks, lines = SampleBuffer(1, dialect.expected_rows), LineNumbers()
+    counters, malformed = [], []
     line_count = row_count = 0
     line_markers: list[tuple[int, str]] = []
     # Lines above the header are titles, and those between it and the first row may be markers.
     header_lines = (line for line, cells in enumerate(dialect.preamble, 1) if "HEADER_DEF" in "".join(cells).upper())
     title_count = max(header_lines, default=len(dialect.preamble))
-    for chunk in _chunks(path):
+    for chunk in _chunks(path, dialect.encoding):
         values, counts = parse(chunk, dialect.separator, dialect.decimal, 2 + 8 * samples)
         counts[: max(0, title_count - line_count)] = 0
         for at, text in _marker_lines(chunk, values, counts, dialect):
@@ -87,8 +88,9 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
         counts[: max(0, len(dialect.preamble) - line_count)] = 0
         whole, signal = split_rows(values, counts, dialect.width)
         buffer.add(signal.T)
-        stamps.add(values[whole, :2].T)
-        lines.append(line_count + 1 + np.flatnonzero(whole))
+        clocks.add(values[None, whole, 0])
+        counters.append((values[whole, 1] % COUNTER_WRAP).astype(np.int16))
+        lines.add(line_count + 1 + np.flatnonzero(whole))
         malformed += [(line_count + 1 + int(at), int(counts[at])) for at in np.flatnonzero(~whole & (counts > 0))]
         line_count, row_count = line_count + len(counts), row_count + int(whole.sum())
         if len(malformed) > 2 + _MAX_MALFORMED_SHARE * (row_count + len(malformed)):
@@ -96,11 +98,10 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     if not row_count:
         raise InionError("it has no whole row of samples.")
 
-    clock_s, counter = stamps.lay_out()
-    row_lines = np.concatenate(lines)
-    del stamps, lines
-    skipped = np.diff(np.searchsorted([line for line, _ in malformed], row_lines))
-    notes = _clock_notes(clock_s, row_lines)
+    clock_s, counter = clocks.lay_out()[0], np.concatenate(counters)
+    del clocks, counters
+    skipped = np.bincount(lines.rows_above([line for line, _ in malformed]), minlength=row_count + 1)[1:-1]
+    notes = _clock_notes(clock_s, lines)
     if malformed:
         notes.append(
             f"Left out {counted(len(malformed), 'malformed row')}. The first is {_fault(malformed[0], dialect)}."
@@ -112,11 +113,10 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
     if repeated.any():
         notes.append(f"Left out {counted(int(repeated.sum()), 'row')} whose packet is repeated or out of order.")
         clock_s, counter, skipped = clock_s[~repeated], counter[~repeated], skipped[~repeated[1:]]
-        row_lines = row_lines[~repeated]
     try:
         missing, estimated = missing_rows(clock_s, counter, skipped, row_s, by_counter)
     except InionError as error:
-        line = row_lines[np.nanargmax(_elapsed_s(clock_s)) + 1]
+        line = lines.line_of(np.flatnonzero(~repeated)[np.nanargmax(_elapsed_s(clock_s)) + 1])
         raise InionError(f"line {line}: {error}", error.reason) from error
     gaps = gaps_between_rows(missing, samples, estimated)
     if unsure := sum(gap.estimated for gap in gaps):
@@ -124,11 +124,14 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
             f"The length of {counted(unsure, 'gap')} is an estimate: the counter and the clock do not both give it."
         )
     notes += line_markers_note(len(line_markers))
-    row_starts = samples * np.cumsum(np.concatenate([[0], missing + 1, [1]]))
-    onsets_s = row_starts[np.searchsorted(row_lines, [line for line, _ in line_markers])] / HEADSET_RATE_HZ
-    breaks = row_starts[np.flatnonzero(_is_pause(clock_s, missing, row_s)) + 1].tolist()
-    # Laying the samples out is the peak of a long recording's memory, and these are a sixth of it.
-    del clock_s, counter, row_lines, skipped, missing, row_starts
+    break_rows = np.flatnonzero(_is_pause(clock_s, missing, row_s)) + 1
+    marker_rows = lines.rows_above([line for line, _ in line_markers])
+    marker_rows -= np.searchsorted(np.flatnonzero(repeated), marker_rows)
+    # These would add a third to the peak of a long recording's memory.
+    del clock_s, counter, skipped
+    row_starts = samples_of_rows(missing, samples)
+    onsets_s, breaks = row_starts[marker_rows] / HEADSET_RATE_HZ, row_starts[break_rows].tolist()
+    del missing, row_starts
     recording = Recording(
         buffer.lay_out(gaps, np.repeat(~repeated, samples) if repeated.any() else None),
         HEADSET_CHANNELS,
@@ -145,8 +148,8 @@ def read_neuradock(path: Path, dialect: Dialect) -> Recording:
 
 def _is_pause(clock_s: Floats, missing: NDArray[np.int64], row_s: float) -> NDArray[np.bool_]:
     """After each row, whether the clock goes back, or stays late though the counter has lost nothing."""
-    late_s = np.nan_to_num(_elapsed_s(clock_s) - (missing + 1) * row_s)
-    is_pause = np.abs(late_s) > _CLOCK_JUMP_S
+    late_s = _late_s(clock_s, missing, row_s)
+    is_pause = (late_s > _CLOCK_JUMP_S) | (late_s < -_CLOCK_JUMP_S)
     if is_pause.sum() > 1 + len(missing) / 10:  # Not a clock in seconds.
         return np.zeros(len(missing), bool)
     for row in np.flatnonzero(is_pause & (late_s > 0)).tolist():
@@ -179,25 +182,25 @@ def _follows(counter: float, next_counter: float) -> bool:
     return (float(next_counter) - float(counter)) % COUNTER_WRAP == 1
 
 
-def _clock_notes(clock_s: Floats, lines: NDArray[np.intp]) -> list[str]:
+def _clock_notes(clock_s: Floats, lines: LineNumbers) -> list[str]:
     notes = []
     if len(back := np.flatnonzero(_elapsed_s(clock_s) < -_CLOCK_JUMP_S)):
         if len(back) > 2 + len(clock_s) / 100:
             raise InionError(
-                f"line {lines[back[0] + 1]}: the clock goes back, and does so often. Were the rows sorted?"
+                f"line {lines.line_of(back[0] + 1)}: the clock goes back, and does so often. Were the rows sorted?"
             )
-        notes.append(f"The clock goes back at line {lines[back[0] + 1]}. That is a break.")
+        notes.append(f"The clock goes back at line {lines.line_of(back[0] + 1)}. That is a break.")
     if len(unread := np.flatnonzero(~np.isfinite(clock_s))):
         notes.append(
-            f"The clock is unreadable in {counted(len(unread), 'row')} from line {lines[unread[0]]}, so a loss of 256 "
-            "packets or more would be counted short there."
+            f"The clock is unreadable in {counted(len(unread), 'row')} from line {lines.line_of(unread[0])}, so a loss "
+            "of 256 packets or more would be counted short there."
         )
     return notes
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(path: Path, encoding: str) -> Iterator[bytes]:
     """Whole lines, in UTF-8."""
-    with open_text(path) as file:
+    with open_text(path, encoding=encoding) as file:
         while text := file.read(_CHUNK_BYTES):
             rest_of_line = file.readline(_CHUNK_BYTES)
             if len(rest_of_line) == _CHUNK_BYTES:
@@ -212,7 +215,7 @@ def _fault(row: tuple[int, int], dialect: Dialect) -> str:
     return f"line {line}: expected {dialect.width} columns, found {count}"
 
 
-def repeated_rows(clock_s: Floats, counter: Floats, row_s: float, by_counter: bool) -> NDArray[np.bool_]:
+def repeated_rows(clock_s: Floats, counter: np.ndarray, row_s: float, by_counter: bool) -> NDArray[np.bool_]:
     """Rows whose counter has passed already, or fits neither neighbour, with no time for it to have wrapped."""
     out = np.zeros(len(counter), bool)
     if not by_counter:
@@ -231,16 +234,31 @@ def repeated_rows(clock_s: Floats, counter: Floats, row_s: float, by_counter: bo
 
 def _elapsed_s(clock_s: Floats) -> Floats:
     """NaN beside a clock that is unreadable."""
-    elapsed_s = np.diff(np.where(np.isfinite(clock_s), clock_s, np.nan))
-    return np.where(elapsed_s < -DAY_S / 2, elapsed_s + DAY_S, elapsed_s)
+    with np.errstate(invalid="ignore"):
+        elapsed_s = np.diff(clock_s)
+    elapsed_s[np.isinf(elapsed_s)] = np.nan
+    elapsed_s[elapsed_s < -DAY_S / 2] += DAY_S
+    return elapsed_s
+
+
+def _late_s(clock_s: Floats, missing: NDArray[np.int64], row_s: float) -> Floats:
+    """How much later each row is than the one before it and the rows lost between them account for."""
+    late_s, after = _elapsed_s(clock_s), np.flatnonzero(missing)
+    late_s -= row_s
+    late_s[after] -= missing[after] * row_s
+    late_s[np.isnan(late_s)] = 0
+    return late_s
 
 
 def missing_rows(
-    clock_s: Floats, counter: Floats, skipped: NDArray[np.intp], row_s: float, by_counter: bool
+    clock_s: Floats, counter: np.ndarray, skipped: NDArray[np.intp], row_s: float, by_counter: bool
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Rows lost after each row: by the counter, and by the clock for the number of times that it wrapped."""
-    missing = ((np.diff(counter) - 1) % COUNTER_WRAP if by_counter else skipped).astype(np.int64)
-    late_s = np.nan_to_num(_elapsed_s(clock_s) - (missing + 1) * row_s)
+    lost_rows = (np.diff(counter) - 1) % COUNTER_WRAP if by_counter else skipped
+    # Zeros that are never written to take no memory.
+    missing = np.zeros(len(lost_rows), np.int64)
+    missing[lost_rows > 0] = lost_rows[lost_rows > 0]
+    late_s = _late_s(clock_s, missing, row_s)
     # The counter has lost more than the clock had time for, as when it starts afresh.
     estimated = (missing > 0) & (late_s < -_CLOCK_JUMP_S)
     jumps = np.flatnonzero(late_s > _CLOCK_JUMP_S)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ _NEAR_ROWS = 256
 _MOST_JITTER_S = 1.0
 # A lasting delay of less than this, with no sample lost, is a clock being adjusted.
 _LEAST_PAUSE_S = 0.5
+# Rounding moves a printed time on the sample clock by no more than this share of a step.
+_OFF_CLOCK = 0.35
 # A rate that was given is the nominal one if the times agree with it this well.
 _NOMINAL_WITHIN = 0.01
 # A rate from a few blocks of rows is known to about this share.
@@ -97,30 +100,33 @@ def sample_counter(index: Floats, headed_as_samples: bool) -> SampleCounter | No
     return SampleCounter(steps.astype(np.int64) - 1, period, headed_as_samples)
 
 
-def timing(times: Floats, lines: Counts, unit: str, given_hz: float | None, counter: SampleCounter | None) -> Timing:
+def timing(
+    times: Floats, line_of: Callable[[int], int], unit: str, given_hz: float | None, counter: SampleCounter | None
+) -> Timing:
     """The rate and the losses. A device's counter outranks the times, and even times outrank a rate that was given."""
     if not np.isfinite(times).all():
-        line = lines[np.isfinite(times).argmin()]
+        line = line_of(int(np.isfinite(times).argmin()))
         raise InionError(f"line {line}: the time is not a number, HH:MM:SS or an ISO date and time. {_ADVICE}")
     if len(times) < 2 or np.ptp(times) == 0:
         raise InionError(f"its times do not advance from row to row. {_ADVICE}")
     unit_s, notes = _unit_s(times, unit, given_hz)
-    steps_s = np.diff(times) * unit_s
+    steps_s = np.diff(times)
+    steps_s *= unit_s
     if times.max() <= 86_400:
         steps_s[steps_s < -43_200] += 86_400  # A clock passing midnight.
     counted = None if counter is None else counter.missing
-    steady_hz = _steady_hz(steps_s, counted)
+    steady_hz = _steady_hz(steps_s, counted) if given_hz else None
     borne_out = bool(given_hz and steady_hz and abs(given_hz / steady_hz - 1) < _NOMINAL_WITHIN)
     if given_hz and borne_out and counter and counter.from_device:
         return _at_known_rate(steps_s, given_hz, counter, notes)
     if (back := steps_s < -_MOST_JITTER_S).any():
         raise InionError(
-            f"line {lines[back.argmax() + 1]}: the time goes back. Put each recording in a file of its own, and "
+            f"line {line_of(int(back.argmax()) + 1)}: the time goes back. Put each recording in a file of its own, and "
             f"trials in an .npy batch. Or: {_ADVICE}"
         )
     found = _even(steps_s)
     if found is None:
-        found = _jittered(steps_s, counted)
+        found, steady_hz = _jittered(steps_s, counted), steady_hz or _steady_hz(steps_s, counted)
         # A fit spreads the jumps that it misses over the whole recording, and takes those that it finds for losses.
         is_sound = found and steady_hz and abs(found.rate_hz / steady_hz - 1) < _ROUND_WITHIN
         if steady_hz and counter and counter.from_device and not (is_sound and found and not found.estimated.any()):
@@ -131,7 +137,7 @@ def timing(times: Floats, lines: Counts, unit: str, given_hz: float | None, coun
         if given_hz and borne_out and not is_sound and not (counted is not None and counted.any()):
             return _at_known_rate(steps_s, given_hz, None, notes)
     if found is None:
-        line = lines[np.abs(steps_s - np.median(steps_s)).argmax() + 1]
+        line = line_of(int(np.abs(steps_s - np.median(steps_s)).argmax()) + 1)
         raise InionError(f"line {line}: the times are not evenly spaced. {_ADVICE}")
     rate_hz = given_hz if given_hz and abs(given_hz / found.rate_hz - 1) < _NOMINAL_WITHIN else found.rate_hz
     if rate_hz < 1:
@@ -153,7 +159,7 @@ def _unit_s(times: Floats, unit: str, given_hz: float | None) -> tuple[float, li
     if unit.lower() in SECONDS_PER_UNIT:
         return SECONDS_PER_UNIT[unit.lower()], []
     # Rows that come in bursts share a time.
-    usual = float(np.median(np.diff(times)) or np.ptp(times) / (len(times) - 1))
+    usual = float(np.median(np.diff(times), overwrite_input=True) or np.ptp(times) / (len(times) - 1))
     for unit_s in (1.0, 1e-3, 1e-6, 1e-9):
         if 1e9 < times[0] * unit_s < 4e9 and usual * unit_s < 0.5:  # Unix time, from 2001 to 2096.
             return unit_s, []
@@ -247,16 +253,20 @@ def _even(steps_s: Floats) -> Timing | None:
     """Times that lie on the sample clock, so that every jump is a whole number of steps."""
     if (usual_s := np.median(steps_s)) <= 0:
         return None
-    single_s = steps_s[(steps_s > 0) & (steps_s < 1.5 * usual_s)]
-    rate_hz = _rounded_hz(float(1 / single_s.mean()), single_s.sum(), 0.5)
-    samples = steps_s * rate_hz
-    absent = samples.sum() - len(samples)
+    is_single = (steps_s > 0) & (steps_s < 1.5 * usual_s)
+    single_s = float(steps_s[is_single].sum())
+    rate_hz = _rounded_hz(int(is_single.sum()) / single_s, single_s, 0.5)
+    # Only the steps that are not of one sample are looked at, as a long recording has millions of the others.
+    odd = np.flatnonzero((steps_s < (1 - _OFF_CLOCK) / rate_hz) | (steps_s > (1 + _OFF_CLOCK) / rate_hz))
+    samples, absent = steps_s[odd] * rate_hz, steps_s.sum() * rate_hz - len(steps_s)
     # Rows stamped as they arrive in bursts would pass for a very high rate, with nearly every sample lost.
-    bursts = absent > len(samples) and np.count_nonzero(samples > 1.5) > 2 + len(samples) / 1000
-    if bursts or (samples < 0.5).any() or (np.abs(samples - np.rint(samples)) > 0.35).any():
+    bursts = absent > len(steps_s) and np.count_nonzero(samples > 1.5) > 2 + len(steps_s) / 1000
+    if bursts or (samples < 0.5).any() or (np.abs(samples - np.rint(samples)) > _OFF_CLOCK).any():
         return None
-    check_size(1, len(samples) + 1, absent)
-    return Timing(rate_hz, np.rint(samples).astype(np.int64) - 1, np.zeros(len(samples), bool), [])
+    check_size(1, len(steps_s) + 1, absent)
+    missing = np.zeros(len(steps_s), np.int64)
+    missing[odd] = np.rint(samples) - 1
+    return Timing(rate_hz, missing, np.zeros(len(steps_s), bool), [])
 
 
 def _jittered(steps_s: Floats, counted: Counts | None) -> Timing | None:

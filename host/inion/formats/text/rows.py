@@ -73,7 +73,7 @@ class TableRows:
         self.line_markers: list[tuple[int, str]] = []
 
     def batches(self) -> Iterator[RowBatch]:
-        with open_text(self._path) as file:
+        with open_text(self._path, encoding=self._dialect.encoding) as file:
             rest = islice(file, self._columns.line, None)
             # The first batch is short, as the rows of an opening gap make it a slow one.
             count = len(self._dialect.preamble) - self._columns.line + _LINES_TO_COMPARE

@@ -13,6 +13,7 @@ from inion.errors import InionError
 from inion.formats.origin import identify, infer_unit, no_rate
 from inion.formats.text.columns import Columns, apply_stated, stated_rate_hz
 from inion.formats.text.dialect import Dialect
+from inion.formats.text.line_numbers import LineNumbers
 from inion.formats.text.marker_lines import line_markers_note
 from inion.formats.text.row_times import Counts, Timing, jump_rows, sample_counter, timing
 from inion.formats.text.rows import (
@@ -34,7 +35,7 @@ from inion.recording.exchange.triggers import two_levels
 from inion.recording.layout import Layout
 from inion.recording.model import Floats, Marker, Recording
 from inion.recording.sites import uv_per_unit
-from inion.recording.spans import SampleBuffer, gaps_between_rows
+from inion.recording.spans import SampleBuffer, gaps_between_rows, samples_of_rows
 from inion.recording.spreadsheet import from_text
 
 # A marker's row, its text, and the onset and duration that the row gives, or NaN.
@@ -48,9 +49,9 @@ class _Rows(NamedTuple):
 
     # The EEG in µV, and under it the auxiliary channels.
     samples: SampleBuffer
-    # The times, and under them the index.
-    stamps: SampleBuffer
-    lines: Counts
+    # The times at TIME and the index at INDEX, where the table has such a column.
+    stamps: dict[int, SampleBuffer]
+    lines: LineNumbers
     is_zero: NDArray[np.bool_]
     # The events of the marker column, and those of a hardware trigger or of lines between the rows.
     marked: list[MarkedRow]
@@ -67,7 +68,7 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         marked = _unheaded_markers(marked, rows.lines, columns, notes)
 
     stated_hz = stated_rate_hz(dialect, columns) if layout.rate_hz is None else None
-    found = _timing(rows.stamps.lay_out().T, rows.lines, columns, layout.rate_hz or stated_hz)
+    found = _timing(_taken(rows, TIME), _taken(rows, INDEX), rows.lines, columns, layout.rate_hz or stated_hz)
     if stated_hz:
         unused = "" if stated_hz == found.rate_hz else f", but the times give {found.rate_hz:g} Hz, which was used"
         notes.append(f"A title gives the sampling rate as {stated_hz:g} Hz{unused}.")
@@ -78,14 +79,13 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
         unit_scale, assumed = infer_unit(data_uv, found.rate_hz)
         data_uv *= unit_scale
 
-    sample_of_row = np.append(0, np.cumsum(found.missing + 1))
-    markers = _states(marked, rows.is_zero, sample_of_row, found.rate_hz) or _markers(
-        marked, sample_of_row, found.rate_hz
-    )
+    sample_of_row = samples_of_rows(found.missing, 1)
+    markers = _states(marked, rows.is_zero, sample_of_row[:-1], found.rate_hz)
+    markers = markers or _markers(marked, sample_of_row[:-1], found.rate_hz)
     if "marker" in columns.roles and columns.names[columns.roles["marker"]].lower() == "event id":
         # OpenViBE joins the events of one sample with colons.
         markers = tuple(replace(marker, text=text) for marker in markers for text in marker.text.split(":"))
-    if others := _markers(rows.other_marks, np.append(sample_of_row, data_uv.shape[1]), found.rate_hz):
+    if others := _markers(rows.other_marks, sample_of_row, found.rate_hz):
         markers = tuple(sorted(markers + others, key=lambda marker: marker.onset_s))
     fields = selection.fields(
         data_uv,
@@ -106,8 +106,9 @@ def read_table(path: Path, dialect: Dialect, columns: Columns, layout: Layout) -
 def _read_rows(path: Path, dialect: Dialect, columns: Columns) -> _Rows:
     scale = np.array([[_scale(columns, at)] for at in columns.channels] + [[1.0]] * len(columns.auxiliary))
     samples = SampleBuffer(len(scale), dialect.expected_rows)
-    stamps = SampleBuffer(ONSET, dialect.expected_rows)
-    lines, zeros, invented_count = [], [], 0
+    present = [at for at, role in ((TIME, "time"), (INDEX, "index")) if role in columns.roles]
+    stamps = {at: SampleBuffer(1, dialect.expected_rows) for at in present}
+    lines, zeros, invented_count = LineNumbers(), [], 0
     marked: list[MarkedRow] = []
     others: list[MarkedRow] = []
     rows = TableRows(path, dialect, columns)
@@ -123,17 +124,25 @@ def _read_rows(path: Path, dialect: Dialect, columns: Columns) -> _Rows:
         values[invented, SIGNAL:] = np.nan
         invented_count += int(invented.sum())
         samples.add(values[is_sample, SIGNAL:].T * scale)
-        stamps.add(values[is_sample, :ONSET].T)
-        lines.append(batch_lines[is_sample])
+        for at, column in stamps.items():
+            column.add(values[None, is_sample, at])
+        lines.add(batch_lines[is_sample])
         zeros.append(is_zero[is_sample])
     if not samples.length:
         raise InionError("it has no whole row of samples.")
-    row_lines = np.concatenate(lines)
     notes = rows.notes() + line_markers_note(len(rows.line_markers))
     if invented_count:
         notes.append(f"{counted(invented_count, 'sample')} that the file marks as interpolated or invalid became gaps.")
-    others += [(int(np.searchsorted(row_lines, line)), text, np.nan, np.nan) for line, text in rows.line_markers]
-    return _Rows(samples, stamps, row_lines, np.concatenate(zeros), marked, others, notes)
+    above = lines.rows_above([line for line, _ in rows.line_markers]).tolist()
+    others += [(row, text, np.nan, np.nan) for row, (_, text) in zip(above, rows.line_markers, strict=True)]
+    return _Rows(samples, stamps, lines, np.concatenate(zeros), marked, others, notes)
+
+
+def _taken(rows: _Rows, at: int) -> Floats:
+    """A column of stamps, which `rows` then holds no longer. One that the table lacks is NaN, and takes no memory."""
+    if at in rows.stamps:
+        return rows.stamps.pop(at).lay_out()[0]
+    return np.broadcast_to(np.nan, rows.lines.row_count)
 
 
 def _is_placeholder(values: Floats, columns: Columns) -> NDArray[np.bool_]:
@@ -157,14 +166,16 @@ def _states(
     return tuple(two_levels(codes, rate_hz, (_OTHER_STATE[on], on)))
 
 
-def _unheaded_markers(marked: list[MarkedRow], lines: Counts, columns: Columns, notes: list[str]) -> list[MarkedRow]:
+def _unheaded_markers(
+    marked: list[MarkedRow], lines: LineNumbers, columns: Columns, notes: list[str]
+) -> list[MarkedRow]:
     """The cells of a last column with no heading, unless they change so often that they are a signal or a count."""
     changes = sum(one[:2] != (other[0] - 1, other[1]) for one, other in pairwise(marked))
-    if changes <= len(lines) / 4:
+    if changes <= lines.row_count / 4:
         notes.append("The last column has no heading, and was read as markers.")
         return marked
     if columns.unheaded == len(columns.names):
-        raise InionError(f"{wrong_width(lines[marked[0][0]], len(columns.names) + 1, columns)}.")
+        raise InionError(f"{wrong_width(lines.line_of(marked[0][0]), len(columns.names) + 1, columns)}.")
     return []
 
 
@@ -209,27 +220,27 @@ def _sample_rows(values: Floats, texts: dict[int, str], columns: Columns) -> NDA
     return is_sample
 
 
-def _timing(stamps: Floats, lines: Counts, columns: Columns, rate_hz: float | None) -> Timing:
-    counted, notes = sample_counter(stamps[:, INDEX], columns.has_device_counter), []
+def _timing(times: Floats, index: Floats, lines: LineNumbers, columns: Columns, rate_hz: float | None) -> Timing:
+    counted, notes = sample_counter(index, columns.has_device_counter), []
     if counted is None and columns.has_device_counter:
         notes.append("The sample counter does not count upwards, so it was not used to find losses.")
     if "time" in columns.roles:
         try:
-            return timing(stamps[:, TIME], lines, columns.units[columns.roles["time"]], rate_hz, counted)
+            return timing(times, lines.line_of, columns.units[columns.roles["time"]], rate_hz, counted)
         except InionError as error:
             if rate_hz is None or error.reason == "too_large":
                 raise
             why = str(error).partition(". ")[0]
             notes.append(f"The times were not used ({why}), so the rows were taken as even, at {rate_hz:g} Hz.")
-    elif counted is None and (stamps[:, INDEX] != np.rint(stamps[:, INDEX])).any():
+    elif counted is None and (index != np.rint(index)).any():
         with suppress(InionError):  # pandas writes an index of times with no heading.
-            return timing(stamps[:, INDEX], lines, "", rate_hz, None)
+            return timing(index, lines.line_of, "", rate_hz, None)
     if rate_hz is None:
         raise no_rate()
-    missing = np.zeros(len(stamps) - 1, np.int64) if counted is None else counted.missing
+    missing = np.zeros(len(times) - 1, np.int64) if counted is None else counted.missing
     if missing.any():
         notes.append("Jumps in the index column were taken as gaps.")
-    breaks = tuple(row for row in jump_rows(stamps[:, TIME]) if not missing[row - 1])
+    breaks = tuple(row for row in jump_rows(times) if not missing[row - 1])
     return Timing(rate_hz, missing, np.zeros(len(missing), bool), notes, breaks)
 
 
