@@ -16,6 +16,7 @@ from inion.formats.registry import write
 from inion.recording.montage import POSITIONS
 
 PEOPLE, RUNS, TURNS = 23, 2, 2
+EXTENTS = {"all": "the same statistics", "group": "the group's test alone"}
 CONDITIONS = ["--condition", "T1", "--condition", "T2"]
 
 
@@ -52,11 +53,13 @@ def study_rows(model: Path | None) -> list[list[str]]:
             write_copy(run, folder / f"sub-{person:02}_run-{number}.edf", random)
         for workflow in ("tfr", "erp"):
             study = [INION, "analyze", folder, "--workflow", workflow, *CONDITIONS, "--jobs", "1"]
-            script = [sys.executable, Path(__file__).with_name("speed_plain_mne.py"), workflow, folder, f"{out}.npz"]
+            script = [sys.executable, Path(__file__).with_name("speed_plain_mne.py"), workflow]
             bare = [*study, "--no-figures", "--overwrite", "--out", out / workflow]
-            plain_s, our_s = np.min([(cost_of(script).cpu_s, cost_of(bare).cpu_s) for _ in range(TURNS)], axis=0)
-            speed = f"{our_s:.1f} s, against the script's {plain_s:.1f} s: {plain_s / our_s:.2f} times as fast"
-            rows.append([f"`{workflow}`, with no figures", speed])
+            commands = [bare, *([*script, extent, folder, f"{out}.npz"] for extent in EXTENTS)]
+            our_s, *plain_s = np.min([[cost_of(each).cpu_s for each in commands] for _ in range(TURNS)], axis=0)
+            for what, their_s in zip(EXTENTS.values(), plain_s, strict=True):
+                speed = f"{our_s:.1f} s, against {their_s:.1f} s: {their_s / our_s:.2f} times as fast"
+                rows.append([f"`{workflow}` with no figures, and a script for {what}", speed])
         in_full = [*study, "--out", out / "full"]
         spent_s = cost_of(in_full).cpu_s
         written = f"{spent_s:.0f} s, and {megabytes(out / 'full'):.0f} MB written from {megabytes(folder):.0f} MB"

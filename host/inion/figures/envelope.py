@@ -22,19 +22,22 @@ def envelope_uv(findings: Findings) -> tuple[Starts, Floats]:
     if findings not in _known:
         length = findings.grid.sample_count
         edges = np.arange(0, length, max(1, length // _COLUMNS))
-        rows = (_band_passed(findings, row_uv) for row_uv in findings.recording.data_uv)
-        extremes = [np.column_stack([np.fmin.reduceat(row, edges), np.fmax.reduceat(row, edges)]) for row in rows]
+        extremes = [_extremes(findings, row_uv, edges) for row_uv in findings.recording.data_uv]
         _known[findings] = edges, np.array(extremes)
     return _known[findings]
 
 
-def _band_passed(findings: Findings, row_uv: Floats) -> np.ndarray:
-    shown_uv = np.full(len(row_uv), np.nan, np.float32)
+def _extremes(findings: Findings, row_uv: Floats, edges: Starts) -> np.ndarray:
+    lows_uv, highs_uv = np.full((2, len(edges)), np.nan, np.float32)
     for first, last in spans_within(np.isfinite(row_uv), findings.segments):
         for start in range(first, last - round(findings.recording.rate_hz / 2), _PIECE_SAMPLES):
             stop = min(start + _PIECE_SAMPLES, last)
-            shown_uv[start:stop] = findings.band_passed_uv(row_uv[start:stop])
-    return shown_uv
+            shown_uv = findings.band_passed_uv(row_uv[start:stop])
+            columns = slice(np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop))
+            cuts = np.maximum(edges[columns] - start, 0)
+            lows_uv[columns] = np.fmin(lows_uv[columns], np.fmin.reduceat(shown_uv, cuts))
+            highs_uv[columns] = np.fmax(highs_uv[columns], np.fmax.reduceat(shown_uv, cuts))
+    return np.column_stack([lows_uv, highs_uv])
 
 
 def row_spacing_uv(findings: Findings) -> float:

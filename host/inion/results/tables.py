@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from inion.recording.spreadsheet import as_text
 
 Rows = list[dict[str, Any]]
@@ -19,6 +21,16 @@ def with_interval_columns(row: dict[str, Any]) -> dict[str, Any]:
 def with_event_columns(row: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
     """A trial's row, followed by the columns of its event. One whose name is taken gets `event_` before it."""
     return row | {f"event_{name}" if name in row else name: value for name, value in columns.items()}
+
+
+def scored_trial_rows(trials: Iterable[BaseModel]) -> Rows:
+    """Of a decoder's trials, which have `scores` by candidate and the `columns` of their events."""
+    rows = []
+    for trial in trials:
+        row = trial.model_dump()
+        scores, columns = row.pop("scores") or {}, row.pop("columns")
+        rows.append(with_event_columns(row | {f"score[{name}]": score for name, score in scores.items()}, columns))
+    return rows
 
 
 def write_rows(path: Path, rows: Rows, columns: Iterable[str] = ()) -> None:

@@ -1,5 +1,5 @@
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
-from inion.results.tables import Rows, with_event_columns
+from inion.results.tables import Rows, scored_trial_rows
 
 
 class CodeTrial(ResultModel):
@@ -50,11 +50,7 @@ class CvepResult(PooledResult):
         return {"accuracy": self.cvep.chance}
 
     def trial_table(self) -> Rows:
-        rows = []
-        for trial in self.trials:
-            scores = {f"score[{name}]": score for name, score in (trial.scores or {}).items()}
-            rows.append(with_event_columns(trial.model_dump(exclude={"scores", "columns"}) | scores, trial.columns))
-        return rows
+        return scored_trial_rows(self.trials)
 
     def tables(self) -> dict[str, Rows]:
         return {"trials": self.trial_table()}

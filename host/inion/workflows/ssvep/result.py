@@ -1,7 +1,7 @@
 from typing import Literal
 
 from inion.results.model import Headline, MeasureRow, PooledResult, ResultModel
-from inion.results.tables import Rows, with_event_columns
+from inion.results.tables import Rows, scored_trial_rows
 
 
 class FlickerTrial(ResultModel):
@@ -72,14 +72,7 @@ class SsvepResult(PooledResult):
         return {"accuracy": self.ssvep.chance}
 
     def trial_table(self) -> Rows:
-        return [
-            with_event_columns(
-                trial.model_dump(exclude={"scores", "columns"})
-                | {f"score[{name}]": z for name, z in (trial.scores or {}).items()},
-                trial.columns,
-            )
-            for trial in self.trials
-        ]
+        return scored_trial_rows(self.trials)
 
     def tables(self) -> dict[str, Rows]:
         snr = [
