@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from tests.link.captures import assert_replays_the_same, play
 
 import inion
+from inion.cli import main
 from inion.link import wire
 from inion.routing.fitting import virtual_calibration
 from inion.routing.machine import SeededDraws
@@ -48,6 +50,13 @@ def test_a_capture_holds_neither_the_key_nor_a_message_that_it_signed_and_is_nev
     assert all(wire.is_signed(bytes.fromhex(start["throwaway_key"]), message) for message in messages)
     with inion.stream(replay=link, fast=True) as stream:
         assert {(block.authenticated, block.origin) for block in stream} == {(False, "replay")}
+
+
+@pytest.mark.parametrize("name", ["link.capture", "link.txt", "link.inion"])
+def test_a_capture_that_is_given_for_a_recording_is_told_apart_whatever_its_name(tmp_path, name):
+    (tmp_path / name).write_bytes(KEPT.read_bytes())
+    done = CliRunner().invoke(main, ["analyze", f"{tmp_path / name}", "--workflow", "psd", "--out", f"{tmp_path}/out"])
+    assert done.exit_code == 1 and "capture of a headset's link" in done.output and "--replay" in done.output
 
 
 def test_the_kept_capture_plays_no_sooner_than_it_came():

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from pathlib import Path
@@ -94,6 +95,14 @@ _ADVICE = {
 _OTHER_FIF = re.compile(r"[-_](?:eve|epo|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|annot)\.fif(?:\.gz)?$")
 # What a checkout without Git LFS leaves in a large file's place. Both are from its specification.
 _LFS_POINTER, _MOST_LFS_POINTER_BYTES = b"version https://git-lfs.github.com/spec/", 1024
+_CAPTURE_FIRST_BYTES = b'{"inion_capture_version":'
+
+
+def is_capture(path: Path) -> bool:
+    """Whether the file holds a headset's link, as `--capture` keeps it. It may have any name."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_CAPTURE_FIRST_BYTES)) == _CAPTURE_FIRST_BYTES
+    return False
 
 
 def format_of(path: Path) -> FileFormat | None:
@@ -189,6 +198,9 @@ def _read(path: Path, layout: Layout) -> Recording:
     size_bytes, file_format = path.stat().st_size, format_of(path)
     if not path.is_file():
         raise InionError("it is not a file.")
+    if is_capture(path):
+        remedy = "Make one from it with `inion record NEW.inion --replay THIS_FILE --fast`."
+        raise InionError(f"it is a capture of a headset's link, and not a recording. {remedy}")
     if file_format is None:
         advice = _ADVICE.get(path.suffix.lower(), "")
         raise InionError(f"Inion reads {', '.join(SUFFIXES)} files, and this is none of them.{advice}")

@@ -25,7 +25,6 @@ from inion.link import wire
 from inion.output import refuse_existing
 
 VERSION = 1
-_FIRST_BYTES = b'{"inion_capture_version":'
 _MOST_LINE_BYTES = 1 << 20
 _LINE_END = b'"]\n'
 
@@ -112,12 +111,6 @@ class CaptureWriter:
 
     def _fail(self, error: OSError) -> None:
         self.failure = f"The capture of the link stopped, as it could not be written: {error.strerror or error}."
-
-
-def is_capture(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(_FIRST_BYTES)) == _FIRST_BYTES
-    return False
 
 
 def read_start(path: Path) -> CaptureStart:

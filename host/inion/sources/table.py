@@ -85,8 +85,8 @@ def _headset(name: str, options: SourceOptions) -> Source:
 
 
 def _replay(recording: Any, options: SourceOptions) -> Source:
+    from inion.formats.registry import is_capture
     from inion.link.board import board_settings
-    from inion.link.capture import is_capture
     from inion.link.firmware import DEFAULT_BOARD, FIRMWARE
     from inion.sources.captured import CapturedLink
     from inion.sources.faults import checked_faults
