@@ -57,10 +57,11 @@ def test_the_command_counter_starts_a_new_handshake_before_it_wraps(monkeypatch)
     assert operations == [wire.RESEND] * 3 + [1]
 
 
-def test_a_reboot_is_a_break_as_long_as_the_hosts_clock_says():
+@pytest.mark.parametrize("late_s", [0, 0.1, 2])
+def test_a_reboot_is_a_break_as_long_as_the_hosts_clock_says_however_late_the_last_status_came(late_s):
     receiver, headset = connected()
     headset.send(range(10))
-    headset.status(10, now_s=0.32)
+    headset.status(10, now_s=0.32 + late_s)
     Model(receiver, filling=25, boot_id=2, now_s=10.32 + 25 * 0.032).send(range(25))
     events = receiver.take()
     assert Missing(2500, estimated=True) in events

@@ -155,9 +155,10 @@ def test_a_hung_processor_is_restarted_by_the_watchdog(play):
     assert health.reboots == 1 and [gap.estimated for gap in stored.gaps] == [True]
 
 
-def test_a_reboots_gap_is_estimated_to_a_few_samples(play):
+@pytest.mark.parametrize("delays", [(), ((2, 0.9),)])
+def test_a_reboots_gap_is_estimated_to_a_few_samples(play, delays):
     source = synthetic(10)
-    stored, _ = play(source, reboots=(3,))
+    stored, _ = play(source, reboots=(3,), delays=delays)
     (gap,) = stored.gaps
     resumes = gap.start_sample + gap.sample_count
     (truly,) = np.flatnonzero((source.data_uv == stored.data_uv[:, [resumes]]).all(axis=0))

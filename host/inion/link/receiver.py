@@ -13,6 +13,7 @@ import secrets
 from inion.errors import InionError
 from inion.link import diagnosis, wire
 from inion.link.capture import CaptureWriter
+from inion.link.clock import ClockFit
 from inion.link.description import DescriptionParts, FrameLayout, HeadsetDescription, parse_description
 from inion.link.frame_events import FrameEvents
 from inion.link.ordering import Ordering
@@ -69,7 +70,9 @@ class Receiver:
         self._boot_id: int | None = None
         # Adding this to an index of the current boot gives the stream's sample number.
         self._offset = 0
-        self._status_s = self._heard_s = 0.0
+        # When this boot's samples were taken, by the statuses that were not held up on their way.
+        self._boot_clock: ClockFit | None = None
+        self._heard_s = 0.0
         self._first_live_frame = 0
         self._accepted = self._resent = self._refused = self._duplicates = self._reconnects = self._reboots = 0
         self._connected = self._has_stopped = False
@@ -288,7 +291,7 @@ class Receiver:
         flat = bool(details.battery_flat)
         if self._ordering is None or info.boot_id != self._boot_id:
             self._ordering = self._begin_boot(status, oldest, now_s, rate_hz)
-            self._boot_id = info.boot_id
+            self._boot_id, self._boot_clock = info.boot_id, ClockFit(rate_hz)
         elif self.status is not None and status.next_sample < self.status.next_sample:
             self._refused += 1
             return
@@ -299,7 +302,9 @@ class Receiver:
             self._events.append(Arrived(self._offset + status.next_sample - 1, now_s))
         if not self._open:
             self._asked_s = -math.inf  # the ring is losing its oldest frames, so ask for them at once
-        self.status, self._status_s, self._heard_s, self._open, self._has_stopped = status, now_s, now_s, True, flat
+        self.status, self._heard_s, self._open, self._has_stopped = status, now_s, True, flat
+        assert self._boot_clock is not None
+        self._boot_clock.add(status.next_sample, now_s)
         ordering = self._ordering
         ordering.sent_until = max(ordering.sent_until, filling - status.unsent_frames)
         ordering.give_up_before(oldest)
@@ -310,7 +315,7 @@ class Receiver:
 
     def _begin_boot(self, status: Status, oldest: int, now_s: float, rate_hz: float) -> Ordering:
         self._first_live_frame = status.next_sample // FRAME_SAMPLES - status.unsent_frames
-        if self._ordering is None or self.status is None or self._frame_events is None:
+        if self._ordering is None or self.status is None or self._frame_events is None or self._boot_clock is None:
             # Not the frame being filled: saving a new pairing, just before, may have cost it a few samples.
             first = oldest if self.from_boot else status.next_sample // FRAME_SAMPLES + 1
             self._offset = -first * FRAME_SAMPLES
@@ -319,7 +324,9 @@ class Receiver:
         self._events += self._released(self._ordering.release_all())
         ended = self._frame_events.position
         # No count runs across a reboot. The host's clock says where the old one would have stood by now.
-        now_sample = self._offset + self.status.next_sample + round((now_s - self._status_s) * rate_hz)
+        last_status_s = self._boot_clock.time_s(self.status.next_sample)
+        assert last_status_s is not None
+        now_sample = self._offset + self.status.next_sample + round((now_s - last_status_s) * rate_hz)
         resumes = max(ended + 1, now_sample - (status.next_sample - oldest * FRAME_SAMPLES))
         self._events += self._frame_events.missing(resumes - ended, estimated=True)
         self._offset = resumes - oldest * FRAME_SAMPLES
