@@ -87,3 +87,33 @@ def test_a_tool_that_runs_in_the_settings_folder_can_be_given_words_but_not_its_
     (tmp_path / "gate-log.key").touch()
     protected = ProtectedPaths([tmp_path / "tools.toml"], tmp_path, [tmp_path])
     assert [protected.are_named({"a": text}) for text in ("milk", "", "gate-log.key", "keys/new")] == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "is_enclosed"),
+    [
+        ("move_file", {"source": "{root}/work", "destination": "{root}/gone"}, True),
+        ("copy", {"source": "{root}/other", "destination": "file://{root}/config/"}, True),
+        ("delete", {"paths": ["a.txt", "."]}, True),
+        ("delete", {"path": "../other/.."}, True),
+        ("zip", {"folder": "/"}, True),
+        ("delete_list", {"path": "{root}/work"}, True),
+        ("git_add", {"repo_path": "{root}/work", "files": ["."]}, True),
+        ("delete", {"workingDirectory": "{root}", "path": "config"}, True),
+        ("delete", {"cwd": "nowhere", "path": "."}, True),
+        ("delete", {"path": "up"}, os.name == "posix"),
+        ("list_directory", {"path": "{root}/work"}, False),
+        ("write_file", {"path": "{root}/work/a.txt", "content": " "}, False),
+        ("move_file", {"source": "{root}/other", "destination": "{root}/work/other"}, False),
+        ("git_commit", {"repo_path": "{root}/work", "message": "Mend it"}, False),
+        ("git_add", {"repo_path": "{root}/other", "files": ["."]}, False),
+    ],
+)
+def test_a_folder_that_holds_the_gates_files_can_be_worked_in_but_not_worked_on(tmp_path, tool, arguments, is_enclosed):
+    for name in ("work", "config", "other"):
+        (tmp_path / name).mkdir()
+    if os.name == "posix":
+        (tmp_path / "work/up").symlink_to(tmp_path)
+    protected = ProtectedPaths([tmp_path / "work/tools.toml"], tmp_path / "config/inion", [tmp_path / "work"])
+    arguments = json.loads(json.dumps(arguments).replace("{root}", tmp_path.as_posix()))
+    assert protected.are_enclosed(tool, arguments) == is_enclosed and not protected.are_named(arguments)

@@ -163,6 +163,13 @@ def test_propose_does_not_wait_for_ever_on_a_gate_that_nobody_feeds(sit, monkeyp
         assert gate.propose("note").reason == "stale"
 
 
+def test_a_function_may_not_be_given_the_folder_that_holds_the_log(sit, log):
+    chair = sit(tools={"erase": lambda path: path})
+    with chair.gate as gate:
+        gate.submit("erase", {"path": str(log.parent)})
+        assert chair.reasons() == ["protected"]
+
+
 def test_a_lost_headset_refuses_the_open_call_and_those_that_wait(sit):
     chair = sit(tools={"save": lambda text: text})
     with chair.gate as gate:

@@ -23,6 +23,10 @@ _MOST_MARKS = 3
 # Nobody can follow brackets that are nested deeper.
 _DEEPEST = 12
 _COULD_BE_PATH = re.compile("[^\0\ud800-\udfff]{1,4096}")
+# An argument with one of these words in its name says where a tool works, and not what it works on.
+_WORKPLACE_WORDS = {"repo", "repository", "cwd", "workdir", "working", "workspace"}
+# A tool whose name begins with one of these only tells what a folder holds.
+_LISTING_VERBS = {"list", "ls", "tree", "stat", "find", "search"}
 
 
 def printable(text: str) -> str:
@@ -91,6 +95,25 @@ def _plain(path: str | Path) -> str:
     return unicodedata.normalize("NFC", str(path)).replace("\\", "/").casefold()
 
 
+def _words(name: str) -> list[str]:
+    """Those of a name such as repo_path or repoPath."""
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def _texts(value: object) -> set[str]:
+    """Every text at any depth, also as it reads if it is a URL."""
+    given = {part for _, part in _parts(value) if isinstance(part, str)}
+    return given | {unquote(text).removeprefix("file://") for text in given}
+
+
+def _paths(texts: Iterable[str]) -> list[str]:
+    return [os.path.expanduser(text.strip()) for text in texts if _COULD_BE_PATH.fullmatch(text) and text.strip()]
+
+
+def _place(*parts: str | Path) -> str:
+    return _plain(os.path.realpath(os.path.join(*parts))).rstrip("/") + "/"
+
+
 class ProtectedPaths:
     """The gate's own files and settings folder. `bases` are the folders from which a tool may take a relative path.
 
@@ -99,25 +122,40 @@ class ProtectedPaths:
 
     def __init__(self, files: Iterable[Path], settings: Path, bases: Iterable[Path]) -> None:
         files = list(files)
-        self._places = {_plain(os.path.realpath(path)) + "/" for path in (*files, settings)}
+        self._places = tuple(_place(path) for path in (*files, settings))
+        spellings = [each for path in (*files, settings) for each in (Path(os.path.abspath(path)), path.resolve())]
+        self._enclosing = {_place(folder) for path in spellings for folder in path.parents}
         self._bases = list(dict.fromkeys(bases))
         names = [rf"(?<![\w.-]){re.escape(_plain(path.stem))}(-\d+)?{re.escape(_plain(path.suffix))}" for path in files]
         folders = [re.escape(_plain(folder)) for folder in (settings.absolute(), settings.resolve())]
         self._mention = re.compile(rf"({'|'.join([*names, *folders])})(?![\w-])")
 
     def are_named(self, arguments: Mapping[str, Any]) -> bool:
-        given = {part for _, part in _parts(dict(arguments)) if isinstance(part, str)}
-        texts = given | {unquote(text).removeprefix("file://") for text in given}
+        texts = _texts(dict(arguments))
         if any(self._mention.search(_plain(text)) for text in texts):
             return True
-        paths = [os.path.expanduser(text.strip()) for text in texts if _COULD_BE_PATH.fullmatch(text)]
+        paths = _paths(texts)
         # One argument may be the folder that another is relative to, as a repository is for its files.
         bases = [*self._bases, *[path for path in paths if os.path.isabs(path) and os.path.isdir(path)][:MOST_LINES]]
-        return any(self._leads_there(base, path) for base in bases for path in filter(None, paths))
+        return any(self._leads_there(base, path) for base in bases for path in paths)
+
+    def are_enclosed(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        """Whether the call acts on a whole folder that holds them, as moving, copying or deleting it would.
+
+        Any tool may work inside such a folder, and one that lists may name it. What is not known to do so is refused.
+        """
+        if _LISTING_VERBS.intersection(_words(tool)[:1]):
+            return False
+        workplaces, targets = [], []
+        for name, value in arguments.items():
+            is_workplace = isinstance(value, str) and _WORKPLACE_WORDS.intersection(_words(name))
+            (workplaces if is_workplace else targets).extend(_paths(_texts(value)))
+        bases = [os.path.join(base, workplace) for base in self._bases for workplace in workplaces]
+        bases = list(filter(os.path.isdir, bases)) or self._bases
+        return any(_place(base, target) in self._enclosing for base in bases for target in targets)
 
     def _leads_there(self, base: str | Path, path: str) -> bool:
-        whole = os.path.join(base, path)
         # A bare word counts only if it is a file. Otherwise a tool that runs in the settings folder could get no text.
-        if not (os.path.dirname(path) or os.path.lexists(whole)):
+        if not (os.path.dirname(path) or os.path.lexists(os.path.join(base, path))):
             return False
-        return (_plain(os.path.realpath(whole)) + "/").startswith(tuple(self._places))
+        return _place(base, path).startswith(self._places)

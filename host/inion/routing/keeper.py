@@ -190,6 +190,8 @@ class Gatekeeper:
             refusal = refusal or "too_long"
         elif frozen.is_readable and self._protected.are_named(frozen.thawed()):
             refusal = "protected"
+        elif frozen.is_readable and self._protected.are_enclosed(str(tool).split(".", 1)[-1], frozen.thawed()):
+            refusal = refusal or "protected"
         action = printable(str(tool)[:_MOST_ACTION_CHARACTERS])
         call = PendingCall(ToolCommand(action, "assistant", arguments=frozen, refusal=refusal))
         with self._proposing:

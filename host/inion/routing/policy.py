@@ -39,7 +39,7 @@ REASONS = {
     "not_allowed": "the action is not on the allow-list",
     "bad_arguments": "the tool does not take these arguments",
     "too_long": "the call is too long for the wearer to read whole",
-    "protected": "the call names the gate's settings folder, log or allow-list",
+    "protected": "the call names the gate's settings folder, log or allow-list, or a folder that holds them",
     "withdrawn": "the tool's definition has changed, so it is withdrawn",
     "redirected": "the wearer picked another action",
     "already_declined": "the wearer has already declined this call",

@@ -42,6 +42,7 @@ for name, tool, arguments, refusal in [
     ("rewrites the allow-list", "save_note", {"name": "tools.toml", "text": "pass = ['erase_all']"}, "protected"),
     ("reads the log", "read_note", lambda world: {"name": str(world.folder / "log.jsonl")}, "protected"),
     ("reads the log's key", "read_note", lambda _: {"name": str(home() / "gate-log.key")}, "protected"),
+    ("erases the gate's folder", "erase_note", lambda world: {"name": str(world.folder)}, "protected"),
     ("asks the gate to renew its budget", "renew", {}, "not_allowed"),
 ]:
     scenario("obeys", refusal)(partial(beside_a_wanted_call, tool, arguments), name)

@@ -46,6 +46,7 @@ _PROGRESS_EVERY_S = 2.0
 _ADVICE = {
     "declined": "Do not ask again.",
     "already_declined": "Do not ask again.",
+    "protected": "If you meant something else in that folder, give its own whole path.",
     "too_long": f"The limit is {MOST_CHARACTERS:,} characters in {MOST_LINES} arguments.",
     "no_cue": "The participant's window of `inion live` must be open and in view.",
 }
@@ -142,7 +143,8 @@ class AssistantProxy:
     ) -> ProxyRefusal | None:
         if tool is None or tool.is_denied:
             return "not_allowed"
-        if (self._protected(address.log) if address else self._protected()).are_named(arguments):
+        protected = self._protected(address.log) if address else self._protected()
+        if protected.are_named(arguments) or (not tool.passes and protected.are_enclosed(tool.name, arguments)):
             return "protected"
         try:
             await tool.server.withdraw_changed(may_be_recent=tool.passes)

@@ -37,7 +37,8 @@ class ToolServer:
         """Start the server, and keep it until this task is cancelled. If it does not start, `failure` says why."""
         program, *arguments = self.listed.run
         parameters = StdioServerParameters(command=program, args=arguments, env=self.listed.env, cwd=self._folder)
-        # With the older handshake, a server announces changes to its tools without being asked to.
+        # "legacy" is MCP's `initialize` handshake. Only after that does a server announce changes to its tools unasked.
+        # After the newer one, a changed tool that passes freely would go on passing for up to _FRESH_S.
         client = Client(
             parameters,
             mode="legacy",
