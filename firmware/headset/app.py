@@ -60,8 +60,10 @@ def _serve(
 ) -> None:
     lights = panel.Panel()
     watchdog.feed()
+    # The accelerometer turns on during the self-test, and so has a reading for the first frame.
+    lacks_accelerometer = sampler.accelerometer and not sampler.accelerometer.start()
     test = SelfTest(chip)
-    if sampler.accelerometer and not sampler.accelerometer.start():
+    if lacks_accelerometer:
         test.failures |= NO_ACCELEROMETER
     watchdog.feed()
     usb = Usb(identity.NAME)

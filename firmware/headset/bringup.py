@@ -46,8 +46,9 @@ def _acceleration_mg(accelerometer: Lis3dh) -> list[int]:
     accelerometer.start()
     sleep_ms(100)
     accelerometer.read_into(reading, 0)
+    has_reading = accelerometer.working
     accelerometer.stop()
-    return [count // 8 for count in unpack(">3h", reading[1:])] if accelerometer.working else []
+    return [count // 8 for count in unpack(">3h", reading[1:])] if has_reading else []
 
 
 def _pulled(number: int, level: int) -> int:

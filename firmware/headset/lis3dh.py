@@ -5,6 +5,7 @@ changes an ESP32's mode by freeing the bus and making it again.
 """
 
 from array import array
+from time import ticks_diff, ticks_ms
 
 import board
 from machine import I2C, Pin
@@ -30,6 +31,8 @@ _POWERED_DOWN = const(0x00)
 # Both bytes of a count from one reading, ±4 g, and 12 bits. A count is then 1/8 mg.
 _SCALE = const(0x98)
 _COUNTS_PER_MG = const(8)
+# In 12 bits the chip takes seven readings to turn on, and one more allows for its clock.
+_TURN_ON_MS = const(80)
 
 
 class Lis3dh:
@@ -40,7 +43,8 @@ class Lis3dh:
         # A read takes 0.25 ms. The timeout keeps a stuck line from costing a sample.
         self._bus = I2C(0, sda=Pin(sda), scl=Pin(scl), freq=400_000, timeout=1000)
         self._address = _ADDRESSES[0]
-        self._answers = self._has_baseline = False
+        self._answers = self._has_baseline = self._is_turning_on = False
+        self._started_ms = 0
         self._raw = bytearray(7)
         self._one = bytearray(1)
         self._baselines = array("i", (0, 0, 0))
@@ -59,6 +63,8 @@ class Lis3dh:
                     self._address = address
                     self._write(_CTRL_REG4, _SCALE)
                     self._write(_CTRL_REG1, _RUNNING)
+                    if not self.working:
+                        self._is_turning_on, self._started_ms = True, ticks_ms()
                     self.working = self._answers = True
                     return True
             except OSError:
@@ -66,7 +72,7 @@ class Lis3dh:
         return False
 
     def stop(self) -> None:
-        self._answers = self._has_baseline = False
+        self.working = self._answers = self._has_baseline = False
         try:
             self._write(_CTRL_REG1, _POWERED_DOWN)
         except OSError:
@@ -74,8 +80,9 @@ class Lis3dh:
 
     def read_into(self, frame: bytearray, at: int) -> None:
         """Write over NO_READING at `frame[at:]`, if there is a new reading. Allocates nothing."""
-        if not self._answers:
+        if not self._answers or (self._is_turning_on and ticks_diff(ticks_ms(), self._started_ms) < _TURN_ON_MS):
             return
+        self._is_turning_on = False
         raw = self._raw
         try:
             self._bus.readfrom_mem_into(self._address, _STATUS_AND_OUTPUTS, raw)

@@ -16,7 +16,8 @@ from inion.virtual.cpython import CPython
 def firmware():
     """The firmware's modules that touch no hardware, imported here on CPython."""
     board = SimpleNamespace(**runpy.run_path(str(DEFAULT_BOARD)))
-    hardware = SimpleNamespace(SPI=None, Pin=None, PCNT=None, I2C=None, sleep_ms=None, sleep_us=None)
+    names = ("SPI", "Pin", "PCNT", "I2C", "sleep_ms", "sleep_us", "ticks_ms", "ticks_diff")
+    hardware = SimpleNamespace(**dict.fromkeys(names))
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(FIRMWARE)
         patch.setattr(sys, "dont_write_bytecode", True)

@@ -4,6 +4,8 @@
 sheet (SBAS499C), and not from the driver.
 """
 
+import struct
+
 import numpy as np
 import pytest
 from tests.firmware.central import SOURCE, Central, only
@@ -71,6 +73,30 @@ def check_life_cycle(firmware_folder):
         assert {value for address, value in written if address == LOFF} == {SIX_NA | DIRECT, SIX_NA | AT_31_HZ}
         assert {value for address, value in written if address == CONFIG3} == {ANALOG_ON, ANALOG_OFF}
         return written
+    finally:
+        host.bench.close()
+
+
+def test_the_accelerometer_is_set_up_read_once_it_has_turned_on_and_powered_down():
+    check_accelerometer(FIRMWARE)
+
+
+def check_accelerometer(firmware_folder):
+    """Power-up, standby and waking, with a head that is still. The fields are those of ST's lis3dh_reg.h."""
+    ctrl_reg1, at_100_hz, three_axes = 0x20, 5 << 4, 0b111
+    ctrl_reg4, block_update, four_g, high_resolution = 0x23, 1 << 7, 1 << 4, 1 << 3
+    start = [[ctrl_reg4, block_update | four_g | high_resolution], [ctrl_reg1, at_100_hz | three_axes]]
+    board = {"STANDBY_MINUTES": 0.02, "ACCEL_SDA_PIN": 6, "ACCEL_SCL_PIN": 7}
+    host = Central(Faults(), board, firmware=firmware_folder)
+    try:
+        host.listen(3)
+        assert host.happened("accelerometer_written") == [*start, *start, [ctrl_reg1, 0]]
+        host.open().write(host.command(wire.RESEND, b"\0\0\xff" + bytes(5)))
+        frames = sorted(only(wire.Frame, host.listen(1)), key=lambda frame: frame.first_sample)
+        # After its eight samples, a frame has the byte of the movement flag, and three counts of 1/8 mg.
+        readings = [struct.unpack_from(">B3h", frame.payload, 8 * (3 * 7 + 5)) for frame in frames]
+        assert frames[0].first_sample == 0 and set(readings[3:]) == {(0, 0, 0, 8000)}
+        assert set(readings[:3]) <= {(0, 0, 0, 8000), (0, 0x7FFF, 0x7FFF, 0x7FFF)}
     finally:
         host.bench.close()
 

@@ -1,11 +1,20 @@
-"""A LIS3DH at the level of its registers, on MicroPython's `machine.I2C`."""
+"""A LIS3DH at the level of its registers, on MicroPython's `machine.I2C`.
+
+The fields, rates and sensitivities are those of ST's own driver (lis3dh_reg.h and lis3dh_reg.c). The turn-on time and
+the self-test's force are from the data sheet (DocID17530 Rev 2, section 3.2).
+"""
 
 from .clock import Clock
 from .runtime import Interpreter
 
 _ADDRESS = 0x19  # SA0 has a pull-up
 _WHO_AM_I, _CTRL_REG1, _CTRL_REG4, _STATUS_REG, _OUT_X_L = 0x0F, 0x20, 0x23, 0x27, 0x28
-_RATES_HZ = (0, 1, 10, 25, 50, 100, 200, 400, 1600, 1344)
+_RATES_HZ = (0, 1, 10, 25, 50, 100, 200, 400, 1620, 1344, 0, 0, 0, 0, 0, 0)
+_LOW_POWER = 0x08  # in CTRL_REG1
+_BIG_ENDIAN, _HIGH_RESOLUTION, _SELF_TEST = 0x40, 0x08, 0x06  # in CTRL_REG4
+# ST does not say what the chip gives while it turns on. Here it announces readings, which rise to their true size.
+_TURN_ON_READINGS = 7
+_SELF_TEST_MG = 300  # a guess at its size
 # For each full scale, in the 12 bits of high resolution.
 _MG_PER_DIGIT = (1, 2, 4, 12)
 _ENODEV = 19
@@ -16,12 +25,13 @@ _NO_READING = 0x7FFF
 class Accelerometer:
     """`felt` holds the three axes as 16-bit counts of 1/8 mg, and `shake_mg` is added to the first."""
 
-    def __init__(self, clock: Clock, interpreter: Interpreter) -> None:
+    def __init__(self, clock: Clock, interpreter: Interpreter, report) -> None:
         self.felt = b"\0\0\0\0\x1f\x40"
         self.shake_mg = 0.0
         self.is_connected = True
         self._clock = clock
         self._interpreter = interpreter
+        self._report = report
         self._bit_ns = 0
         self._is_wired = False
         self.power_on()
@@ -29,7 +39,7 @@ class Accelerometer:
     def power_on(self) -> None:
         self._registers = bytearray(0x80)
         self._registers[_WHO_AM_I], self._registers[_CTRL_REG1] = 0x33, 0x07
-        self._read_ns = self._clock.now_ns
+        self._read_ns = self._changed_ns = self._clock.now_ns
 
     def bus(self, number: int, *, sda, scl, freq: int, timeout: int = 50_000) -> "Accelerometer":
         """Stands in for `machine.I2C`."""
@@ -49,8 +59,9 @@ class Accelerometer:
 
     def writeto_mem(self, address: int, register: int, data: bytes) -> None:
         self._transfer(address, 2 + len(data))
-        if _CTRL_REG1 <= register < _STATUS_REG:
-            self._registers[register] = data[-1]
+        self._report("accelerometer_written", register, data[-1])
+        if _CTRL_REG1 <= register < _STATUS_REG and self._registers[register] != data[-1]:
+            self._registers[register], self._changed_ns = data[-1], self._clock.now_ns
 
     def _read(self, register: int, count: int) -> bytes:
         self._convert()
@@ -75,9 +86,13 @@ class Accelerometer:
         if (self._clock.now_ns - self._read_ns) * rate_hz < 1_000_000_000 or _NO_READING in counts:
             return
         self._registers[_STATUS_REG] = 0x0F
+        turn_on_ns = (_TURN_ON_READINGS if scale & _HIGH_RESOLUTION else 1) * 1_000_000_000 // rate_hz
+        settled = min(1, (self._clock.now_ns - self._changed_ns) / turn_on_ns)
         for axis, count in enumerate(counts):
-            mg = count / 8 + (self.shake_mg if axis == 0 else 0)
+            mg = settled * (count / 8 + (self.shake_mg if axis == 0 else 0))
+            mg += _SELF_TEST_MG if scale & _SELF_TEST else 0
             digits = max(-2048, min(2047, round(mg / _MG_PER_DIGIT[scale >> 4 & 3]))) * (control >> axis & 1)
             # Left-justified: 8 bits in low power, 12 in high resolution, and otherwise 10.
-            word = digits << 4 & (0xFF00 if control & 0x08 else 0xFFF0 if scale & 0x08 else 0xFFC0)
-            self._registers[_OUT_X_L + 2 * axis : _OUT_X_L + 2 * axis + 2] = word.to_bytes(2, "little")
+            word = digits << 4 & (0xFF00 if control & _LOW_POWER else 0xFFF0 if scale & _HIGH_RESOLUTION else 0xFFC0)
+            order = "big" if scale & _BIG_ENDIAN else "little"
+            self._registers[_OUT_X_L + 2 * axis : _OUT_X_L + 2 * axis + 2] = word.to_bytes(2, order)

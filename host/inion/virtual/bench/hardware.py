@@ -25,7 +25,7 @@ class VirtualHardware:
         inputs = [number - 1 for _, number in wiring["CHANNELS"]]
         ohms = [ohms + wiring["LEAD_RESISTOR_OHMS"] for ohms in settings["electrode_ohms"]]
         gains = [wiring["GAIN"]] * len(inputs) if isinstance(wiring["GAIN"], int) else wiring["GAIN"]
-        self.accelerometer = Accelerometer(clock, interpreter)
+        self.accelerometer = Accelerometer(clock, interpreter, report)
         self.accelerometer.is_connected = settings["defect"] != "no_accelerometer"
         self._played_row, self._eeg_bytes = row, 2 + 3 * len(inputs)
         self._movements, self._rate_hz = settings["movements"], wiring["RATE_HZ"]
