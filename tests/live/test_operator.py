@@ -21,8 +21,16 @@ class Operator:
         self.server, self.client, self.port = ExitStack(), None, 0
         self.notes, self.wrong_ids = [], {}
         self.right_id = None
-        page.on("dialog", lambda dialog: dialog.accept(self.right_id))
+        page.on("dialog", self.answer)
         self.restart()
+
+    def answer(self, dialog):
+        """Asked whom a note is about, the operator reads it."""
+        about = re.search(r"<(\d+):", dialog.message)
+        if about and about[1] != self.right_id:
+            dialog.dismiss()
+        else:
+            dialog.accept(self.right_id)
 
     def restart(self):
         self.server.close()

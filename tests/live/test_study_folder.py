@@ -77,7 +77,16 @@ def test_a_mistyped_id_gives_up_its_file_edits_report_notes_and_order(open_day, 
     assert not list(tmp_path.rglob("sub-20*"))
 
 
-def test_after_a_forgotten_next_the_run_takes_its_own_notes_and_order_and_replaces_nothing(open_day, tmp_path):
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ({}, {"01": ["left-handed", "wears glasses"], "02": ["sneezed"]}),
+        ({"takes_note_before": True}, {"01": ["left-handed"], "02": ["wears glasses", "sneezed"]}),
+    ],
+)
+def test_after_a_forgotten_next_the_run_takes_its_own_notes_and_order_and_replaces_nothing(
+    open_day, tmp_path, answer, expected
+):
     with open_day() as day:
         record(day, "02")
         record(day, "01", "left-handed")
@@ -85,11 +94,12 @@ def test_after_a_forgotten_next_the_run_takes_its_own_notes_and_order_and_replac
         second = record(day, "01")
         write_note(day, "sneezed")
         assert day.describe(None).counted_run_count == 2
+        assert [each.note_before for each in day.describe(None).recordings if each.note_before] == ["wears glasses"]
         with pytest.raises(InionError, match="letters and digits"):
             day.change_id(second.name, "../02")
-        assert day.change_id(second.name, "2").name == "sub-02_task-eyes_run-2.inion"
+        assert day.change_id(second.name, "2", **answer).name == "sub-02_task-eyes_run-2.inion"
         study = day.describe(None)
-    assert notes_of(study) == {"01": ["left-handed"], "02": ["wears glasses", "sneezed"]}
+    assert notes_of(study) == expected and not any(each.note_before for each in study.recordings)
     assert (study.participant, study.order) == ("02", ["eyes closed", "eyes open"])
     assert len(list(tmp_path.glob("*.inion"))) == 3
 

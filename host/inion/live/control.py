@@ -137,11 +137,11 @@ class RecordingControl:
                     sink()
         self.on_change()
 
-    def change_id(self, study: FieldDay, name: str, typed: str) -> None:
+    def change_id(self, study: FieldDay, name: str, typed: str, *, takes_note_before: bool) -> None:
         # This may wait for a report, and so must not hold the lock that the status needs.
         if self._running:
             raise InionError("Stop the recording before you change an id.", "recording")
-        path = study.change_id(name, typed)
+        path = study.change_id(name, typed, takes_note_before=takes_note_before)
         with self._changed:
             if self.last_path and self.last_path.name == name:
                 self.last_path = path

@@ -80,6 +80,15 @@ export class Study {
     showRefusal(null);
   }
 
+  async #changeId(recording, participant) {
+    const id = prompt(`Whose recording is ${recording}? Type the right id.`, participant)?.trim();
+    if (!id || id === participant) return;
+    await this.#queue; // The note may still be on its way.
+    const note = this.recording(recording).note_before.trim();
+    const question = `This was typed just before it:\n\n${note}\n\nPress OK if that is about ${id}, or Cancel to leave it with ${participant}.`;
+    await this.#send("study/change-id", { recording, id, takes_note_before: !!note && confirm(question) });
+  }
+
   #send(path, body, succeeded = () => {}) {
     const done = this.#queue.then(async () => {
       const study = await call(path, body);
@@ -98,8 +107,8 @@ export class Study {
     write("next", `Next: ${study.next_id}`);
     this.#offerCorrection();
     write("correct", `Same person: ${participant} was mistyped`);
-    const owner = this.#isRecording ? "this recording" : `${participant}'s next recording`;
-    write("note-owner", !participant ? "" : `Notes for ${owner}.${study.can_correct || this.#isRecording ? "" : " The last one's are in the list."}`);
+    const owner = this.#isRecording ? "this recording" : `${participant}'s ${study.can_correct ? "next" : "last"} recording`;
+    write("note-owner", !participant ? "" : `Notes for ${owner}.`);
     fill("present-note", participant ? [this.#notes.boxOf({ id: study.note_id, text: study.notes })] : []);
     const order = study.order.length ? `: ${study.order.join(", then ")}` : "";
     write("plan", !participant ? "Choose a participant, fit the electrodes, and start." : study.protocol ? `${study.protocol}${order}.` : "");
@@ -133,10 +142,7 @@ export class Study {
 
   #row({ name, participant, used, report, problem, order, notes }) {
     const toggle = (event) => event.detail > 1 || this.#send("study/use", { recording: name, used: !used }).catch(refused);
-    const changeId = () => {
-      const id = prompt(`Whose recording is ${name}? Type the right id.`, participant);
-      if (id?.trim()) this.#send("study/change-id", { recording: name, id }).catch(refused);
-    };
+    const changeId = () => this.#changeId(name, participant).catch(refused);
     const boxes = notes.map((note) => this.#notes.boxOf(note)), verdict = problem ?? report?.grade ?? "…";
     const key = JSON.stringify([name, used, verdict, order, this.#isRecording, notes.map(({ id }) => id)]);
     return this.#rowWith(key, boxes, () => element("li", { className: used ? "" : "aside" },

@@ -11,7 +11,7 @@ _NoteText = Annotated[str, Field(max_length=100_000)]
 
 class ApiParticipant(ApiRequest):
     id: Annotated[str, Field(min_length=1, max_length=64, description="Letters and digits, as in 07 or sub-07.")]
-    notes: _NoteText | None = Field(default=None, description="They are added to the note for the next recording.")
+    notes: _NoteText | None = Field(default=None, description="They are added to the present note.")
     corrects: bool = Field(default=False, description="This is the same person, whose id was mistyped.")
 
 
@@ -29,6 +29,7 @@ class ApiUse(ApiRequest):
 class ApiChangedId(ApiRequest):
     recording: str
     id: Annotated[str, Field(min_length=1, max_length=64, description="Whose the recording really is.")]
+    takes_note_before: bool = Field(default=False, description="The recording's `note_before` is about them too.")
 
 
 class ApiMains(ApiRequest):
@@ -50,6 +51,7 @@ class ApiStudyRecording(ApiModel):
     problem: str | None = Field(default=None, description="Why it has no report, or was cut short.")
     order: list[str] = Field(description="The order of the blocks that it had, if that is known.")
     notes: list[ApiNote]
+    note_before: str = Field(description="What was typed since the recording before it, and is kept with that one.")
 
 
 class ApiDayResult(ApiModel):
@@ -64,7 +66,7 @@ class ApiStudy(ApiModel):
     folder: str
     protocol: str | None
     participant: str | None
-    notes: str = Field(description="The present note, which goes with the running recording or else the next.")
+    notes: str = Field(description="The present note, of the running recording, the one just ended, or the next.")
     note_id: str | None
     order: list[str] = Field(description="The order of the protocol's blocks for this participant.")
     next_id: str = Field(description="The next free id.")

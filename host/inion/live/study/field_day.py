@@ -8,9 +8,9 @@
 Where a file lies says whether it counts, so `inion analyze` and `inion export` need to know nothing else. A protocol is
 recorded in sourcedata and moves up when it is complete, so a run that a crash cut short never counts by mistake.
 
-While a participant is chosen, one note is the *present* one. A recording takes it as it starts. When that ends, a new
-present note begins, which stays with the ended recording unless another is started for the same participant. So what is
-typed about a newcomer goes with the newcomer's recording, even if the operator forgot to choose them.
+While a participant is chosen, one note is the *present* one. Their first recording takes it as it starts. When that
+ends, a new present note begins, which stays with the ended recording. If the operator forgot to choose a newcomer, only
+they know whom such a note is about, so it goes to the next recording only if they say so when they change its id.
 """
 
 import re
@@ -123,6 +123,9 @@ class FieldDay(RecordingFolder):
                 raise InionError("Choose the participant first.", "no_participant")
             name = self._next_run(replace(self._naming, subject=self.participant))
             self._ledger.recordings[name] = LedgerEntry(order_number=self.order_number)
+            if self._present_note().recording is not None:
+                self._present_note().typed_before = name
+                self._note_id = self._ledger.add_note(self.participant)
             self._present_note().recording = name
             self._save()
             return (self.path / _SET_ASIDE if self.protocol else self.path) / name
@@ -151,7 +154,7 @@ class FieldDay(RecordingFolder):
             self._save()
         self._keep_bids_copy_current()
 
-    def change_id(self, name: str, typed: str) -> Path:
+    def change_id(self, name: str, typed: str, *, takes_note_before: bool = False) -> Path:
         """Make a recording the next run of the participant whose it really is. Returns where it is now."""
         with self._reporting, self._lock:
             path, old, label = self.find(name), parse_name(name), self.label(typed)
@@ -161,7 +164,7 @@ class FieldDay(RecordingFolder):
             # The report names its participant, so it is made again, in the old one's place.
             with suppress(OSError):
                 (self.path / _REPORTS / path.stem).rename(self.path / _REPORTS / target.stem)
-            self._ledger.rename(name, target.name, label)
+            self._ledger.rename(name, target.name, label, takes_note_before=takes_note_before)
             # If the present note went with it, whoever made that recording is still in the chair.
             if self._note_id is not None:
                 self.participant = self._present_note().participant
@@ -250,6 +253,7 @@ class FieldDay(RecordingFolder):
             problem=_ABORTED if was_aborted else entry.why_no_report,
             order=self._order(entry.order_number) if is_this_task else [],
             notes=[note for note in notes if note.text] or notes[:1],
+            note_before="\n".join(note.text for note in self._ledger.notes.values() if note.typed_before == path.name),
         )
 
     def _order(self, order_number: int | None) -> list[str]:

@@ -21,6 +21,8 @@ class OperatorNote(BaseModel):
 
     participant: str
     recording: str | None = None
+    # If it was typed between two recordings under one id, the second of them.
+    typed_before: str | None = None
     text: str = ""
 
     def revise(self, text: str, shown: str) -> None:
@@ -51,14 +53,16 @@ class Ledger(BaseModel):
         self.notes[note_id] = OperatorNote(participant=participant, recording=recording, text=text)
         return note_id
 
-    def rename(self, old: str, new: str, participant: str) -> None:
+    def rename(self, old: str, new: str, participant: str, *, takes_note_before: bool) -> None:
         """A recording has a new name and owner, and no verdict until its report is made again."""
         self.recordings = {new if name == old else name: entry for name, entry in self.recordings.items()}
         entry = self.recordings.setdefault(new, LedgerEntry())
         entry.report = entry.why_no_report = None
         for note in self.notes.values():
-            if note.recording == old:
+            if note.recording == old or (takes_note_before and note.typed_before == old):
                 note.recording, note.participant = new, participant
+            if note.typed_before == old:
+                note.typed_before = None
 
 
 class _LedgerVersion1(BaseModel):

@@ -58,7 +58,7 @@ def use_recording(body: ApiUse, study: TheStudy, session: TheSession) -> ApiStud
 @router.post("/change-id")
 def change_id(body: ApiChangedId, study: TheStudy, session: TheSession) -> ApiStudy:
     """Give a recording that was made under the wrong id to the right participant. Its file is renamed."""
-    session.control.change_id(study, body.recording, body.id)
+    session.control.change_id(study, body.recording, body.id, takes_note_before=body.takes_note_before)
     return _describe(study, session)
 
 
