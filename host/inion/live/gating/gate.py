@@ -40,6 +40,7 @@ from inion.routing.tools import load_tools
 _MOST_ROWS = 50
 _PUBLISH_EVERY_S = 0.25
 _WATCHED = "Look here"
+_KIND_NAMES = {"code": "flashing codes", "eyes": "closed eyes"}
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class LiveGate:
         self._progress: str | None = None
         self._failure: str | None = None
         self._wanted: ChallengeKind | None = None
+        # The kinds whose last calibration was begun and not finished.
+        self._unfinished: frozenset[ChallengeKind] = frozenset()
         self._published, self._published_s = None, 0.0
         self._stopping, self._interrupted = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="inion-live-gate", daemon=True)
@@ -147,15 +150,14 @@ class LiveGate:
         return calibration
 
     def panel(self) -> GatePanel:
-        machine, calibration = self.keeper.machine, self._calibration
+        machine = self.keeper.machine
         rows = []
         for decision in reversed(list(self._decisions.values())):
             proposed, outcome = decision_cells(decision)
             is_routed = decision["decision"] == "routed"
             rows.append(GateRow(time=decision["time"], proposed=proposed, outcome=outcome, is_routed=is_routed))
         obstacle, question = self._obstacle(), machine.question
-        how = "flashing codes" if self.screen.kind == "code" else "closed eyes"
-        state = f"Ready to ask by {how}, at α = {calibration.alpha:g}." if calibration else ""
+        state = self._readiness()
         if question:
             state = f"Asking: {question.lead} {'; '.join(question.quoted)} ({machine.waiting_count} more waiting)"
         notes = [*self._notes, f"The log is {self.keeper.log.path}."]
@@ -172,6 +174,15 @@ class LiveGate:
             tools=list(self.keeper.allowed.tools),
             rows=rows,
         )
+
+    def _readiness(self) -> str:
+        """How the wearer would be asked. It is "Ready" only if no calibration has been left unfinished."""
+        if (calibration := self._calibration) is None:
+            return ""
+        how = f"by {_KIND_NAMES[self.screen.kind or 'eyes']}, at α = {calibration.alpha:g}"
+        if unfinished := " and ".join(_KIND_NAMES[kind] for kind in sorted(self._unfinished)):
+            return f"Calibrate {unfinished} again: it did not finish. Until then, an earlier calibration asks {how}."
+        return f"Ready to ask {how}."
 
     def _obstacle(self) -> str | None:
         """Why nothing can be confirmed just now."""
@@ -212,7 +223,7 @@ class LiveGate:
         def forget() -> None:
             self.keeper.machine.refuse_all("no_calibration")
             self.keeper.machine.calibration = virtual_calibration() if self._session.wearer else None
-            self._notes, self._decisions = [], {}
+            self._notes, self._decisions, self._unfinished = [], {}, frozenset()
 
         # The first participant of the day is the one who has been wearing the headset.
         study = self._session.control.study
@@ -280,6 +291,7 @@ class LiveGate:
         machine, participant = self.keeper.machine, self._participant
         self.keeper.router.refuse_all("no_calibration")
         earlier, machine.calibration = machine.calibration, None
+        self._unfinished |= {kind}
         try:
             sitting = WearerSitting(self._sitting_blocks(), earlier.alpha if earlier else DEFAULT_ALPHA, self._say)
             eyes = sitting.eyes(self._sound) if kind == "eyes" else None
@@ -296,6 +308,7 @@ class LiveGate:
             if earlier and earlier.sites == made.sites:
                 made = made.model_copy(update={"eyes": eyes or earlier.eyes, "codes": codes or earlier.codes})
             machine.calibration = made
+            self._unfinished -= {kind}
             self._notes = [*expectations(made), self._save(made)]
             self.screen.clear("Thank you. The calibration is done.")
         finally:
