@@ -1,13 +1,14 @@
 """The gate behind the real firmware on MicroPython, with a virtual wearer who answers its challenges."""
 
 import json
+import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hil_tests.rig.checks import run_inion
 from hil_tests.rig.tools import on_micropython
+from tests.live.rig import patient
 
 from inion import Gate
 from inion.recording.model import Marker
@@ -80,7 +81,9 @@ def play(gate, recording):
 @pytest.mark.parametrize("flags", [[], ["--run-tools"]])
 def test_a_virtual_wearers_yes_runs_its_program_only_if_asked(tools, outcome, tmp_path, flags):
     options = ["--tools", tools, "--log", tmp_path / "log.jsonl", "--request", "lamp", "--challenge", "eyes"]
-    done = run_inion("gate", "run", "--wearer", "yes", "--fast", *options, *flags)
+    # With challenges that are really random, the wearer would be misheard now and then.
+    command = [sys.executable, *patient(), "gate", "run", "--wearer", "yes", "--fast", *options, *flags]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == 0, done.stderr
     assert outcome() == (["lamp"] if flags else [], ["confirmed"])
     assert ("--run-tools" in done.stdout) == (not flags)

@@ -10,6 +10,20 @@ from inion.sources.lsl_library import THIS_COMPUTER_ONLY, load_pylsl
 
 PATIENCE_MS = 1000 * PATIENCE_S
 expect.set_options(timeout=PATIENCE_MS)
+# A page that hears nothing for a second or so says that the server has gone, and stops what it shows. On a busy machine
+# that would be a false alarm, so here it waits until the page's socket has closed.
+PATIENT_PAGE = """{
+  const later = setTimeout, Socket = WebSocket;
+  let isOpen = false, alarm = null;
+  window.WebSocket = class extends Socket {
+    constructor(address) {
+      super(address);
+      this.addEventListener("message", () => { [isOpen, alarm] = [true, null]; });
+      this.addEventListener("close", () => { alarm?.(); [isOpen, alarm] = [false, null]; });
+    }
+  };
+  window.setTimeout = (act, ms) => later(act.name === "showSilence" ? () => isOpen ? alarm = act : act() : act, ms);
+}"""
 
 
 @pytest.fixture
@@ -50,6 +64,7 @@ def page(browser):
     context.on("weberror", lambda error: errors.append(error.error))
     # Without a graphics card, twenty redraws a second are most of what these tests cost.
     context.add_init_script("{ const every = setInterval; setInterval = (act, ms) => every(act, Math.max(ms, 500)); }")
+    context.add_init_script(PATIENT_PAGE)
     context.set_default_timeout(PATIENCE_MS)
     yield context.new_page()
     context.close()

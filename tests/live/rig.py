@@ -3,6 +3,7 @@
 import os
 import queue
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -54,6 +55,11 @@ VIEWER_HAS_DRAWN = """() => {
   const column = (x) => canvas.getContext("2d").getImageData(x, 0, 1, height).data.join();
   return width > 0 && height > 0 && new Set(Array.from({ length: width }, (_, x) => column(x))).size > 200;
 }"""
+
+
+def patient(noise=1.0):
+    """The launcher for a test that runs a protocol or the gate, which stop at a hiccup of the stream or the window."""
+    return Path(__file__).with_name("patient.py"), str(noise)
 
 
 @contextmanager
@@ -144,11 +150,14 @@ class Desktop:
 
     def _serve(self):
         with suppress(OSError):
+            unsent = None
             while True:
-                with self._listener.accept()[0] as connection:
+                with self._listener.accept()[0] as connection, suppress(ConnectionError):
                     assert connection.recv(64) == b"start"
-                    while (data := self._outbox.get()) is not None:
-                        connection.sendall(data)
+                    # After a long silence Inion hangs up and calls again, and the rows must go to that call.
+                    while (unsent := unsent or self._outbox.get()) and not select.select([connection], [], [], 0)[0]:
+                        connection.sendall(unsent)
+                        unsent = None
 
 
 class Wearer:

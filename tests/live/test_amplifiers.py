@@ -34,7 +34,9 @@ def test_an_lsl_stream_is_recorded_value_for_value_over_a_loss_and_a_restart(pyl
     outlet = outlet_for(pylsl, name, channels)
     with inion.stream(from_lsl=name, record=tmp_path / "a.inion", duration_s=8) as stream:
         until(outlet.have_consumers)
-        lsl_s, host_s = pylsl.local_clock(), time.perf_counter()
+        # Of many readings of both clocks, the one that nothing came between.
+        readings = [(pylsl.local_clock(), time.perf_counter()) for _ in range(50)]
+        lsl_s, host_s = min(readings, key=lambda reading: reading[1] - reading[0])
 
         def send(start, stop):
             outlet.push_chunk(DATA.T[start:stop].copy(), [lsl_s + at / 500 for at in range(start, stop)])
@@ -103,15 +105,20 @@ def test_a_cytons_file_is_played_value_for_value_with_exact_losses_and_an_estima
 
 def test_the_synthetic_board_is_recorded_value_for_value_over_a_loss_and_a_restart(tmp_path, monkeypatch):
     shim, given = load_brainflow().BoardShim, []
+    next_stamps_s = {}
     about, get_board_data = shim.get_board_descr(-1), shim.get_board_data
 
     def lossy(board):
         data, before = get_board_data(board), sum(part.shape[1] for part in given)
+        # The board stamps a sample when its thread gets to run. Here its clock is even, however busy the machine is.
+        if count := data.shape[1]:
+            first_s = next_stamps_s.get(board, time.time() - count / 250 - 1)
+            data[about["timestamp_channel"]] = first_s + np.arange(count) / 250
+            next_stamps_s[board] = first_s + count / 250
         given.append(data)
         return data[:, ~np.isin(before + np.arange(data.shape[1]), range(300, 307))]
 
     monkeypatch.setattr(shim, "get_board_data", lossy)
-    monkeypatch.setattr("inion.sources.brainflow_board._SILENCE_S", 1.5)
     with inion.stream(brainflow="synthetic", record=tmp_path / "a.inion") as stream:
         until(lambda: stream.health.received_samples > 750)
         stream._source.board.stop_stream()
@@ -119,9 +126,7 @@ def test_the_synthetic_board_is_recorded_value_for_value_over_a_loss_and_a_resta
         resumed = stream.health.received_samples
         until(lambda: stream.health.received_samples > resumed + 750)
         data = np.hstack(given)
-        # The board has no clock but its timestamps, so the truest sample to mark is one that it stamped on time.
-        lateness_s = data[about["timestamp_channel"]] - np.arange(data.shape[1]) / 250
-        marked = [at + int(lateness_s[at : at + 200].argmin()) for at in (400, resumed + 400)]
+        marked = [400, resumed + 400]
         for at in marked:
             stream.mark("here", data[about["timestamp_channel"], at] - host_clock.unix_ahead_s())
     recording = inion.read(tmp_path / "a.inion")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from tests.live.rig import VIEWER_HAS_DRAWN, live, open_participant_window, picture, until
-from tests.live.test_stimuli import QUIET, trial
+from tests.live.rig import VIEWER_HAS_DRAWN, live, open_participant_window, patient, picture, until
+from tests.live.test_stimuli import trial
 
 ODDBALL = 'task = "oddball"\nlead_in_s = 0.3\ngap_s = 0.6\njitter_s = 0.1\n'
 ODDBALL += trial(name="standard", shape="circle", count=14, duration_s=0.1)
@@ -30,7 +30,7 @@ def exported_people(root):
 def test_two_wearers_reach_a_group_result_and_a_bids_copy_that_follows_the_study(page, tmp_path):
     (tmp_path / "p.toml").write_text(ODDBALL)
     root = tmp_path / "day/derivatives/bids"
-    with live(tmp_path, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", launcher=QUIET) as client:
+    with live(tmp_path, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", launcher=patient(0.4)) as client:
         page.goto(client.link)
         open_participant_window(page)
         expect(page.locator("#not-ready")).to_be_hidden()

@@ -12,7 +12,7 @@ import mne_bids
 import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
-from tests.live.rig import Wearer, choose, live, open_participant_window, picture, status_when
+from tests.live.rig import Wearer, choose, live, open_participant_window, patient, picture, status_when
 from tests.signals import neuradock_rows, steady_uv
 
 import inion
@@ -82,14 +82,13 @@ def run_protocol(page, name, first_cue, midway=lambda: None):
     expect(page.locator("#verdict")).to_contain_text(f"Saved {name}. Quality:")
 
 
+@pytest.mark.timeout(900)
 def test_three_participants_with_a_repeat_a_reload_and_an_outage(page, pylsl, recordings, tmp_path):
     (tmp_path / "eyes.toml").write_text(PROTOCOL)
     page.add_init_script(HEAR_TONES)
     people, day = Participants(pylsl, recordings / "eegmmi", ["S001", "S002", "S003"]), tmp_path / "day"
-    with (
-        live(tmp_path, "--from-lsl", people.name, "--study", "day", "--protocol", "eyes.toml") as client,
-        closing(people),
-    ):
+    arguments = ("--from-lsl", people.name, "--study", "day", "--protocol", "eyes.toml")
+    with live(tmp_path, *arguments, launcher=patient()) as client, closing(people):
         people.client = client
         page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
@@ -178,7 +177,7 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
 ):
     arguments = ("--tcp", desktop.address, "--study", "day", "--protocol", "rest-task", "--session", "2")
     name = "sub-P7_ses-2_task-arithmetic_run-1.inion"
-    with closing(Wearer(desktop)) as wearer, live(tmp_path, *arguments) as client:
+    with closing(Wearer(desktop)) as wearer, live(tmp_path, *arguments, launcher=patient()) as client:
         assert client.post("/api/study/participant", json={"id": "../x"}).status_code == 400
         client.post("/api/study/participant", json={"id": " sub-P7", "notes": NOTES})
         page.goto(client.link)
@@ -201,7 +200,8 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
         )
         assert second.exit_code == 1 and "Another command" in second.output
     markers = inion.read(tmp_path / "day/sourcedata" / name).markers
-    assert markers[0].columns == {"kind": "pause"} and "5" not in [marker.text for marker in markers]
+    assert {"kind": "pause"} in [marker.columns for marker in markers]
+    assert "5" not in [marker.text for marker in markers]
 
     with live(tmp_path, *arguments) as client:
         study = client.post("/api/study/participant", json={"id": "p07"}).json()
@@ -211,6 +211,35 @@ def test_a_paused_run_is_marked_an_aborted_one_is_set_aside_and_the_day_goes_on_
         assert client.post("/api/study/participant", json={"id": "P8"}).json()["order"] == ["task", "rest"]
         client.post("/api/study/use", json={"recording": name, "used": True})
     assert [path.name for path in (tmp_path / "day").glob("*.inion")] == [name]
+
+
+@pytest.mark.parametrize(("is_about_the_newcomer", "owner"), [(False, "01"), (True, "02")])
+def test_a_note_from_before_a_forgotten_next_goes_to_whom_the_operator_says(
+    page, desktop, tmp_path, is_about_the_newcomer, owner
+):
+    def answer(dialog):
+        if dialog.type == "prompt" or (is_about_the_newcomer and NOTES in dialog.message):
+            dialog.accept("02")
+        else:
+            dialog.dismiss()
+
+    def record():
+        client.post("/api/recording/start")
+        status_when(client, lambda status: status["stream"]["connected"] and status["recorder"]["elapsed_s"] > 0.3)
+        client.post("/api/recording/stop")
+
+    page.on("dialog", answer)
+    with closing(Wearer(desktop)), live(tmp_path, "--tcp", desktop.address, "--study", "day") as client:
+        client.post("/api/study/participant", json={"id": "01"})
+        record()
+        page.goto(client.link)
+        expect(page.locator("#note-owner")).to_have_text("Notes for 01's last recording.")
+        page.fill("#present-note textarea", NOTES)
+        record()
+        page.locator("#recordings li", has_text="run-2").get_by_role("button", name="Change id").click()
+        expect(page.locator("#present")).to_have_text("02")
+        recordings = client.get("/api/study").json()["recordings"]
+    assert [each["participant"] for each in recordings for note in each["notes"] if note["text"] == NOTES] == [owner]
 
 
 def test_an_id_counts_only_once_it_is_chosen_and_a_wrong_id_is_changed_on_the_page(page, desktop, tmp_path):

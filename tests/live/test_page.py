@@ -43,6 +43,7 @@ def test_a_whole_session_on_a_real_recording(page, recordings, tmp_path):
         picture(page, "withheld")
 
         page.keyboard.press("7")
+        expect(page.locator("#marked")).to_contain_text(": 7")
         page.fill("#marker-text", MARKER)
         page.keyboard.press("Enter")
         expect(page.locator("#marked")).to_contain_text(MARKER)

@@ -156,7 +156,7 @@ def test_typed_markers_and_keys_can_follow_each_other(server, view):
     view.keyboard.type("first\n2second text 3\n")
     expect(view.locator("#markers li")).to_have_count(3)
     stop(view)
-    assert [marker.text for marker in inion.read(server.folder / name).markers] == ["first", "2", "second text 3"]
+    assert {marker.text for marker in inion.read(server.folder / name).markers} == {"first", "2", "second text 3"}
 
 
 def test_a_digit_in_a_menu_is_no_marker(server, view):

@@ -2,28 +2,35 @@
 
 import json
 import wave
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from tests.live.rig import agree_to_flashing, choose, live, open_participant_window, picture, status_when, until
+from tests.live.rig import (
+    agree_to_flashing,
+    choose,
+    live,
+    open_participant_window,
+    patient,
+    picture,
+    status_when,
+    until,
+)
 
 import inion
 
 OZ = 5
 SHORT = "lead_in_s = 0.3\ngap_s = 0.4\njitter_s = 0.1\n"
-NOISE_OFF, QUIET = ((Path(__file__).with_name("quiet_wearer.py"), noise) for noise in ("0", "0.4"))
 
 
 def trial(**fields):
     return "[[trials]]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in fields.items())
 
 
-def serve(folder, protocol, **keywords):
+def serve(folder, protocol, noise=1.0):
     (folder / "p.toml").write_text(protocol)
-    return live(folder, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", **keywords)
+    return live(folder, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", launcher=patient(noise))
 
 
 def sit_down(page, client, **keywords):
@@ -87,7 +94,7 @@ def test_text_images_and_sounds_are_shown_and_a_key_is_stored_with_its_trial(pag
 
 def test_reversal_waits_for_the_warning_stops_at_any_key_and_evokes_its_p100_on_time(page, tmp_path):
     protocol = SHORT + trial(name="reversal", shape="checkerboard", count=14, duration_s=0.2)
-    with serve(tmp_path, protocol, launcher=NOISE_OFF) as client:
+    with serve(tmp_path, protocol, noise=0) as client:
         page.goto(client.link)
         expect(page.locator("#state")).to_contain_text("Streaming")
         choose(page, "01")
@@ -166,7 +173,7 @@ def test_a_real_stall_of_the_browser_is_seen_by_the_script(page, tmp_path):
 def test_flicker_takes_a_frequency_that_the_screen_can_show_and_the_wearer_follows_it(page, tmp_path):
     protocol = f'workflow = "ssvep"\n{SHORT}' + trial(shape="square", flicker_hz=[14.4, 12], duration_s=3)
     protocol += trial(name="fast", shape="square", flicker_hz=15, duration_s=3)
-    with serve(tmp_path, protocol, launcher=NOISE_OFF) as client:
+    with serve(tmp_path, protocol, noise=0) as client:
         # The reports of its frames take longer than the wearer's headset lags, so that must wait for them.
         sit_down(page, client).evaluate("""() => { const send = fetch; window.fetch = async (address, request) => {
             if (`${address}`.endsWith("/seen")) await new Promise((resume) => setTimeout(resume, 900));
