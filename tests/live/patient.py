@@ -9,7 +9,7 @@ from functools import partialmethod
 
 from inion.cli import main
 from inion.live.experiment import window
-from inion.routing import machine, router
+from inion.routing import guided, machine, router
 from inion.sources.wearer.model import VirtualWearer
 from inion.streaming import pump
 
@@ -18,7 +18,11 @@ LIMITS_S = [
     (pump, "_STOP_WAIT_BUFFERED_S", 60),
     (pump, "_PATIENCE_S", 120),
     (window, "_SILENCE_S", 120),
-    (router, "STALE_S", 15),
+    # A starved virtual headset falls behind the screen, by many seconds over a calibration.
+    (router, "STALE_S", 120),
+    (router, "_KEPT_S", 240),
+    (guided, "PATIENCE_S", 120),
+    (machine, "PATIENCE_S", 120),
     (machine, "_TIMING_SLACK_S", 10),
 ]
 

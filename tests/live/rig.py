@@ -71,7 +71,7 @@ def live(folder, *arguments, launcher=("-m", "inion")):
     ) as process:
         try:
             line = process.stdout.readline()
-            assert line.startswith("Open"), line + process.stdout.read()
+            assert line.startswith("Open"), f"{line}{process.stdout.read()}(exit code {process.wait()})"
             link, address, token = re.search(r"((http://[\d.:]+)/\?token=(\S+))", line).groups()
             headers = {"Authorization": f"Bearer {token}"}
             with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=PATIENCE_S) as client:

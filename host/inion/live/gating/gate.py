@@ -291,7 +291,7 @@ class LiveGate:
         machine, participant = self.keeper.machine, self._participant
         self.keeper.router.refuse_all("no_calibration")
         earlier, machine.calibration = machine.calibration, None
-        self._unfinished |= {kind}
+        self._unfinished |= frozenset[ChallengeKind]([kind])
         try:
             sitting = WearerSitting(self._sitting_blocks(), earlier.alpha if earlier else DEFAULT_ALPHA, self._say)
             eyes = sitting.eyes(self._sound) if kind == "eyes" else None
