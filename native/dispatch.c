@@ -85,6 +85,13 @@ int inion_stats(const inion_kernels *kernels, const double *x, const inion_segme
     return fitting(kernels, last - first, length)->stats(x, segments, length, levels, items, out, first, last);
 }
 
+int inion_wavelet_power(const inion_kernels *kernels, const inion_wavelets *bank, const double *x,
+                        const inion_segments *segments, int64_t length, const int64_t *samples, int64_t times,
+                        double *out, int64_t first, int64_t last) {
+    return fitting(kernels, last - first, length)
+        ->wavelet_power(bank, x, segments, length, samples, times, out, first, last);
+}
+
 int inion_filtfilt(const inion_kernels *kernels, const inion_section *sections, int64_t section_count, int64_t pad,
                    int64_t samples, const double *x, int64_t x_row_stride, int64_t x_stride, double *out,
                    int64_t out_row_stride, int64_t out_stride, int64_t first, int64_t last) {

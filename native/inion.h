@@ -1,4 +1,4 @@
-/* Inion's native code: spectra, segment statistics, filters and the number parser.
+/* Inion's native code: spectra, segment statistics, wavelets, filters and the number parser.
  *
  * Every function is safe to call from several threads, and gives the same bits on every instruction set.
  * Sizes are trusted: inion.dsp checks them. Functions that return int give 0, or -1 when memory ran out.
@@ -65,6 +65,19 @@ enum { INION_RMS, INION_PEAK, INION_LOW, INION_HIGH, INION_MAX_STEP, INION_LONGE
 /* The statistics above, of segments of at least 3 samples. `levels` has one value a row. out is INION_STATS x items. */
 int inion_stats(const inion_kernels *kernels, const double *x, const inion_segments *segments, int64_t length,
                 const double *levels, int64_t items, double *out, int64_t first, int64_t last);
+
+/* Wavelets from their centres outwards, as count x taps. The real parts are even and the imaginary parts odd. The
+ * centre sample is met from both sides, so its weight is halved. */
+typedef struct {
+    int64_t count, taps;
+    const double *even, *odd;
+} inion_wavelets;
+
+/* Each wavelet's power at `times` samples of each item, which is `length` long and zero beyond its ends.
+ * out is items x wavelets x times. */
+int inion_wavelet_power(const inion_kernels *kernels, const inion_wavelets *bank, const double *x,
+                        const inion_segments *segments, int64_t length, const int64_t *samples, int64_t times,
+                        double *out, int64_t first, int64_t last);
 
 /* A biquad with a0 = 1, and its state after a long input of 1 to the whole cascade. */
 typedef struct {

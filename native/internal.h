@@ -73,6 +73,8 @@ struct inion_kernels {
     int (*band_powers)(const inion_plan *, const double *, const inion_segments *, double, const int64_t *, int64_t,
                        int64_t, int64_t, double *, double *, int64_t, int64_t);
     int (*stats)(const double *, const inion_segments *, int64_t, const double *, int64_t, double *, int64_t, int64_t);
+    int (*wavelet_power)(const inion_wavelets *, const double *, const inion_segments *, int64_t, const int64_t *,
+                         int64_t, double *, int64_t, int64_t);
     int (*filtfilt)(const inion_section *, int64_t, int64_t, int64_t, const double *, int64_t, int64_t, double *,
                     int64_t, int64_t, int64_t, int64_t);
 };

@@ -10,10 +10,11 @@
 #include "filter.h"
 #include "spectra.h"
 #include "stats.h"
+#include "wavelets.h"
 
 #define DEFINE_NAMED(name) \
     const inion_kernels inion_kernels_##name = { \
-        #name, LANES, fft, spectra, spectra_by_bin, spectrum_sums, band_powers, stats, filtfilt}
+        #name, LANES, fft, spectra, spectra_by_bin, spectrum_sums, band_powers, stats, wavelet_power, filtfilt}
 #define DEFINE_KERNELS(name) DEFINE_NAMED(name)
 
 DEFINE_KERNELS(BUILD);

@@ -53,6 +53,7 @@ INLINE vec gather_pairs(const inion_plan *plan, const double *const *segments, c
     const cvec offset = {detrend ? load_one(segments, 0) : zero, detrend ? load_one(seconds, 0) : zero};
     cvec sum = {zero, zero};
     int64_t i = 0;
+    if (plan->fft.size > plan->length) memset(z, 0, (size_t)plan->fft.size * sizeof(cvec));
     for (; i + 1 < plan->length; i += 2) {
         cvec first = load_two(segments, i, stride), second = load_two(seconds, i, stride);
         cvec one = sub((cvec){first.re, second.re}, offset), next = sub((cvec){first.im, second.im}, offset);
@@ -65,7 +66,6 @@ INLINE vec gather_pairs(const inion_plan *plan, const double *const *segments, c
         sum = add(sum, last);
         z[*slots++] = last;
     }
-    for (const int32_t *end = plan->fft.slots + plan->fft.size; slots < end; slots++) z[*slots] = (cvec){zero, zero};
     const vec shift = detrend ? (sum.re - sum.im) / (double)plan->length : zero;
     for (i = 0; i < plan->length; i++) z[plan->fft.slots[i]].im += shift;
     return sum.re;
@@ -87,7 +87,11 @@ static void convolve_chirp(const inion_plan *plan, cvec *z, const vec *mean) {
     for (int64_t j = 0; j < plan->points; j++)
         z[slots[j]] = rotate(tapered(z[slots[j]], *mean, plan->taper[slots[j]]), plan->chirp[j]);
     fft(&plan->fft, z);
-    for (int64_t k = 0; k < plan->fft.size; k++) product[slots[k]] = conjugate(rotate(z[k], plan->chirp_spectrum[k]));
+    /* The points of one first butterfly have neighbouring slots, so they are stored together and not scattered. */
+    const int64_t radix = plan->fft.passes[0].radix, apart = plan->fft.size / radix;
+    for (int64_t j = 0; j < apart; j++)
+        for (int64_t q = 0, k = j; q < radix; q++, k += apart)
+            product[slots[j] + q] = conjugate(rotate(z[k], plan->chirp_spectrum[k]));
     fft(&plan->fft, product);
     for (int64_t k = 0; k < plan->outputs; k++) z[k] = rotate(conjugate(product[k]), plan->chirp[k]);
 }

@@ -153,6 +153,36 @@ static void check_segments(int64_t length, int64_t count) {
     free(memory), free(window), free(levels), free(whole), free(some), free(sums), free(bands), free(stats);
 }
 
+static void check_wavelets(int64_t count, int64_t taps, int64_t length, int64_t times) {
+    inion_segments segments = {.count = 1};
+    const double *x;
+    double *memory = new_matrix(length, &segments, &x), *first = NULL;
+    double *even = new_doubles(count * taps), *odd = new_doubles(count * taps);
+    const inion_wavelets bank = {count, taps, even, odd};
+    const int64_t cut = random_below(ROWS);
+    int64_t samples[100] = {0, length - 1};
+    for (int64_t t = 2; t < times; t++) samples[t] = random_below(length);
+    for (const inion_kernels **build = builds; *build; build++) {
+        const uint64_t unaffected_by_builds = seed;
+        double *out = new_doubles(ROWS * count * times);
+        REQUIRE(!inion_wavelet_power(*build, &bank, x, &segments, length, samples, times, out, cut, ROWS));
+        REQUIRE(!inion_wavelet_power(*build, &bank, x, &segments, length, samples, times, out, 0, cut));
+        agree(&first, out, ROWS * count * times);
+        seed = unaffected_by_builds;
+    }
+    for (int64_t i = 0; i < count * times; i++) {
+        double re = 0, im = 0;
+        for (int64_t at = 0; at < length; at++) {
+            const int64_t lag = at - samples[i % times], tap = i / times * taps + llabs(lag);
+            if (llabs(lag) >= taps) continue;
+            re += x[at * segments.stride] * even[tap] * (lag ? 1 : 2);
+            im += x[at * segments.stride] * odd[tap] * ((lag > 0) - (lag < 0));
+        }
+        REQUIRE(fabs(first[i] - re * re - im * im) <= 1e-12 * (1 + first[i]));
+    }
+    free(memory), free(even), free(odd), free(first);
+}
+
 static void check_filter(int64_t count, int64_t rows, int64_t stride) {
     /* A low-pass with a gain of 1 at 0 Hz, so a constant row must come through. */
     inion_section sections[12];
@@ -190,6 +220,8 @@ int main(void) {
     for (int i = 0; i < 18; i++) check_segments(long_lengths[i / 2], 1 + random_below(3));
     for (int64_t sections = 1; sections <= 12; sections++)
         for (int64_t rows = 1 + sections % 5; rows < 12; rows += 5) check_filter(sections, rows, 1 + sections % 3 / 2);
+    for (int64_t wavelets = 1; wavelets <= 12; wavelets++)
+        check_wavelets(wavelets, 1 + random_below(70), 1 + random_below(120), 1 + random_below(100));
     check_parser();
     for (int i = 0; i < count; i++) fprintf(stderr, "passed: %s\n", inion_kernels_name(builds[i]));
     printf("%08lx%08lx\n", (unsigned long)(hash >> 32), (unsigned long)(hash & 0xffffffff));

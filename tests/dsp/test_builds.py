@@ -23,6 +23,7 @@ JOBS = [
     lambda: np.dstack(dsp.band_powers(X, 250)[1:]),
     lambda: np.stack(dsp.segment_stats(X, range(0, 39_000, 250), 250, 5)),
     lambda: dsp.sosfiltfilt(dsp.butter_bandpass(4, 1, 50, 250), X),
+    lambda: dsp.wavelet_power(X, X[:, :40] + 1j * X[:, 40:80], range(0, 40_003, 97)),
 ]
 EXPECTED = [job().tobytes() for job in JOBS]
 

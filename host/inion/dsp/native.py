@@ -140,6 +140,18 @@ def stats(x: Doubles, starts: SegmentStarts, length: int, levels: Doubles) -> Do
     return out
 
 
+def wavelet_power(x: Doubles, even: Doubles, odd: Doubles, samples: NDArray[np.int64]) -> Doubles:
+    """`even` and `odd` are contiguous, and wavelets × taps."""
+    out = np.empty((len(x), len(even), len(samples)))
+    if out.size:
+        bank = ffi.new("inion_wavelets *", (*even.shape, _address(even), _address(odd)))
+        source = BUILDS[instruction_set()], bank, _address(x), _segments(x.strides, range(1)), x.shape[1]
+        job = *source, _buffer(_INT64S, samples), len(samples), _address(out)
+        # A sample of a spectrum costs about as much as thirty taps.
+        share(lib.inion_wavelet_power, job, len(x), len(samples) * even.size // 30, _LANES)
+    return out
+
+
 def filtfilt(sections: list[tuple[float, ...]], pad: int, x: Doubles, out: Doubles) -> None:
     rows, samples = x.shape
     job = BUILDS[instruction_set()], ffi.new("inion_section[]", sections), len(sections), pad, samples
