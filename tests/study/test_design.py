@@ -366,3 +366,8 @@ def test_a_finding_is_no_surer_than_its_corrected_p_value(p_holm, words):
     values = {"measure": "iaf_hz", "difference": 1.0, "interval_95": (0.1, 1.9), "effect_size": 1.0, "lower_count": 0}
     contrast = GroupContrast(condition="b", baseline="a", people=4, by_person={}, p_holm=p_holm, **values)
     assert words in contrast_finding(contrast)
+
+
+def test_a_factor_with_one_level_is_refused_by_that_level(trial):
+    with pytest.raises(inion.InionError, match="The only session is pre, so leave out --within session"):
+        inion.analyze(sorted(trial.glob("*ses-pre.npz")), "psd", within="session")

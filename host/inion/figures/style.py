@@ -25,7 +25,10 @@ MARKERS = "osD^vP*X"
 _LINE_COLOURS = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, "#000000")
 # Narrow enough that its text can still be read on a telephone, and on A4.
 _WIDTH_IN = 6.0
-_LEGEND_COLUMNS, _LEGEND_ROW_IN = 3, 0.25
+_MOST_LEGEND_COLUMNS, _LEGEND_ROW_IN = 3, 0.25
+# The letters that fit across a figure, and those that a legend's line and spacing take from each column.
+_LETTERS_ACROSS, _LEGEND_KEY_LETTERS = 78, 8
+LONGEST_LEGEND_LABEL = _LETTERS_ACROSS - _LEGEND_KEY_LETTERS
 _STYLE = {
     "figure.dpi": 130,
     "font.size": 10,
@@ -92,14 +95,16 @@ def add_legend(figure: Figure) -> Figure:
         found, labels = axes.get_legend_handles_labels()
         handles |= dict(zip(labels, found, strict=True))
     if handles:
-        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_IN * -(-len(handles) // _LEGEND_COLUMNS))
-        figure.legend(handles.values(), handles, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False)
+        fitting = _LETTERS_ACROSS // (max(map(len, handles)) + _LEGEND_KEY_LETTERS)
+        columns = min(max(fitting, 1), _MOST_LEGEND_COLUMNS)
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_IN * -(-len(handles) // columns))
+        figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
-def as_label(text: str) -> str:
+def as_label(text: str, longest: int = 28) -> str:
     """A user's text, short enough for a figure. matplotlib would leave a name that starts with _ out of a legend."""
-    return printable(text).lstrip("_")[:28]
+    return printable(text).lstrip("_")[:longest]
 
 
 def line_style(number: int) -> dict[str, Any]:

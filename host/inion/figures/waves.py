@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from inion.figures.style import GREY, add_legend, as_label, line_style, new_figure
+from inion.figures.style import GREY, LONGEST_LEGEND_LABEL, add_legend, as_label, line_style, new_figure
 
 # With more sites than this, each panel would be too small to read.
 MOST_PANELS = 12
@@ -59,7 +59,7 @@ def waves_figure(
             if wave.half_width:
                 half = np.array(wave.half_width[site])
                 axes.fill_between(times, mean - half, mean + half, color=look["color"], alpha=0.15, linewidth=0)
-            axes.plot(times, mean, label=as_label(wave.label), **look)
+            axes.plot(times, mean, label=as_label(wave.label, LONGEST_LEGEND_LABEL), **look)
             for _, *ends_s in (span for span in wave.significant if span[0] == site):
                 ends, heights = per_second * np.array(ends_s), [0.03 * (wave.number + 1)] * 2
                 axes.plot(ends, heights, color=look["color"], linewidth=3, transform=axes.get_xaxis_transform())

@@ -83,6 +83,8 @@ def find_factors(design: Design, recordings: Sequence[StudyRecording], takes_eve
     of_events = [name for name in asked if factor_key(name) not in (*by_key, *NAME_PARTS) and takes_event_columns]
     within = tuple(column_for(name, "--within") for name in asked if name not in of_events)
     for column in within:
+        if len(levels := set(columns[column].values())) == 1:
+            raise InionError(f"The only {column} is {levels.pop()}, so leave out --within {column}.")
         if not _varies_within_a_person(columns[column], people):
             raise InionError(
                 f"Nobody has recordings of two levels of {column}. If it differs between people, use --between."

@@ -84,7 +84,11 @@ def study_summary(group: GroupResult) -> list[str]:
     if doubted := [each for each in group.recordings if each.doubts]:
         lines.append(f"In doubt: {counted(len(doubted), 'recording')}. The front page says why.")
     if group.means:
-        lines += [*(f"Not in the group: {line}" for line in left_out_lines(group)), *group_findings(group)]
+        # An unusable recording has had its line already.
+        unusable = {each.file for each in group.recordings if each.grade == "unusable"}
+        left_out = zip(group.left_out, left_out_lines(group), strict=True)
+        lines += [f"Not in the group: {line}" for each, line in left_out if each.file not in unusable]
+        lines += group_findings(group)
     return lines
 
 
