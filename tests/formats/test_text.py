@@ -225,3 +225,12 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(tmp_path_factory, sam
     else:
         assert recording.data_uv.shape[0] == len(recording.channels)
         assert 0 < recording.sample_count <= 250
+
+
+@pytest.mark.parametrize(("heading", "uv"), [("o1_u_v", 1), ("O1 U V", 1), ("O1 M V", 1e3), ("O1_V", 1e6)])
+def test_a_unit_that_was_split_into_words_keeps_its_prefix(tmp_path, heading, uv):
+    rows = [f"{at / 250},{value}" for at, value in enumerate(DATA[0].tolist())]
+    (tmp_path / "a.csv").write_text("\n".join([f"time_s,{heading}", *rows, ""]), "utf-8")
+    recording = inion.read(tmp_path / "a.csv")
+    assert recording.channels == ("O1",)
+    np.testing.assert_allclose(recording.data_uv[0], uv * DATA[0])

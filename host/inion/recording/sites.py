@@ -73,4 +73,6 @@ def is_trigger(label: str) -> bool:
 def uv_per_unit(unit: str) -> float | None:
     # Micro is the only prefix outside ASCII, in whatever code page it was written.
     spelling = re.sub(r"^[^\x00-\x7f]+(?=v)", "u", unit.strip().lower())
+    # Programs that tidy headings split uV into two words.
+    spelling = re.sub(r"^([num])[_ ](?=v$)", r"\1", spelling)
     return _UV_PER_UNIT.get(spelling.removesuffix("s"))

@@ -17,7 +17,8 @@ from inion.recording.spreadsheet import from_text
 from inion.unused import Unused
 
 _TITLE = re.compile(
-    rf"(.*?)\s*(?:[(\[](.*)[)\]]|(?:[_ /]|(?:(?<=time)|(?<=stamp))(?!s$))([nuµμm]?v|{'|'.join(SECONDS_PER_UNIT)}))?",
+    r"(.*?)\s*(?:[(\[](.*)[)\]]|(?:[_ /]|(?:(?<=time)|(?<=stamp))(?!s$))"
+    rf"((?:[nuµμm][_ ]?)?v|{'|'.join(SECONDS_PER_UNIT)}))?",
     re.IGNORECASE | re.DOTALL,
 )
 _ROLES = {
