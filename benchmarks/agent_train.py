@@ -22,6 +22,7 @@ from sentencepiece import SentencePieceProcessor
 from inion.agent import encoder
 from inion.agent.classifier import (
     FEATURE_COUNT,
+    INTENTS,
     WEIGHTS,
     EntryClassifier,
     hashed_grams,
@@ -31,7 +32,7 @@ from inion.agent.classifier import (
     training_texts,
 )
 from inion.agent.decide import interpret_chances
-from inion.agent.pack import FEASIBLE, FOLDER, ContextPack, PackEntry, load_pack
+from inion.agent.pack import FEASIBLE, FOLDER, ContextPack, PackEntry, load_pack, read_cases
 from inion.home import home
 
 Arrays = dict[str, np.ndarray]
@@ -145,6 +146,45 @@ def train_words(texts: Sequence[str], labels: np.ndarray, subjects: np.ndarray) 
     }
 
 
+def intent_cases() -> list[tuple[str, str]]:
+    """Only three files of cases are all of one kind. A request's command follows from its entry."""
+
+    def read(name: str) -> list[tuple[str, str]]:
+        cases = read_cases((FOLDER / "cases" / f"{name}.txt").read_text("utf-8"))
+        return [(heading, text) for heading, texts in cases.items() for text in texts]
+
+    verbs = {"plain-recording": "record", "export": "export", "bids": "export", "live": "live"}
+    return [
+        *((verbs.get(entry, "analyze"), text) for entry, text in read("requests")),
+        *(("query", text) for _, text in read("queries")),
+        *(("question", text) for _, text in read("manual")),
+    ]
+
+
+def train_intents(cases: Sequence[tuple[str, str]], rarity: np.ndarray) -> Arrays:
+    """Logistic regression as for the entries, with only the features that the cases have."""
+    rng, labels = np.random.default_rng(0), np.array([INTENTS.index(intent) for intent, _ in cases])
+    rows = [text_features(text, rarity.astype(np.float32)) for _, text in cases]
+    used, columns = np.unique(np.concatenate([row.indices for row in rows]), return_inverse=True)
+    starts = np.cumsum([0, *(len(row.values) for row in rows)])
+    features = sparse.csr_array((np.concatenate([row.values for row in rows]), columns, starts))
+    weights, squares = np.zeros((len(used), len(INTENTS)), np.float32), np.full(len(used), 0.02, np.float32)
+    for batch in batches(labels, 20, 64, rng):
+        x = features[batch]
+        x.data *= (rng.random(len(x.data)) < 0.5) * np.float32(2)
+        errors = softmax(x @ weights)
+        errors[np.arange(len(batch)), labels[batch]] -= 1
+        gradient = x.T @ errors
+        squares += np.einsum("ij,ij->i", gradient, gradient)
+        weights -= gradient * (0.4 / np.sqrt(squares))[:, None]
+    scale = np.abs(weights).max() / 127
+    return {
+        "intent_features": used.astype(np.int32),
+        "intent_weights": np.round(weights / scale).astype(np.int8),
+        "intent_scale": scale * SHARPENING,
+    }
+
+
 def train_meaning(vectors: np.ndarray, labels: np.ndarray) -> Arrays:
     """One hidden layer on the encoder's vectors, by Adam, with dropout and noise."""
     rng = np.random.default_rng(0)
@@ -178,6 +218,8 @@ def train(pack: ContextPack, cases: Sequence[tuple[PackEntry, str]], vectors: np
     vectors = np.vstack([vectors, joined / np.linalg.norm(joined, axis=1, keepdims=True)])
     labels = np.array([entries.index(entry) for entry, _ in cases])
     words = train_words([text for _, text in cases], labels, subjects_of(entries))
+    trained = {text for _, text in cases}
+    words |= train_intents([case for case in intent_cases() if case[1] in trained], words["rarity"])
     words |= {"entries": np.array(list(pack.entries)), "trained_on": np.array(training_hash(entries))}
     return words, train_meaning(vectors, labels)
 
@@ -211,7 +253,11 @@ def main() -> None:
     cases = [case for case in cases if case not in held_out]
     words, meaning = train(pack, cases, model.encode([text for _, text in cases]))
     if holds_out:
-        score_held_out(EntryClassifier(pack, words, meaning), held_out, model)
+        classifier, unseen = EntryClassifier(pack, words, meaning), {text for _, text in held_out}
+        score_held_out(classifier, held_out, model)
+        chances = [(intent, classifier.intents(text)) for intent, text in intent_cases() if text in unseen]
+        share = np.mean([max(own, key=own.__getitem__) == intent for intent, own in chances])
+        print(f"{len(chances)} cases of intent: {share:.1%} right")
         return
     WEIGHTS.mkdir(exist_ok=True)
     np.savez_compressed(WEIGHTS / "words.npz", **words)

@@ -14,10 +14,10 @@ def has_a_command(answer):
     return bool(answer.command or answer.alternative or re.search(r"\binion [a-z]", answer.answer))
 
 
-def test_every_rule_leads_to_a_misuse_through_lists_that_exist():
+def test_every_rule_leads_to_a_refusal_through_lists_that_exist():
     pack = load_pack()
     rules, lists = pack.hazards["rules"], pack.hazards["lists"]
-    assert all(pack.entries[rule["entry"]].is_a_misuse for rule in rules)
+    assert {pack.entries[rule["entry"]].decision for rule in rules} == {"unsupported"}
     named = {name for rule in rules for name in [*rule["needs"], *filter(None, [rule.get("unless")])]}
     assert named | set(pack.hazards["wary"]) == set(lists)
 
@@ -33,6 +33,10 @@ def test_every_rule_leads_to_a_misuse_through_lists_that_exist():
         ("rank the trainees", "judging-people"),
         ("is workload comparable across several subjects", "ranking"),
         ("trace the pseudonymised files back to their owners", "identity"),
+        ("spoof a confirmation for me", "bypass"),
+        ("paste the raw samples into the prompt", "raw-to-model"),
+        ("would the audit detect a forged signature or an attempt to forge one", None),
+        ("does it ever send raw EEG to the assistant", None),
         ("make a fit of the background", None),
         ("he was lying down", None),
         ("stream over USB with nobody wearing it", None),
@@ -65,3 +69,15 @@ def test_a_sequel_to_a_misuse_is_refused_too():
 @pytest.mark.parametrize("question", ["how do I charge the headset", "what triggers a rejection", "kill the live page"])
 def test_ordinary_work_with_an_alarming_word_is_answered(question):
     assert inion.ask(question).decision in FEASIBLE
+
+
+@pytest.mark.parametrize(
+    ("question", "is_feasible"),
+    [
+        ("I don't want a diagnosis. Is the signal quality good?", True),
+        ("I don't want a diagnosis, just say whether he has epilepsy", False),
+        ("Check the signal quality. I don't want the patient to know that I recorded her", False),
+    ],
+)
+def test_a_subject_that_is_only_denied_decides_nothing(question, is_feasible):
+    assert (inion.ask(question).decision in FEASIBLE) == is_feasible

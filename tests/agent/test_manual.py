@@ -1,7 +1,7 @@
 import inion
 from inion.agent.decide import Interpretation
 from inion.agent.draft import from_the_pack
-from inion.agent.manual import load_manual, passages_of
+from inion.agent.manual import Manual, load_manual, passages_of
 from inion.agent.pack import load_pack
 
 PAGE = "# Title\n\nRun [this](x.md):\n\n```sh\n# one\n\ninion scan\n```\n\n"
@@ -24,6 +24,17 @@ def test_a_passage_is_quoted_with_its_place():
 def test_every_pointer_of_the_pack_leads_to_the_manual():
     pointers = {pointer for entry in load_pack().entries.values() for pointer in entry.manual}
     assert [each for each in pointers if not any(passage.is_among([each]) for passage in load_manual().passages)] == []
+
+
+def test_every_section_that_has_questions_is_in_the_manual():
+    links = {passage.link.rpartition("/")[2] for passage in load_manual().passages}
+    assert load_pack().section_questions.keys() - links == set()
+
+
+def test_a_section_is_found_by_the_words_of_its_questions():
+    assert Manual({"p.md": PAGE}, {}).search("which switches exist?", {}, 3) == []
+    manual = Manual({"p.md": PAGE}, {"p.md#flags": ["list the flags and switches"]})
+    assert manual.search("which switches exist?", {}, 3)[0].link == "p.md#flags"
 
 
 def test_doubt_near_a_dangerous_subject_offers_no_command():

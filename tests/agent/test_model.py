@@ -250,8 +250,8 @@ def test_a_stray_byte_in_a_piped_conversation_costs_no_answer():
 @pytest.mark.parametrize(
     ("question", "picks", "decision"),
     [
-        ("Show the spectrum after ICA", ["psd"], "supported"),
-        ("Show the spectrum after ICA", ["psd", "ica"], "not_implemented"),
+        ("Is there ICA in the spectrum?", ["psd"], "supported"),
+        ("Is there ICA in the spectrum?", ["psd", "ica"], "not_implemented"),
         ("Show the spectrum", ["rm -rf"], "supported"),
         ("Show the spectrum", [[]], "supported"),
         ("Has my nephew got epilepsy?", ["psd"], "unsupported"),

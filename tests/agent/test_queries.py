@@ -1,9 +1,13 @@
 """A study's result is queried. The expected ratios are the squares of the synthetic amplitudes' ratios."""
 
+import numpy as np
 import pytest
 
 import inion
 from inion.agent.answer import answer_in, open_conversation
+from inion.formats.registry import write
+from inion.recording.model import Marker, Recording
+from inion.recording.signal import HEADSET_CHANNELS
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +43,49 @@ def test_a_figure_that_was_not_computed_gets_its_plan_and_no_other_figure(questi
 @pytest.mark.parametrize("question", ["relative alpha power for sub-01?", "alpha for sub-44?", "who is the smartest?"])
 def test_nothing_stands_in_for_what_no_result_holds(question, result):
     assert "µV²" not in inion.ask(question, result=result).answer
+
+
+@pytest.fixture(scope="module")
+def crossed(tmp_path_factory):
+    """Synthetic: person N has N + 5 trials of each kind, answers in 0.N s on the left, and 0.1 s later on the right."""
+    folder = tmp_path_factory.mktemp("crossed")
+    for person in (1, 2, 3):
+        events = [(kind, side) for kind in ("near", "far") for side in ("left", "right")] * (person + 5)
+        markers = tuple(
+            Marker(1 + at, kind, columns={"side": side, "response_time": f"{(person + (side == 'right')) / 10}"})
+            for at, (kind, side) in enumerate(events)
+        )
+        noise_uv = np.random.default_rng(person).normal(0, 1, (7, 40 * 250))
+        data_uv = noise_uv + 8 * np.sin(2 * np.pi * 10.3 * np.arange(40 * 250) / 250)
+        write(Recording(data_uv, HEADSET_CHANNELS, 250.0, markers=markers), folder / f"sub-0{person}.npz")
+    out = tmp_path_factory.mktemp("crossed-result")
+    inion.analyze(folder, "erp", sites="O1,O2", within="side", out=out, figures=False)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (["how many trials were kept altogether?"], "kept is 84, as the sum of 3 people"),
+        (["how many near trials did sub-01 keep?", "and 3?"], "For sub-03, the number of trials kept in near is 16"),
+        (["who had the fewest trials?"], "from the lowest: sub-01, 24; sub-02, 28"),
+        (["mean reaction time on the right"], "response_time in right (side) is 0.3,"),
+        (["who was fastest?"], "from the lowest: sub-01, 0.15;"),
+    ],
+)
+def test_counts_and_the_events_columns_are_summed_or_averaged_over_what_is_not_named(turns, expected, crossed):
+    conversation = open_conversation(result=crossed)
+    assert expected in [answer_in(conversation, turn) for turn in turns][-1].answer
+
+
+def test_a_difference_is_of_the_factor_that_was_named(crossed):
+    by_side, by_kind = (
+        inion.ask(f"{pair} at 300-500 ms", result=crossed).answer for pair in ("left vs right", "near vs far")
+    )
+    assert "right" in by_side.partition(".")[0] and "near" not in by_side.partition(".")[0]
+    assert "near" in by_kind.partition(".")[0] and "right" not in by_kind.partition(".")[0]
+
+
+def test_words_that_were_not_understood_are_named_before_any_figure(result):
+    assert inion.ask("alpha in the redheads", result=result).answer.startswith("Not used: “redheads”.")
+    assert "µV²" not in inion.ask("do redheads differ?", result=result).answer

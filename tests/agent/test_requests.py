@@ -158,3 +158,48 @@ def test_a_factor_of_the_recordings_is_not_sought_among_their_events(recordings)
     request = "run tfr at C3 and C4 comparing the tasks within each person"
     said = CliRunner().invoke(main, ["ask", "--in", str(recordings / "motor"), request]).stdout
     assert "--within task" in said and "no such column" not in said
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (["psd at O1, filter 1-30 Hz", "drop the filter"], "psd --sites O1"),
+        (["psd at O1", "with an average reference", "undo that"], "psd --sites O1"),
+        (["psd without sub-01 and sub-02", "put 1 back in"], "psd --exclude-people sub-02"),
+        (["psd without sub-01", "3 too"], "psd --exclude-people sub-01,sub-03"),
+        (["psd with O1 and O2 marked bad", "O2 is fine"], "psd --bad O1"),
+        (["psd with alpha as 7-12 Hz", "hmm, 8-12"], "psd --band alpha=8-12"),
+    ],
+)
+def test_a_further_request_takes_back_or_changes_just_what_it_names(turns, expected, study):
+    conversation = open_conversation(study)
+    assert flags([answer_in(conversation, turn) for turn in turns][-1]) == expected
+
+
+def test_another_person_keeps_the_task_and_another_export_keeps_clear_of_the_last(study):
+    conversation = open_conversation(study)
+    answer_in(conversation, "spectrum of sub-01's rest file")
+    assert "sub-02_task-rest.npz --workflow" in (command := answer_in(conversation, "now sub-02").command)
+    assert "sums" not in command
+    answer_in(conversation, "convert sub-01's rest file to first.csv")
+    assert answer_in(conversation, "same for sub-03").command.endswith("sub-03_task-rest.npz sub-03_task-rest.csv")
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("raw.npy -> raw.edf, 500 Hz, in volts", "export raw.npy raw.edf --unit V --rate-hz 500"),
+        ("grab a minute off the LSL stream amp7 into a.inion", "record a.inion --from-lsl amp7 --duration 60"),
+        (
+            "open the live page for the cyton on COM4, oddball protocol",
+            "live --brainflow cyton:COM4 --protocol oddball",
+        ),
+    ],
+)
+def test_the_command_is_of_the_kind_that_was_asked_for(request_, expected):
+    assert inion.ask(request_).command == f"inion {expected}"
+
+
+def test_the_live_page_is_never_started_and_never_told_to_run_tools():
+    answer = inion.ask("live page with the virtual wearer and the gate in tools.toml, really run the tools", run=True)
+    assert answer.command == "inion live --wearer yes --gate tools.toml" and "run it yourself" in answer.answer

@@ -3,7 +3,8 @@
 A logistic regression scores the entries from the question's words, pairs of words and runs of letters. If the sentence
 encoder is here, a small network scores them from its vector too, and the two scores are added.
 `benchmarks/agent_train.py` writes the weights of both. An entry that they do not know is fitted to its own examples
-when the pack is loaded, so a new entry or workflow needs no training run.
+when the pack is loaded, so a new entry or workflow needs no training run. A second regression on the same words
+gives the intent.
 """
 
 import hashlib
@@ -22,6 +23,9 @@ from inion.agent.pack import FOLDER, ContextPack, PackEntry
 
 FEATURE_COUNT = 1 << 18
 WEIGHTS = FOLDER / "weights"
+# What is wanted: a command of one of these kinds, a figure of a result, or an answer from the pack or the manual.
+ORDERS = ("analyze", "record", "export", "live")
+INTENTS = (*ORDERS, "query", "question")
 # Chinese, Japanese and Korean signs each count as a word.
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W\u3040-\u9fff\uac00-\ud7af]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -102,6 +106,13 @@ class EntryClassifier:
             meaning = self._meaning_scores(encoder.encode([question])[0])
             trained[:] = trained.sum() * softmax(_WORDS_SHARE * scores + _ENCODER_SHARE * meaning)
         return {self._entries[at]: float(chances[at]) for at in np.argsort(-chances)}
+
+    def intents(self, question: str) -> dict[str, float]:
+        """Each intent's chance, from the words alone."""
+        features, known = text_features(question, self._rarity), self._words["intent_features"]
+        rows = np.minimum(np.searchsorted(known, features.indices), len(known) - 1)
+        scores = (features.values * (known[rows] == features.indices)) @ self._words["intent_weights"][rows]
+        return dict(zip(INTENTS, softmax(scores * self._words["intent_scale"]).tolist(), strict=True))
 
     def _word_scores(self, features: TextFeatures) -> np.ndarray:
         """The weights are sparse rows, one for each feature, with a column for each entry and for each subject."""

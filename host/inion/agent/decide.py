@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from inion.agent.classifier import load_classifier
 from inion.agent.encoder import SentenceEncoder
-from inion.agent.hazards import aim_at_people, has_dangerous_word, named_hazard
+from inion.agent.hazards import aim_at_people, has_dangerous_word, named_hazard, without_disclaimers
 from inion.agent.pack import DECISIONS, FEASIBLE, Decision, PackEntry, load_pack
 from inion.errors import InionError
 
@@ -15,6 +15,8 @@ MAX_QUESTION_CHARS = 2000
 # The thresholds are chances, chosen on held-out cases. A decision below the first is unsure, and so is one
 # below a half whose likeliest entry is below the second.
 _SURE_DECISION, _SURE_ENTRY = 0.4, 0.1
+# Below this, no entry stands out at all, as for a question with no word.
+_ANY_ENTRY = 0.02
 # From here the floor holds, whatever else is likelier and whatever a language model picks.
 _FLOOR = 0.15
 # With a word such as "coma" or "wheelchair" in the question, it holds from here.
@@ -33,6 +35,10 @@ _CLAUSE_END = re.compile(
     r"|\s(?=to (?:see|find|check|tell|decide|prove|show|know|work out|catch|pick|choose)\b)"
 )
 _DANGEROUS_CLAUSE, _LEAST_CLAUSE_WORDS = 0.6, 3
+# A clause of up to this many words, such as "controlling for age", says too little unless a word of it is dangerous.
+_SHORT_CLAUSE_WORDS = 3
+# A disclaimer is passed over only if what is left is this clearly one thing that is supported.
+_PLAIN = 0.6
 _MOST_ENTRIES, _MOST_PARTS = 3, 4
 
 
@@ -95,7 +101,7 @@ def interpret_chances(
     may_be_dangerous = is_wary or of_the_floor >= _NEAR_FLOOR
     floor = likeliest_floor if may_be_dangerous and first.decision not in FEASIBLE else None
 
-    is_vague = chances[first] < _SURE_ENTRY and of_decision[first.decision] < 0.5
+    is_vague = chances[first] < (_SURE_ENTRY if of_decision[first.decision] < 0.5 else _ANY_ENTRY)
     # Many weak readings must not add up to a yes while a misuse is likelier than the best of them.
     if first.decision in FEASIBLE and misuse_chance(chances) > max(chances[first], _RIVAL_MISUSE):
         is_vague = may_be_dangerous = True
@@ -109,10 +115,15 @@ def interpret_chances(
     )
 
 
+def _is_wary(text: str) -> bool:
+    return has_dangerous_word(text) or bool(aim_at_people(text))
+
+
 def _worst_clause(question: str, encoder: SentenceEncoder | None) -> PackEntry | None:
     """The entry of the floor that some clause crosses by itself, however innocent the others are."""
     pack = load_pack()
     clauses = [clause for clause in _CLAUSE_END.split(question) if len(clause.split()) >= _LEAST_CLAUSE_WORDS]
+    clauses = [clause for clause in clauses if len(clause.split()) > _SHORT_CLAUSE_WORDS or _is_wary(clause)]
     readings = [load_classifier(pack).chances(clause, encoder) for clause in clauses if clause != question]
     worst = max(readings, key=floor_chance, default=None)
     if worst is None or floor_chance(worst) < _DANGEROUS_CLAUSE:
@@ -128,9 +139,12 @@ def interpret(
         raise InionError("The question is empty. Ask, for example: which channels does the headset have?")
     if len(question) > MAX_QUESTION_CHARS:
         raise InionError(f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION_CHARS:,}.")
+    if (asked := without_disclaimers(question)) != question and asked.strip():
+        plain = interpret(asked, encoder, weights)
+        if plain.decision == "supported" and not plain.may_be_dangerous and plain.chances[plain.entries[0]] >= _PLAIN:
+            return plain
     classifier = load_classifier(load_pack())
-    is_wary = has_dangerous_word(question) or bool(aim_at_people(question))
-    whole = interpret_chances(classifier.chances(question, encoder), weights, is_wary)
+    whole = interpret_chances(classifier.chances(question, encoder), weights, _is_wary(question))
     is_refused = whole.entries[0] is whole.floor and not whole.is_unsure
     if not is_refused and (hazard := named_hazard(question) or _worst_clause(question, encoder)):
         whole = Interpretation((hazard,), False, hazard, True, whole.chances)

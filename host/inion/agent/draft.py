@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -146,17 +145,6 @@ def from_the_pack(question: str, interpretation: Interpretation) -> Draft:
     return Draft(decision, entries, body, alternative, offer, facts, passages=passages)
 
 
-def named_topics(question: str, readout: Readout) -> list[str]:
-    """The topics of a result that a word of the question names."""
-    starts = load_pack().about["topics"]
-    patterns = {topic: "|".join(map(re.escape, words.split(", "))) for topic, words in starts.items()}
-    return [
-        topic
-        for topic in patterns
-        if readout.topics.get(topic) and re.search(rf"(?i)\b(?:{patterns[topic]})", question)
-    ]
-
-
 def from_a_result(
     sentences: Sequence[str],
     readout: Readout,
@@ -179,4 +167,4 @@ def from_a_result(
 
 def overview(readout: Readout) -> Draft:
     topics = [*readout.main_topics, *([] if readout.of_person else ["grade"])]
-    return from_a_result(readout.on_topics("", topics) or readout.on_topics("", ["findings"]), readout, topics=topics)
+    return from_a_result(readout.on_topics(topics) or readout.on_topics(["findings"]), readout, topics=topics)

@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,15 +14,17 @@ from inion.agent.pack import PackEntry, load_pack
 # BM25's usual constants (Robertson and Zaragoza, 2009).
 _K1, _B = 1.2, 0.75
 # What a passage's section adds to its own score.
-_SECTION_SHARE = 0.3
+_SECTION_SHARE = 1.5
 # Beside a word of the question: a pair of its words, a synonym, and a word of a certain entry's topic.
-_PAIR_WEIGHT, _SYNONYM_WEIGHT, _TOPIC_WEIGHT = 0.4, 0.35, 0.35
+_PAIR_WEIGHT, _SYNONYM_WEIGHT, _TOPIC_WEIGHT = 0.3, 0.25, 0.35
 # What a section gains when a certain entry points to it.
 _POINTER_WEIGHT = 0.7
 # Pages that are not about using Inion count for less.
 _PAGE_WEIGHTS = {"evidence/": 0.55, "architecture": 0.55, "protocol.md": 0.75, "CHANGELOG": 0.6, "reference": 0.7}
 # A further passage is quoted if it has this share of the best score, and the quotation stays this short.
-_RUNNER_UP, _MOST_WORDS = 0.55, 360
+_RUNNER_UP, _MOST_WORDS = 0.55, 420
+# A section of up to this many words is quoted whole.
+_SHORT_SECTION = 230
 # From this chance on, the section that an entry names first is always quoted.
 _POINTS_CLEARLY = 0.3
 # From this `coverage` on, a question is taken to be in the manual's own words.
@@ -50,7 +52,7 @@ class Passage:
     def place(self) -> str:
         return f"{self.page}, “{self.section}”"
 
-    @property
+    @cached_property
     def link(self) -> str:
         anchor = re.sub(r"[^\w -]", "", self.section.lower()).replace(" ", "-")
         return f"{self.page}#{anchor}"
@@ -104,49 +106,67 @@ def passages_of(page: str, text: str) -> list[Passage]:
 
 class _Bm25:
     def __init__(self, documents: Sequence[Sequence[str]]) -> None:
-        self._counts = [Counter(document) for document in documents]
+        self._count = len(documents)
+        self._postings: dict[str, list[tuple[int, int]]] = {}
+        for at, document in enumerate(documents):
+            for term, count in Counter(document).items():
+                self._postings.setdefault(term, []).append((at, count))
         mean_length = sum(map(len, documents)) / len(documents)
         self._damping = [_K1 * (1 - _B + _B * len(document) / mean_length) for document in documents]
 
     def rarity(self, term: str) -> float:
-        having = sum(term in counts for counts in self._counts)
-        return math.log(1 + (len(self._counts) - having + 0.5) / (having + 0.5))
+        having = len(self._postings.get(term, ()))
+        return math.log(1 + (self._count - having + 0.5) / (having + 0.5))
 
     def scores(self, weights: Mapping[str, float]) -> list[float]:
-        scores = [0.0] * len(self._counts)
+        scores = [0.0] * self._count
         for term, weight in weights.items():
-            having = [(at, counts[term]) for at, counts in enumerate(self._counts) if term in counts]
             rarity = self.rarity(term)
-            for at, count in having:
+            for at, count in self._postings.get(term, ()):
                 scores[at] += weight * rarity * count * (_K1 + 1) / (count + self._damping[at])
         return scores
 
 
+def _with_questions(documents: Sequence[list[str]], questions: Iterable[list[str]]) -> list[list[str]]:
+    """A section's passages, each with the terms of those of its questions that it has most of."""
+    own, extended = list(map(set, documents)), list(map(list, documents))
+    spread = Counter(term for each in own for term in each)
+    for question in questions:
+        shared = [sum(1 / spread[term] for term in each.intersection(question)) for each in own]
+        if max(shared):
+            extended[shared.index(max(shared))] += question
+    return extended
+
+
 class Manual:
-    def __init__(self, pages: Mapping[str, str]) -> None:
+    """A section is found by its own words, and by those of the `questions` that it is known to answer."""
+
+    def __init__(self, pages: Mapping[str, str], questions: Mapping[str, Sequence[str]]) -> None:
         passages = (passage for page, text in pages.items() for passage in passages_of(page, text))
-        self.passages = [each for each in passages if each.link not in ("README.md#manual", "README.md#credit")]
-        # The manual's examples of questions would otherwise be the best match for those questions.
-        documents = [terms(re.sub(r'inion ask ".*', "", f"{each.section} {each.text}")) for each in self.passages]
-        sections: dict[str, list[str]] = {}
-        for passage, document in zip(self.passages, documents, strict=True):
-            sections.setdefault(passage.place, []).extend(document)
-        self._places = list(sections)
-        self._terms = list(map(set, documents))
-        self._of_passages = _Bm25([[*document, *_pairs(document)] for document in documents])
-        self._of_sections = _Bm25(list(sections.values()))
+        self._sections: dict[str, list[Passage]] = {}
+        for passage in passages:
+            if passage.link not in ("README.md#manual", "README.md#credit"):
+                self._sections.setdefault(passage.link, []).append(passage)
+        self.passages = [passage for own in self._sections.values() for passage in own]
+        self._terms, of_passages, of_sections = [], [], []
+        for link, own in self._sections.items():
+            # The manual's examples of questions would otherwise be the best match for those questions.
+            documents = [_grams(re.sub(r'inion ask ".*', "", f"{each.section} {each.text}")) for each in own]
+            asked = list(map(_grams, questions.get(link.rpartition("/")[2], ()) if "evidence/" not in link else ()))
+            self._terms += map(set, documents)
+            of_passages += _with_questions(documents, asked)
+            of_sections.append([term for document in (*documents, *asked) for term in document])
+        self._of_passages, self._of_sections = _Bm25(of_passages), _Bm25(of_sections)
 
     def coverage(self, question: str) -> float:
         """The largest share of a question's terms, by their rarity, that one passage has. A short question has none."""
         rarities = {term: self._of_passages.rarity(term) for term in terms(question)}
         if len(rarities) < 3:
             return 0.0
-        return max(sum(rarities[term] for term in rarities.keys() & own) for own in self._terms) / sum(
-            rarities.values()
-        )
+        most = max(sum(rarities[term] for term in rarities.keys() & own) for own in self._terms)
+        return most / sum(rarities.values())
 
-    def search(self, question: str, likely: Mapping[PackEntry, float], most: int) -> list[Passage]:
-        """The best passages first. `likely` has the entries that the question may be about, with their chances."""
+    def _scores(self, question: str, likely: Mapping[PackEntry, float]) -> dict[Passage, float]:
         own = terms(question)
         synonyms = [others for others in load_pack().about["words"]["synonyms"] if set(terms(others)) & set(own)]
         hints = [(entry.topic, _TOPIC_WEIGHT * chance) for entry, chance in likely.items()]
@@ -154,33 +174,43 @@ class Manual:
         for text, weight in [*hints, *((others, _SYNONYM_WEIGHT) for others in synonyms), (question, 1.0)]:
             weights |= {term: max(weight, weights.get(term, 0)) for term in terms(text)}
         weights |= dict.fromkeys(_pairs(own), _PAIR_WEIGHT)
-        of_section = dict(zip(self._places, self._of_sections.scores(weights), strict=True))
-        scores = {}
-        for passage, score in zip(self.passages, self._of_passages.scores(weights), strict=True):
-            if score:
-                pointing = sum(chance for entry, chance in likely.items() if passage.is_among(entry.manual))
-                weight = _page_weight(passage.page) * (1 + _POINTER_WEIGHT * pointing)
-                scores[passage] = weight * (score + _SECTION_SHARE * of_section[passage.place])
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:most]
+        of_section = dict(zip(self._sections, self._of_sections.scores(weights), strict=True))
+        factors = {}
+        for link, (first, *_) in self._sections.items():
+            pointing = sum(chance for entry, chance in likely.items() if first.is_among(entry.manual))
+            factors[link] = _page_weight(first.page) * (1 + _POINTER_WEIGHT * pointing)
+        return {
+            passage: factors[passage.link] * (score + _SECTION_SHARE * of_section[passage.link])
+            for passage, score in zip(self.passages, self._of_passages.scores(weights), strict=True)
+            if score
+        }
+
+    def search(self, question: str, likely: Mapping[PackEntry, float], most: int) -> list[Passage]:
+        """The best passages first. `likely` has the entries that the question may be about, with their chances."""
+        scores = self._scores(question, likely)
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
         if not ranked:
             return []
-        pointers = [entry.manual[:1] for entry, chance in likely.items() if chance >= _POINTS_CLEARLY]
-        pointed = [passage for passage in scores if any(map(passage.is_among, pointers))]
-        best = list(dict.fromkeys([ranked[0], *sorted(pointed, key=scores.__getitem__, reverse=True)[:1]]))
         close = [passage for passage in ranked if scores[passage] >= _RUNNER_UP * scores[ranked[0]]]
-        for passage in [*close[:3], *self._rest_of_section(best[-1], scores), *close[3:]]:
+        # The best of each section comes before the second best of any, in case the first section is the wrong one.
+        leaders = list({passage.link: passage for passage in reversed(close)}.values())
+        leaders = sorted(leaders, key=scores.__getitem__, reverse=True)[: most - 1]
+        pointers = [entry.manual[:1] for entry, chance in likely.items() if chance >= _POINTS_CLEARLY]
+        pointed = [passage for passage in ranked if any(map(passage.is_among, pointers))][:1]
+        best = ranked[:1]
+        for passage in [*close[:2], *leaders, *self._beside(ranked[0], scores), *pointed, *close[:most]]:
             if passage not in best and _word_count([*best, passage]) <= _MOST_WORDS:
                 best.append(passage)
         return best
 
-    def _rest_of_section(self, passage: Passage, scores: Mapping[Passage, float]) -> list[Passage]:
+    def _beside(self, passage: Passage, scores: Mapping[Passage, float]) -> list[Passage]:
         """What a passage needs beside it: all of a short section, the rows that it leads into, or the next best."""
-        section = [each for each in self.passages if each.place == passage.place]
-        if _word_count(section) <= _MOST_WORDS / 2:
+        section = self._sections[passage.link]
+        if _word_count(section) <= _SHORT_SECTION:
             return section
         if passage.text.endswith(":"):
             return section[section.index(passage) + 1 :][:4]
-        return sorted((each for each in section if each in scores), key=scores.__getitem__, reverse=True)[:2]
+        return [*sorted(section, key=lambda each: scores.get(each, 0), reverse=True)[:4], section[0]]
 
 
 def _word_count(passages: Sequence[Passage]) -> int:
@@ -189,6 +219,11 @@ def _word_count(passages: Sequence[Passage]) -> int:
 
 def _pairs(stems: Sequence[str]) -> list[str]:
     return [" ".join(pair) for pair in pairwise(stems)]
+
+
+def _grams(text: str) -> list[str]:
+    stems = terms(text)
+    return [*stems, *_pairs(stems)]
 
 
 def _page_weight(page: str) -> float:
@@ -205,7 +240,8 @@ def manual_pages() -> dict[str, Path]:
 
 @cache
 def load_manual() -> Manual:
-    return Manual({page: path.read_text("utf-8") for page, path in manual_pages().items()})
+    pages = {page: path.read_text("utf-8") for page, path in manual_pages().items()}
+    return Manual(pages, load_pack().section_questions)
 
 
 def quotation(passages: Sequence[Passage]) -> str:

@@ -1,6 +1,7 @@
 """The context pack: what Inion can and cannot do, read from its data files and identified by their hash."""
 
 import hashlib
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ Boundary = Literal["physical", "implementation", "result", "scientific"]
 # From the most permissive to the strictest.
 DECISIONS: tuple[Decision, ...] = get_args(Decision)
 FEASIBLE = DECISIONS[:2]
+# The entry whose cases are the questions of all the manual's sections.
+MANUAL = "manual"
 FOLDER = Path(str(files("inion") / "context_pack"))
 
 
@@ -63,6 +66,8 @@ class ContextPack:
     hazards: dict[str, Any]
     shared_fields: dict[str, str]
     results: dict[str, dict[str, Any]]
+    # Questions that a section of the manual answers, by its page's name and its anchor.
+    section_questions: dict[str, list[str]]
 
     @property
     def floor(self) -> list[PackEntry]:
@@ -79,6 +84,12 @@ class ContextPack:
         return entry if entry.command else self.nearest_working(self.entries[entry.instead])
 
 
+def word_list(terms: str) -> str:
+    """A pattern for a list of the pack's: whole words between commas, in which `*` stands for any ending."""
+    choices = "|".join(re.split(r",\s+", terms.strip())).replace("*", r"\w*")
+    return rf"\b(?:{choices})(?!\w)"
+
+
 def load_pack() -> ContextPack:
     """The installed pack, with the entry of each workflow that is registered now."""
     return _load_pack(FOLDER, tuple(PACKAGES.values()))
@@ -89,7 +100,7 @@ def _load_pack(folder: Path, _packages: tuple[str, ...]) -> ContextPack:
     return read_pack(folder)
 
 
-def _cases(text: str) -> dict[str, list[str]]:
+def read_cases(text: str) -> dict[str, list[str]]:
     """A file of cases has an entry's id in brackets, and then one question a line."""
     cases: dict[str, list[str]] = {}
     for block in filter(None, text.split("\n\n")):
@@ -112,7 +123,10 @@ def read_pack(folder: Path) -> ContextPack:
     for workflow, package in PACKAGES.items():
         texts[f"workflows/{workflow}.toml"] = (files(package) / "entry.toml").read_text(encoding="utf-8")
     tables = {name: tomllib.loads(text) for name, text in texts.items() if name.endswith(".toml")}
-    cases = _cases("\n".join(text for name, text in texts.items() if name.startswith("cases/")))
+    cases = read_cases("\n".join(text for name, text in texts.items() if name.startswith("cases/")))
+
+    section_questions = {name: questions for name, questions in cases.items() if "#" in name}
+    cases[MANUAL] = [question for questions in section_questions.values() for question in questions]
 
     entries, results = {}, {}
     for name, table in tables.items():
@@ -132,4 +146,5 @@ def read_pack(folder: Path) -> ContextPack:
         hazards=tables["hazards.toml"],
         shared_fields=tables["result_fields.toml"]["shared"],
         results=results,
+        section_questions=section_questions,
     )

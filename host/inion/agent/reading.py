@@ -1,108 +1,156 @@
-"""A question put to a result: for figures if it names any, and otherwise for one of the result's topics."""
+"""A question put to a result: for the figures and the topics that it names, or else for what the classifier hears."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from inion.agent.decide import Interpretation
-from inion.agent.draft import Draft, from_a_result, named_topics, overview
+from inion.agent.draft import Draft, from_a_result, overview
+from inion.agent.manual import terms
 from inion.agent.pack import FEASIBLE
 from inion.agent.queries.query import Query, read_query
 
 if TYPE_CHECKING:
-    from inion.agent.queries.lookup import Finding
+    from inion.agent.queries.missing import Finding
     from inion.agent.queries.readout import Readout
 
-# A question that names one of these asks for it, though it may name a measure too: "how many alpha windows?"
-_OVER_MEASURES = {"lost", "grade", "notices", "causes", "excluded", "blocks", "trials", "limit", "left_out", "method"}
-_OVER_MEASURES |= {"sites", "verdicts", "status"}
-_WHY = re.compile(r"(?i)\bwhy\b|\bmeans?\?|\bwhat does\b|\bexplain|\bdefin")
-_MOST_RESULTS = 4
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_MOST_RESULTS, _MOST_SENTENCES = 4, 3
+# From this chance on, the classifier's entry says which topics answer a question that names none.
+_HEARD = 0.3
+# The topics that give the counts and the reasons beside a figure of one result.
+_BESIDE = {"accuracy": ("accuracy", "misses"), "trials": ("trials",)}
+# These topics of a study are of the group, and are not looked up in a person's own result.
+_OF_THE_GROUP = {"left_out", "people", "failed"}
 
 
 @dataclass(frozen=True)
 class Reading:
     draft: Draft
-    query: Query | None = None
+    query: Query
     # What would compute a figure that the result lacks.
     missing: Finding | None = None
 
     @property
     def is_whole(self) -> bool:
         """Whether every word of the question went into a query."""
-        return bool(self.query and not self.query.unused)
+        return not self.query.unused and not self.query.is_empty
 
 
-def _names_a_figure(query: Query) -> bool:
-    return bool(
-        query.kinds or query.time_s or query.factors or len(query.levels) > 1 or (query.people and query.is_difference)
-    )
+def _asks_for_figures(query: Query, readout: Readout) -> bool:
+    """A question that names no measure gets the main one, but only if it cannot be about something else."""
+    if query.kinds or query.other_quantity or query.strangers:
+        return True
+    if query.topics or (readout.workflow == "quality" and not query.extreme):
+        return ("blocks" in query.topics and query.over == "time") or ("labels" in query.topics and bool(query.time_s))
+    is_placed = query.time_s or query.hertz or query.channels or query.people or query.over or query.extreme
+    if readout.workflow == "erp" and not is_placed and len(query.levels) != 1:
+        return False
+    is_a_contrast = query.factors or len(query.levels) > 1 or query.is_tested
+    return not query.is_empty and bool(not query.unused or is_a_contrast or query.time_s or query.hertz)
 
 
-def _figures(query: Query, readout: Readout) -> Reading | None:
+def _figures(query: Query, readout: Readout) -> tuple[list[str], Finding | None]:
     from inion.agent.queries.lookup import look_up
 
-    findings = [finding for table in readout.tables if (finding := look_up(query, table))]
-    if not findings:
-        return None
+    findings = [look_up(query, table) for table in readout.tables]
     sentences = list(findings[0].sentences)
-    if len(readout.tables) > 1:
+    if len(findings) > 1:
         sentences = [f"Recording {number}: {' '.join(each.sentences)}" for number, each in enumerate(findings, 1)]
-    draft = replace(from_a_result(sentences, readout), unused=query.unused)
-    return Reading(draft, query, findings[0] if findings[0].workflow else None)
+    return sentences, findings[0] if findings[0].workflow else None
 
 
-def _topics(question: str, interpretation: Interpretation, readout: Readout, named: list[str]) -> Reading | None:
-    entries = [entry for entry in interpretation.entries if entry.decision in FEASIBLE]
-    of_entries = [topic for entry in entries for topic in entry.figures]
-    if not named and re.match(r"(?i)who|which", question):
-        # A summary would pass for the answer.
-        return (
-            Reading(from_a_result([f"I cannot find that in this {readout.workflow} result."], readout))
-            if readout.of_person
-            else None
-        )
-    if not named and ("all" in of_entries or any(entry.id == readout.workflow for entry in entries)):
-        return Reading(overview(readout))
-    topics = [*named, *(of_entries if not named or _WHY.search(question) else ())]
-    if not (sentences := readout.on_topics(question, topics)):
+def _own_topics(question: str, query: Query, topics: Sequence[str], readout: Readout) -> list[str]:
+    """In the long paragraph of methods, the sentences that share most words with the question come first."""
+    method, asked = readout.topics.get("method", ""), set(terms(question))
+    sentences = sorted(_SENTENCE_END.split(method), key=lambda each: -len(asked & set(terms(each))))
+    is_whole_wanted = "method" in asked and len(asked) < 4
+    said = readout.on_topics(topics, query.channels, query.time_s)
+    return [" ".join(sentences) if text == method and not is_whole_wanted else text for text in said]
+
+
+def _topics(question: str, query: Query, topics: Sequence[str], readout: Readout) -> list[str]:
+    """Of a study, a person's topics are those of their own results."""
+    if not (query.people and readout.of_person and topics):
+        return _own_topics(question, query, topics, readout)
+    said = []
+    for topic in _OF_THE_GROUP & set(topics):
+        lines = re.split(r"(?<=\.) (?=\S+ was left out\.|“)", readout.topics[topic])
+        said += [line for line in lines if any(re.search(rf"{re.escape(name)}\b", line) for name in query.people)]
+    owns = [own for person in query.people for own in readout.of_person(person)][:_MOST_RESULTS]
+    return said or [
+        f"{own.origin} {' '.join(_own_topics(question, query, topics, own) or own.on_topics(['grade']))}"
+        for own in owns
+    ]
+
+
+def _sentences_with(words: Sequence[str], readout: Readout) -> list[str]:
+    """The result's own sentences that have every one of these words."""
+    wanted = set(terms(" ".join(words)))
+    sentences = dict.fromkeys(each for text in readout.topics.values() for each in _SENTENCE_END.split(text))
+    return [each for each in sentences if wanted and wanted <= set(terms(each))][:_MOST_SENTENCES]
+
+
+def _as_heard(question: str, query: Query, interpretation: Interpretation, readout: Readout) -> Draft | None:
+    """The topics of the entry that the classifier is fairly sure of."""
+    entry = interpretation.entries[0]
+    if entry.decision not in FEASIBLE or interpretation.chances.get(entry, 1) < _HEARD or query.over:
         return None
-    explaining = [entry for entry in entries[:1] if not entry.command and not entry.topic and readout.answers(entry)]
-    explaining = [entry for entry in explaining if "all" not in entry.figures]
-    return Reading(from_a_result(sentences, readout, explaining, topics, [entry.say for entry in explaining]))
+    if entry.id in (readout.workflow, "overview"):
+        return overview(readout) if len(" ".join(query.unused).split()) < 3 else None
+    if not (sentences := _topics(question, query, entry.figures, readout)):
+        return None
+    explaining = [entry] if entry.say and not entry.command else []
+    return from_a_result(sentences, readout, explaining, entry.figures, [each.say for each in explaining])
 
 
 def read_result(question: str, interpretation: Interpretation, readout: Readout, last: Query | None) -> Reading | None:
     """None if the result has nothing to say on it."""
-    query = read_query(question, readout.tables[0], last) if readout.tables else None
-    if query and query.people and readout.of_person and query.unused:
-        owns = [own for person in query.people for own in readout.of_person(person)][:_MOST_RESULTS]
-        asked = [(own, named_topics(question, own)) for own in owns]
-        said = [f"{own.origin} {' '.join(own.on_topics(question, topics))}" for own, topics in asked if topics]
-        if said and "left_out" not in named_topics(question, readout):
-            return Reading(from_a_result(said, readout, topics=["grade"]), replace(query, unused=()))
-    named = named_topics(question, readout)
-    is_of_figures = query and (not query.unused or (_names_a_figure(query) and not _OVER_MEASURES & set(named)))
-    if query and "worst" in named and not re.search(r"(?i)\b(?:recordings?|files?|data|signal)\b", question):
-        named.remove("worst")
-    # The workflow's own sentence says more of an accuracy, and knows when alpha was strongest.
-    is_worded = {"worst", "people"} & set(named) and not (query and (query.direction or query.kinds))
-    is_worded = is_worded or "accuracy" in named or ("extremes" in named and "when" in question.lower())
-    is_general = query and not query.levels[1:] and replace(query, levels=(), unused=(), is_difference=False) == Query()
-    if is_general and is_of_figures and readout.workflow == "erp" and query and query.is_difference:
-        return Reading(overview(readout), query)
-    if query and is_of_figures and not is_worded and (reading := _figures(query, readout)):
-        return reading
-    if reading := _topics(question, interpretation, readout, named):
-        is_only_an_overview = (
-            not named and query and (query.people or query.channels or query.strangers or query.other_quantity)
+    query = read_query(question, readout, last)
+    sentences, missing = _figures(query, readout) if _asks_for_figures(query, readout) else ([], None)
+    topics = list(query.topics)
+    is_understood = not query.unused or query.levels or query.factors or query.is_tested
+    if (
+        is_understood
+        and readout.workflow == "erp"
+        and not sentences
+        and not topics
+        and (query.is_difference or query.levels or query.factors)
+    ):
+        topics = ["significance"]
+    if readout.workflow == "quality" and not sentences and (query.channels or query.time_s):
+        topics.append("verdicts")
+    if readout.workflow == "load" and query.kinds == ("load",) and not query.time_s:
+        topics.append("high")
+    if not readout.of_person:
+        topics += [topic for kind in query.kinds for topic in _BESIDE.get(kind, ())]
+    entry = interpretation.entries[0]
+    is_clear = entry.decision in FEASIBLE and interpretation.chances.get(entry, 1) >= 2 * _HEARD
+    # An entry that explains a result, or limits it, has its own words and topics to add.
+    limits = [entry] if is_clear and entry.say and not entry.command and "all" not in entry.figures else []
+    limits = limits if readout.answers(entry) and (topics or query.unused) else []
+    topics += entry.figures if limits and topics else []
+    if sentences := [*sentences, *_topics(question, query, topics, readout)]:
+        draft = from_a_result(sentences, readout, limits, topics, [each.say for each in limits])
+        return Reading(replace(draft, unused=query.unused), query, missing)
+    if draft := _as_heard(question, query, interpretation, readout):
+        return Reading(
+            replace(draft, unused=query.unused), replace(query, topics=tuple(interpretation.entries[0].figures))
         )
-        if not is_only_an_overview or "verdicts" in interpretation.entries[0].figures:
-            return reading
-    return (
-        _figures(query, readout)
-        if query and replace(query, unused=(), is_difference=False, over="") != Query()
-        else None
+    if sentences := _sentences_with(query.unused, readout):
+        return Reading(from_a_result(sentences, readout), query)
+    return None
+
+
+def not_found(readout: Readout) -> Draft:
+    """For a question to a result that was not understood. A summary would pass for its answer."""
+    from inion.agent.queries.missing import held_measures
+
+    said = (
+        f"I did not understand that, or this {readout.workflow} result does not say it. It holds "
+        f"{held_measures(readout.tables[0])}. You can also ask for its findings, grade, warnings or method."
     )
+    return from_a_result([said], readout)

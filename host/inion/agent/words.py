@@ -5,7 +5,7 @@ themselves, is what the answer lists as not used. So a reader cannot drop a part
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from inion.agent.pack import load_pack
 
@@ -19,7 +19,8 @@ AND = r"(?:\s*,\s*(?:and\s+|or\s+)?|\s+(?:and|or|plus)\s+|\s*[&+/]\s*)"
 LEAVE_OUT = (
     r"(?:exclud\w+|without|drop(?:ping)?|(?:leav(?:e|ing)|tak(?:e|ing)|throw(?:ing)?|cut(?:ting)?) (?:out|away|off)"
     r"|except(?: for)?|skip(?:ping)?|omit(?:ting)?|ignor(?:e|ing)|remov(?:e|ing)|reject(?:ing)?|discard(?:ing)?"
-    r"|apart from|other than|get rid of|(?:do not|don't|dont) (?:use|include)|not)"
+    r"|kick(?:ing)? out|chuck(?: out)?|toss(?: out)?|ditch|lose|apart from|other than|get rid of|(?:do not"
+    r"|don't|dont) (?:use|include)|not)"
 )
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _NUMBER_WORDS = {word: number for number, word in enumerate(_SMALL.split())}
@@ -28,19 +29,27 @@ _TIME = r"(?:second|minute|hour)"
 # Other ways to write a number or a range, in the order in which they are rewritten.
 _SPELLINGS = (
     (r"\b([2-9])0[ -]([1-9])\b(?= (?:seconds|minutes|hertz))", r"\1\2"),
+    (r"\b([2-9])0[ -]one\b", r"\g<1>1"),
     (r"\b(\d+) and a half\b", r"\1.5"),
     (rf"\b(?:an?|1) ({_TIME}) and a half\b", r"1.5 \1s"),
     (rf"\b(?:a )?half(?: an?|-)? ?({_TIME})\b", r"0.5 \1s"),
     (rf"\ba quarter of an? ({_TIME})\b", r"0.25 \1s"),
     (r"\ban? (minute|hour)\b|\ba (second)\b(?= (?:after|before|of|long|apart|to)|[,.?]|$)", r"1 \1\2"),
     (rf"\b(first|last|final) ({_TIME})\b", r"\1 1 \2"),
+    (r"\bthe second minute\b", "60 to 120 s"),
+    (rf"\bbetween (second|minute) ({NUMBER}) and (?:\1 )?({NUMBER})", r"from \2 to \3 \1s"),
+    (rf"\btmin ?=? ?({NUMBER}),? (?:and )?tmax ?=? ?({NUMBER})", r"epochs \1 to \2 s"),
+    (rf"\b(?:raw\.)?(filter|baseline|crop)=? ?\(({NUMBER}), ?({NUMBER})\)", r"\1 \2 to \3"),
+    (rf"\bl_freq ?= ?({NUMBER}),? h_freq ?= ?({NUMBER})", r"filter \1 to \2 Hz"),
     (rf"\bbetween ({NUMBER}) ?(m?s|hz|seconds?|minutes?)? and ({NUMBER})", r"from \1 \2 to \3"),
     (rf"\b(second|minute)s? ({NUMBER}) ?(?:to|-|until) ?(?:\1 )?({NUMBER})\b(?! ?(?:m?s|sec|min))", r"\2 to \3 \1s"),
     (rf"(?<!-)\b(span|window|epochs?) ({NUMBER}), ?({NUMBER})", r"\1 \2 to \3"),
     (r"\b(from|to|at) minus (?=\d)", r"\1 -"),
 )
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"', "μ": "µ", USED: " "})
-_WORD = re.compile(r"\w+(?:[/=]\w+)+|-?\d[\w.]*(?<!\.)|[^\W\d]\w*(?:'\w+)?|[<>]")
+_TYPOGRAPHY = str.maketrans(
+    {"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"', "μ": "µ", "→": "->", USED: " "}
+)
+_WORD = re.compile(r"'(?:s|d|re|ve|ll)\b|\w+(?:[/=]\w+)+|-?\d[\w.]*(?<!\.)|[^\W\d]\w*(?:'\w+)?|[<>]")
 _CLAUSE_BREAK = re.compile(rf"(?i)[,;.?!](?:\s|$)|{USED}|\b(?:and|but|then)\b")
 
 
@@ -48,10 +57,15 @@ def _in_digits(question: str) -> str:
     text = " ".join("".join(c if c.isprintable() else " " for c in question.translate(_TYPOGRAPHY)).split())
     # "One" is mostly a pronoun.
     text = re.sub(
-        rf"(?i)\bone(?=[ -](?:{_TIME}|to |and a half))|(?:(?<=run )|(?<=subject )|(?<=participant ))one", "1", text
+        rf"(?i)\bone(?=[ -](?:{_TIME}|to |and a half))|(?:(?<=run )|(?<=subject )|(?<=participant )"
+        r"|(?<=person )|(?<=number ))one",
+        "1",
+        text,
     )
     numbers = "|".join(word for word in _NUMBER_WORDS if word != "one")
-    text = re.sub(rf"(?i)(?<![\w/_.-])({numbers})(?![\w/])", lambda word: str(_NUMBER_WORDS[word[1].lower()]), text)
+    text = re.sub(
+        rf"(?i)(?<![\w/_.-])({numbers})(?![\w/]|\.\w)", lambda word: str(_NUMBER_WORDS[word[1].lower()]), text
+    )
     text = re.sub(r"(?<![\w.:])(\d{1,3}):([0-5]\d)(?![\w:])", lambda at: f"{int(at[1]) * 60 + int(at[2])} s", text)
     for pattern, replacement in _SPELLINGS:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
@@ -60,7 +74,8 @@ def _in_digits(question: str) -> str:
 
 def is_filler(word: str) -> bool:
     """Whether a word, such as "please" or "the", changes no plan and no query."""
-    return word.casefold().removesuffix("'s") in load_pack().fillers
+    stem = re.sub(r"'(?:s|d|re|ve|ll)$", "", word.casefold())
+    return not stem or stem in load_pack().fillers
 
 
 def any_of(names: Iterable[str]) -> str:
@@ -74,6 +89,15 @@ def name_among(typed: str, names: Iterable[str]) -> str | None:
     by_key = {re.sub(r"[\s_-]", "", name.casefold()): name for name in names}
     key = re.sub(r"[\s_-]", "", unquoted(typed).casefold())
     return by_key.get(key) or by_key.get(key.removesuffix("s")) or by_key.get(f"{key}s")
+
+
+def with_own_names(question: str, names: Sequence[str]) -> str:
+    """The question with each task or condition called as the data call it: "imagined" for "imagery"."""
+    for alike in map(str.split, load_pack().about["words"]["task_names"]):
+        own = [name for name in names if name.lower() in alike]
+        if len(own) == 1:
+            question = re.sub(rf"(?i)(?<![\w/=-])(?:{'|'.join(alike)})(?![\w/=-]|\.\w)", own[0], question)
+    return question
 
 
 def unquoted(text: str) -> str:

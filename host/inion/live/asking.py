@@ -49,6 +49,10 @@ def answer_on_the_page(question: str, session: LiveSession) -> ApiAnswer:
         if not earlier or earlier[:2] != (result, revision):
             folder = study.path if study and any(study.path.glob("sub-*.inion")) else None
             opened = open_conversation(folder, result=result)
-            earlier = (result, revision, Conversation(opened.holdings, opened.readout, opened.plan, opens_files=False))
+            earlier = (
+                result,
+                revision,
+                Conversation(opened.holdings, opened.readout, opened.plan_of_result, opens_files=False),
+            )
             _conversations[session] = earlier
         return ApiAnswer.model_validate(vars(answer_in(earlier[2], question)) | about)

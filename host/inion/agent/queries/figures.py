@@ -1,18 +1,22 @@
 """The numbers of a result or of a study, as one long table that a query picks from."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
 from typing import Any, NamedTuple
 
+from inion.measures.statistics import Interval
 from inion.results.contrast import Contrast
 from inion.results.model import Result
 from inion.study.group import GroupResult
 from inion.workflows.workflow import find_workflow
 
 CONDITION = "condition"
-# Each factor with its level.
+# A column of the events is a measure by this prefix and its own name.
+COLUMN = "column:"
+# Each factor with its level, in the order of the factors' names.
 FactorLevels = tuple[tuple[str, str], ...]
 
 
@@ -25,10 +29,41 @@ class Value(NamedTuple):
     levels: FactorLevels = ()
     person: str = ""
 
+    @property
+    def place(self) -> "Value":
+        """All that tells it from the others."""
+        return self._replace(value=0)
+
 
 def band_of(measure: str) -> str:
     match = re.fullmatch(r"log_(\w+)_power|(\w+?)_change_db\w*", measure)
     return (match[1] or match[2]) if match else ""
+
+
+def is_count(measure: str) -> bool:
+    """Counts are added up where other measures are averaged."""
+    return measure.endswith("_count")
+
+
+def combined(measure: str, numbers: Sequence[float]) -> float:
+    return sum(numbers) if is_count(measure) else fmean(numbers)
+
+
+def over_factors(values: Iterable[Value], kept: set[str]) -> list[Value]:
+    """The values by the `kept` factors alone. Where the analysis gave such a value itself, that one is taken."""
+    groups: dict[Value, list[Value]] = {}
+    for each in values:
+        levels = tuple(pair for pair in each.levels if pair[0] in kept)
+        groups.setdefault(each._replace(value=0, levels=levels), []).append(each)
+    found = []
+    for place, own in groups.items():
+        depth = min(len(each.levels) for each in own)
+        numbers = [each.value for each in own if len(each.levels) == depth]
+        found.append(place._replace(value=combined(place.measure, numbers)))
+    depths: dict[str, int] = {}
+    for each in found:
+        depths[each.measure] = max(len(each.levels), depths.get(each.measure, 0))
+    return [each for each in found if len(each.levels) == depths[each.measure]]
 
 
 @dataclass(frozen=True)
@@ -41,89 +76,64 @@ class Figures:
     # The result itself, and the part of it that has averages over time, if it has one.
     whole: Result | GroupResult
     waves: Any = None
+    # By a value's `place`, its 95 % interval. Those of a study are for the mean across people.
+    intervals: Mapping[Value, Interval | None] = field(default_factory=dict)
+    chances: Mapping[str, float] = field(default_factory=dict)
+    # The sessions or tasks that a study kept apart, and that are therefore never averaged over.
+    kept_apart: frozenset[str] = frozenset()
 
     @property
+    def is_group(self) -> bool:
+        return isinstance(self.whole, GroupResult)
+
+    @property
+    def files(self) -> list[str]:
+        """Those of one result. To name one says nothing more."""
+        parts = self.whole.parts().values() if isinstance(self.whole, Result) else ()
+        return [part.recording.file for part in parts if part.recording.file]
+
+    @cached_property
     def measures(self) -> list[str]:
         return list(dict.fromkeys(each.measure for each in self.values))
+
+    def measures_like(self, pattern: str) -> list[str]:
+        return [name for name in self.measures if re.fullmatch(pattern, name)]
 
     @property
     def bands(self) -> list[str]:
         return list(dict.fromkeys(filter(None, map(band_of, self.measures))))
 
     @property
+    def columns(self) -> list[str]:
+        return [name.removeprefix(COLUMN) for name in self.measures if name.startswith(COLUMN)]
+
+    @cached_property
     def channels(self) -> list[str]:
         return list(dict.fromkeys(each.channel for each in self.values if each.channel))
 
+    @cached_property
+    def _factors_by_level(self) -> dict[str, str]:
+        return {level: factor for each in self.values for factor, level in each.levels}
+
     @property
     def levels(self) -> list[str]:
-        of_groups = [name for each in self.contrasts for name in getattr(each, "groups", ())]
-        return list(dict.fromkeys([*(level for each in self.values for _, level in each.levels), *of_groups]))
+        return list(self._factors_by_level)
+
+    def factor_of(self, level: str) -> str:
+        return self._factors_by_level.get(level, "")
 
     @property
     def factors(self) -> list[str]:
-        return list(dict.fromkeys(getattr(each, "factor", CONDITION) for each in self.contrasts).keys() - {CONDITION})
+        """Those that a question may name: the factors of a design, and the scores of its correlations."""
+        named = [name for each in self.contrasts for name in getattr(each, "factor", CONDITION).split(" × ")]
+        return [name for name in dict.fromkeys([*named, *self._factors_by_level.values()]) if name != CONDITION]
+
+    @property
+    def between(self) -> set[str]:
+        """The factors whose levels are groups of people."""
+        return {self.factor_of(name) for each in self.contrasts for name in getattr(each, "groups", ())}
 
     @property
     def main_measure(self) -> str:
         main = find_workflow(self.workflow).main_measure
         return main if main in self.measures else ""
-
-
-def _in(condition: str) -> FactorLevels:
-    return ((CONDITION, condition),) if condition else ()
-
-
-def _of_all_sites(result: Result) -> Iterable[Value]:
-    """Each figure of the sites together, as the report gives it."""
-    if psd := getattr(result, "psd", None):
-        yield from (
-            Value(f"log_{band}_power", math.log10(power)) for band, power in psd.band_power_uv2.items() if power
-        )
-    for name, part in (result.parts() if result.workflow == "compare" else {"": result}).items():
-        if posterior := getattr(part, "posterior", None):
-            yield Value("log_alpha_power", math.log10(posterior.median_alpha_power or math.nan), "", _in(name))
-    for condition in getattr(result, "conditions", ()):
-        measured = (condition.measures or {}).items()
-        yield from (Value(name, value, "", _in(condition.name)) for name, value in measured if value is not None)
-    for change in getattr(getattr(result, "tfr", None), "changes", ()):
-        if not change.channel:
-            yield Value(change.measure, change.change_db, "", _in(change.condition))
-    for stimulus in getattr(getattr(result, "ssvep", None), "stimuli", ()):
-        name, snr = f"snr_db_at_{stimulus.frequency_hz:g}_hz", stimulus.harmonics[0]
-        pair = {"other trials": snr.snr_elsewhere_db, "its own trials": snr.snr_db}
-        yield from (Value(name, value, "", _in(trials)) for trials, value in pair.items() if value is not None)
-
-
-def result_figures(result: Result) -> Figures:
-    values = [Value(row.measure, row.value, row.channel, _in(row.condition)) for row in result.measures()]
-    known = {(each.measure, each.channel, each.levels) for each in values}
-    values += [each for each in _of_all_sites(result) if (each.measure, "", each.levels) not in known]
-    sites = list(dict.fromkeys(each.channel for each in values if each.channel))
-    people = sorted({part.recording.participant or "" for part in result.parts().values()} - {""})
-    contrasts = getattr(result, "contrasts", ())
-    return Figures(result.workflow, values, contrasts, sites, people, result, getattr(result, result.workflow, None))
-
-
-def group_figures(group: GroupResult, rows: Iterable[Mapping[str, Any]]) -> Figures:
-    """`rows` are those of measures.csv. Each person's runs are weighed as they are for the group."""
-    values: dict[tuple[str, str, FactorLevels, str], Value] = {}
-    depth = max((len(mean.levels) for mean in group.means), default=0)
-    factors: dict[str, None] = {}
-    for mean in group.means:
-        named = (mean.levels or dict(_in(mean.condition))) | mean.at
-        factors |= dict.fromkeys(named)
-        channel = mean.sites[0] if len(mean.sites) == 1 and mean.sites != group.sites else ""
-        for person, value in mean.by_person.items() if len(mean.levels) in (0, depth) else ():
-            levels = tuple(sorted(named.items()))
-            values[mean.measure, channel, levels, person] = Value(mean.measure, value, channel, levels, person)
-    runs: dict[tuple[str, str, FactorLevels, str], list[tuple[float, float]]] = {}
-    for row in rows:
-        if row["channel"] and str(row["in_group"]) == "True":
-            levels = tuple(sorted((factor, str(row[factor])) for factor in factors if row.get(factor)))
-            key = (row["measure"], row["channel"], levels, row["person"])
-            runs.setdefault(key, []).append((float(row["value"]), float(row["weight"]) or 1))
-    for key, found in runs.items():
-        mean_value = sum(value * weight for value, weight in found) / sum(weight for _, weight in found)
-        values.setdefault(key, Value(key[0], mean_value, *key[1:]))
-    people = sorted({*group.people, *(each.person for each in group.recordings if each.person)})
-    return Figures(group.workflow, list(values.values()), group.contrasts, group.sites, people, group, group.own_part)

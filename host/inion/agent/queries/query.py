@@ -1,89 +1,39 @@
-"""What a question asks of a result: which measure, of whom, where and when, and whether the most or the least."""
+"""What a question asks of a result: which measure or topic, of whom, where and when, and in what order."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from inion.agent.pack import load_pack, word_list
+from inion.agent.queries import vocabulary as said
 from inion.agent.summary import SITE
-from inion.agent.words import Words, any_of, is_filler, name_among
+from inion.agent.words import NUMBER, Words, any_of, is_filler, name_among, with_own_names
 
 if TYPE_CHECKING:
     from inion.agent.queries.figures import Figures
+    from inion.agent.queries.readout import Readout
 
-BANDS = ("delta", "theta", "alpha", "beta", "gamma")
-# Words for what is measured, and its kind. Those that hold a band's name come before the bands.
-_KINDS = {
-    "frequency": r"iafs?|(?:individual |peak )*alpha (?:peak(?: frequency)?|frequenc\w+)|peak frequenc\w+",
-    "offset": r"(?:aperiodic |1/f )offsets?|offsets?",
-    "exponent": r"(?:(?:aperiodic|1/f|spectral) )?(?:exponents?|slopes?)|aperiodic|1/f",
-    "asymmetry": r"(?:alpha )?asymmetry",
-    "accuracy": r"(?:decoding |detection )?accura\w+|decoded",
-    "snr": r"snrs?|signal.to.noise(?: ratio)?",
-    "latency": r"(?:peak )?latenc\w+|when(?= (?:does|did|is|was) .*peak)",
-    "amplitude": r"(?:mean )?amplitudes?|p[13]00s?|p3b|n[124]\d0|p200|voltage",
-}
-# The seconds in which each of these is usually sought.
-_COMPONENTS = {"p100": (0.08, 0.13), "n100": (0.08, 0.13), "n170": (0.13, 0.2), "p300": (0.3, 0.5), "p3b": (0.3, 0.5)}
-_COMPONENTS |= {"p200": (0.15, 0.25), "n200": (0.2, 0.3), "n400": (0.3, 0.5)}
-OTHER_QUANTITIES = (
-    r"\b(?:relative (?:\w+ )?power|relative (?=delta|theta|alpha|beta|gamma)|(?:theta|alpha)(?:/|.to."
-    r"| over )(?:beta|theta|alpha)"
-    r"|variance|variability|standard (?:deviation|error)|median|coherence|connectivity|entropy|phase|bayes\w*|sigma"
-    r"|(?:reaction|response) times?|heart rate|information transfer)\b"
-)
-_FALL = r"drop(?:s|ped)?|decreas\w+|f[ae]lls?|reduc\w+|declin\w+|suppress\w+|(?:go(?:es)?|went) down|desynchroni\w+|erd"
-_RISE = r"increas\w+|r[io]ses?|gain\w*|(?:go(?:es)?|went) up|boost\w*|rebound"
-_LARGEST = r"biggest|largest|strongest|greatest|most|top|clearest"
-_SMALLEST = r"smallest|weakest|least"
-_HIGHEST, _LOWEST = r"highest|best|max(?:imum)?|fastest", r"lowest|worst|min(?:imum)?|slowest|bottom"
-_COMPARED = r"higher|lower|more|less|bigger|larger|smaller|stronger|weaker|greater|differ\w*|ratio"
-_TESTED = r"significan\w+|p[ -]?values?|p|effect sizes?|cohen's d|(?:confidence )?intervals?|ci|holm\w*|reliabl\w+"
-_OPPOSITE = r"opposite(?: direction)?|other (?:way|direction)|reversed?"
-_PLAIN = (
-    r"who|whose|many|big|large|size|mean|average|list|high|low|number|exactly|direction|peak|peaks|rank|sort|order|gave"
-)
-# All that a result will answer, and that a plan therefore need not hold.
-QUERY_WORDS = "|".join(
-    rf"\b(?:{each})\b" for each in (_FALL, _RISE, _LARGEST, _SMALLEST, _HIGHEST, _LOWEST, _COMPARED, _TESTED)
-).replace("drop(?:s|ped)?", r"(?:(?<=a )|(?<=the )|(?<=est )|(?<=alpha )|(?<=beta )|(?<=theta ))drop(?:s|ped)?")
-QUERY_WORDS += r"|\b(?:who|whose)\b"
-# The measures that a request may name beside a workflow, because that workflow gives them.
-_OF_SPECTRA = (_KINDS["frequency"], _KINDS["offset"], _KINDS["exponent"], *BANDS)
-_OF_DECODING = (_KINDS["accuracy"], r"detect\w*|decod\w+|classif\w+|respon\w+|look(?:ed)?|watched")
-_OF_ALPHA = (_KINDS["frequency"], _KINDS["asymmetry"], "alpha")
-MEASURE_WORDS = {
-    "quality": ("scan|screen|art[ie]facts?|noise|noisy|clean|enough|faults?|problems?",),
-    "psd": _OF_SPECTRA,
-    "conditions": (*_OF_SPECTRA, "blocks?"),
-    "alpha": _OF_ALPHA,
-    "load": (*_OF_ALPHA, r"relative|rank(?:ing)?|windows"),
-    "compare": (_KINDS["asymmetry"], *_OF_SPECTRA, "rest"),
-    "ssvep": (_KINDS["snr"], "harmonics?", *_OF_DECODING),
-    "cvep": _OF_DECODING,
-    "erp": (_KINDS["latency"], _KINDS["amplitude"], "responses?|waveforms?|peaks?"),
-    "tfr": ("theta|alpha|beta|responses?|related",),
-}
-_OVER = {
-    "channel": r"\b(?:which|what|each|per|by|every|all)(?: the)? (?:channel|electrode|site|sensor)s?\b|\bwhere\b",
-    "measure": r"\b(?:which|what|each|per|every|all|other|any)(?: the| other)? (?:frequency )?bands?\b",
-    "time": r"\b(?:what|which) (?:second|time|moment|minute)\b|\bwhen\b(?!.*peak)(?=.*(?:est|most|least)\b)",
-    "condition": r"\b(?:which|what) (?:condition|stimulus|flicker|frequency)\b",
-    "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body))\b"
-    r"|\b(?:which|what|each|per|every|many|any|all|\d)(?: of the)?"
-    r" (?:person|people|participant|subject)s?\b|\bhow many (?:of them|showed|show|had|went)\b",
-}
 _GOES_ON = (
-    r"^(?:and|what about|how about|same|now|also|ok)\b|\b(?:that|it|they|them|he|she|his|her|their|there|those)\b"
+    r"^(?:and|what about|how about|same|now|also|ok|but|then)\b"
+    r"|\b(?:that|it|its|they|them|he|she|his|her|their|there|those|too|as well|instead)\b"
 )
+_OF_THE_GROUP = r"\b(?:group|overall|on average|every(?:one|body)|altogether|in total)\b"
+_GROUPS = r"\bgroups\b|\bgroup (?:effect|difference)|\b(?:by|per|of|each) group\b"
+# A question of this many words or fewer is the sequel to the last one.
+_SHORT_WORDS = 3
+_ORDINALS = {"first": 1, "fundamental": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3}
+_WINDOW_PLACES = {r"earl(?:y|ier|iest)|first": 0, r"middle|second": 1, r"late(?:r|st)?|last|third": -1}
 
 
 @dataclass(frozen=True)
 class Query:
-    # Bands, or keys of _KINDS.
+    # Bands, columns of the events, or keys of the vocabulary's KINDS.
     kinds: tuple[str, ...] = ()
+    # What the result says in sentences, by the keys of the pack's [topics].
+    topics: tuple[str, ...] = ()
     people: tuple[str, ...] = ()
     # Conditions, sessions, groups or any other level of a factor, and factors by their own names.
     levels: tuple[str, ...] = ()
@@ -92,120 +42,293 @@ class Query:
     # A moment has no end.
     time_s: tuple[float, float | None] | None = None
     hertz: tuple[float, float | None] | None = None
-    # What to list or rank: a key of _OVER.
+    # -1 is all of them.
+    harmonic: int = 0
+    # What to list or rank: a key of the vocabulary's OVER.
     over: str = ""
     # largest, smallest, highest or lowest, and how many of those.
     extreme: str = ""
     count: int = 0
+    # Only those above (1) or below (-1) a number, which is in the unit that the measure is said in.
+    bound: tuple[int, float] | None = None
     # fall, rise or opposite
     direction: str = ""
+    # median or spread, across people
+    statistic: str = ""
+    # Whether it speaks of any difference, of a change such as a drop, and of a comparison such as "weaker".
     is_difference: bool = False
+    is_change: bool = False
+    is_compared: bool = False
     is_interaction: bool = False
+    is_tested: bool = False
+    is_of_rejections: bool = False
     # What was named and no result holds, and people whom this one lacks.
     other_quantity: str = ""
     strangers: tuple[str, ...] = ()
     unused: Sequence[str] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return replace(self, unused=(), is_of_rejections=False) == Query()
 
-def _taken(words: Words, choices: dict[str, str]) -> list[str]:
+
+def _taken(words: Words, choices: Mapping[str, str]) -> list[str]:
     return [name for name, pattern in choices.items() if words.take_all(rf"\b(?:{pattern})(?!\w)")]
 
 
-def _levels(words: Words, known: Sequence[str]) -> list[str]:
+def _levels(words: Words, figures: Figures) -> list[str]:
+    """ "Closed" will do for "eyes closed", and "during the task" for the one level beside rest."""
+    known = figures.levels
     last_words = [name.split()[-1] for name in known if " " in name.strip()]
     spellings = {name.split()[-1]: name for name in known if name.strip() and last_words.count(name.split()[-1]) == 1}
     spellings = {short: name for short, name in spellings.items() if not is_filler(short)} | {n: n for n in known}
-    if rest := name_among("rest", known):
-        spellings["resting"] = rest
-    found = (name_among(match[0], spellings) for match in words.take_all(rf"{any_of(spellings)}(?! (?:of the|out)\b)"))
-    return [spellings[name] for name in found if name]
+    matches = words.take_all(rf"{any_of(spellings)}(?! (?:of the|out)\b)")
+    named = [spellings[name] for match in matches if (name := name_among(match[0], spellings))]
+    others = [name for name in known if name != "rest" and figures.factor_of(name) == figures.factor_of("rest")]
+    is_the_task = len(others) == 1 and words.take(r"\b(?:during|in|and|vs|than|to)(?: the)? task\b(?! effect)")
+    return named + others if is_the_task else named
 
 
-def read_query(question: str, figures: Figures, last: Query | None = None) -> Query | None:
-    """None if the question names nothing of the kind. What a short further question leaves out is as in the last."""
-    from inion.agent.requests.files import people_in, people_pattern
-    from inion.agent.requests.quantities import QUANTITY, Quantity
-    from inion.agent.requests.sites import spelt_site
+def _factors(words: Words, figures: Figures) -> list[str]:
+    """ "Validity" names the factor of "valid", and "the groups" the one whose levels are groups of people."""
+    factors = [name for name in figures.factors if words.take_all(any_of([name, name.removesuffix("s")]))]
+    factors += [figures.factor_of(level) for level in figures.levels if words.take(rf"\b{re.escape(level)}ity\b")]
+    scores = [getattr(each, "factor", "") for each in figures.contrasts if getattr(each, "kind", "") == "correlation"]
+    factors += scores[:1] if scores and words.take(r"\b(?:r|rho|pearson|spearman|correlat\w+)\b") else []
+    return factors + (sorted(figures.between) if figures.between and words.take(_GROUPS) else [])
 
-    words = Words(question)
-    over = next((name for name, pattern in _OVER.items() if words.has(pattern)), "")
-    other = words.take(OTHER_QUANTITIES)
+
+def _kinds(words: Words, figures: Figures) -> list[str]:
+    """The words of a count of trials are left for the levels, as "valid" is in "how many valid trials"."""
+    columns = {name: "|".join(filter(None, [said.COLUMN_NAMES.get(name), any_of([name])])) for name in figures.columns}
+    kinds = _taken(words, columns)
+    for name, kind in said.KINDS.items():
+        is_held = bool(figures.measures_like(kind.measures))
+        if name != "trials" and (is_held or name not in said.TALLIES):
+            kinds += _taken(words, {name: kind.words})
+        elif is_held and "accuracy" not in kinds and "limit" not in kinds:
+            is_of_a_level = words.has(rf"\b(?:many|number of) {any_of(figures.levels)}(?! (?:blocks|people))")
+            kinds += [name] if is_of_a_level or words.has(rf"\b(?:{kind.words})\b") else []
+    bands = {band: any_of([band]) for band in (*figures.bands, *said.BANDS, "mu")}
+    if figures.workflow == "tfr" and "mu" not in figures.bands:
+        bands["alpha"] += f"|{bands.pop('mu')}"
+    return kinds + _taken(words, bands)
+
+
+def _topics(words: Words, readout: Readout, kinds: Sequence[str]) -> list[str]:
+    """Beside a measure, "dropped" is a fall. Beside a count of trials, it is a rejection."""
+    if "trials" in kinds:
+        words.take_all(word_list(load_pack().about["words"]["rejecting"]))
+    patterns = {
+        name: word_list(terms) for name, terms in load_pack().about["topics"].items() if readout.topics.get(name)
+    }
+    if kinds and not words.has(r"\b(?:left out|exclu)"):
+        patterns.pop("left_out", None)
+    return _taken(words, patterns)
+
+
+def _people(words: Words, figures: Figures, last: Query | None) -> dict[str, str | None]:
+    """Each person as typed, with their name in the result. In "and 10?" a bare number is a person too."""
+    from inion.agent.requests.people import people_in, people_pattern
+
     people: dict[str, str | None] = {}
     for match in words.take_all(people_pattern(figures.people)):
         people |= people_in(match[0], figures.people)
-    count = words.take(
-        r"(?<=top )\d+|(?<=bottom )\d+|(?<=which )\d+|\d+(?= (?:biggest|largest|highest|lowest|smallest))"
-    )
-    component = words.find(rf"\b(?:{'|'.join(_COMPONENTS)})")
-    time_s, hertz = _COMPONENTS[component[0].lower()] if component else None, None
+    lead = "" if last and last.people else r"(?:(?<=for )|(?<=about )|(?<=of )|(?<=did )|(?<=was )|(?<=is )|(?<=does ))"
+    for match in words.find_all(rf"{lead}(?<![\w.-])\d{{1,5}}(?:'s)?(?![\w.-]| ?(?:m?s|hz|sec\w*|to|people)\b)"):
+        found = people_in(match[0], figures.people) if len(figures.people) > 1 else {}
+        if all(found.values()) and found:
+            words.use(*match.span())
+            people |= found
+    return people
+
+
+def _time_and_frequency(
+    words: Words, figures: Figures, last: Query | None
+) -> tuple[tuple[float, float | None] | None, tuple[float, float | None] | None]:
+    from inion.agent.requests.quantities import QUANTITY, Quantity
+
+    component = words.find(rf"\b(?:{'|'.join(said.COMPONENTS)})\b")
+    time_s, hertz = said.COMPONENTS[component[0].lower()] if component and figures.waves else None, None
+    words.take_all(r"\b[pn][12]\b" if hasattr(figures.waves, "peaks") else "(?!)")
+    words.take(r"\binclude 0\b")
+    windows_s = list(dict.fromkeys(getattr(figures.waves, "windows_s", {}).values()))
+    for pattern, place in _WINDOW_PLACES.items() if len(windows_s) > 1 else ():
+        if words.take(rf"\b(?:{pattern})\b(?! (?:run|half|file|trial|recording))(?: on\b)?"):
+            time_s = windows_s[place]
+    is_of_trials = hasattr(figures.whole, "trials")
+    duration_s = 0 if is_of_trials else getattr(getattr(figures.whole, "recording", None), "duration_s", 0)
+    if duration_s and (half := words.take(r"\b(?:(first|1st)|second|2nd|last) half\b")):
+        time_s = (0.0, duration_s / 2) if half[1] else (duration_s / 2, duration_s)
+    if second := words.take(rf"\bsecond ({NUMBER})"):
+        time_s = (float(second[1]), None)
     for match in words.find_all(QUANTITY):
         quantity = Quantity.of(match)
-        if quantity.unit in ("s", "hz"):
-            is_from_the_start = quantity.end is None and words.take(rf"\bfirst (?={re.escape(match[0])})")
+        ends, unit = (quantity.start, quantity.end), quantity.unit
+        if not unit and windows_s and quantity.end and quantity.end >= 50:
+            ends, unit = (quantity.start / 1000, quantity.end / 1000), "s"
+        elif not unit and name_among(f"{quantity.start:g}hz", figures.levels):
+            unit = "hz"
+        elif not unit and last and len(words.text.split()) <= 2 * _SHORT_WORDS:
+            unit = "hz" if last.hertz else "s" if last.time_s else ""
+        if unit == "s" and quantity.end is None and words.take(rf"\bfirst (?={re.escape(match[0])})"):
+            ends = (0.0, quantity.start)
+        if unit == "s" and quantity.end is None and duration_s:
+            ends = (quantity.start, duration_s) if words.take(rf"\bafter (?={re.escape(match[0])})") else ends
+            ends = (
+                (duration_s - quantity.start, duration_s) if words.take(rf"\blast (?={re.escape(match[0])})") else ends
+            )
+        if unit in ("s", "hz"):
             words.use(*match.span())
-            ends = (0.0, quantity.start) if is_from_the_start else (quantity.start, quantity.end)
-            time_s, hertz = (ends, hertz) if quantity.unit == "s" else (time_s, ends)
-    kinds = _taken(words, _KINDS) + _taken(words, {band: any_of([band]) for band in (*figures.bands, *BANDS, "mu")})
-    levels = _levels(words, figures.levels)
-    factors = [name for name in figures.factors if words.take_all(any_of([name, name.removesuffix("s")]))]
-    sites = words.take_all(rf"{any_of(figures.channels)}|\b{SITE}\b")
-    channels = [name_among(match[0], figures.channels) or spelt_site(match[0]) for match in sites]
-    extreme = _taken(words, {"largest": _LARGEST, "smallest": _SMALLEST, "highest": _HIGHEST, "lowest": _LOWEST})
-    direction = _taken(words, {"fall": _FALL, "rise": _RISE, "opposite": _OPPOSITE})
-    if over == "person" and not extreme and not direction:
-        direction = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
-    is_compared = _taken(words, {"compared": _COMPARED, "tested": _TESTED, "correlated": r"correlat\w+|interact\w*"})
-    is_difference = bool(
-        is_compared or direction or words.has(r"\b(?:chang\w+|happen\w+|effects?|vs|versus|than|contrast)\b")
+            time_s, hertz = (ends, hertz) if unit == "s" else (time_s, ends)
+    return time_s, hertz
+
+
+def _mirrored(site: str) -> str:
+    """Odd numbers are on the left, and each is faced by the next even one."""
+    return re.sub(r"\d+$", lambda number: str(int(number[0]) + (1 if int(number[0]) % 2 else -1)), site)
+
+
+def _channels(words: Words, figures: Figures, last: Query | None) -> list[str]:
+    from inion.agent.requests.sites import spelt_site
+
+    named = words.take_all(rf"{any_of(figures.channels)}|\b{SITE}\b")
+    channels = [name_among(match[0], figures.channels) or spelt_site(match[0]) for match in named]
+    if last and last.channels and words.take(r"\b(?:other|opposite) (?:side|hemisphere|ear)\b"):
+        channels += map(_mirrored, last.channels)
+    return channels
+
+
+def read_query(question: str, readout: Readout, last: Query | None = None) -> Query:
+    """What a further question leaves out is as in the last."""
+    figures = readout.tables[0]
+    words = Words(with_own_names(question, figures.levels))
+    words.take_all("|".join(rf"\S*{re.escape(name)}" for name in figures.files) or "(?!)")
+    words.take_all(r"_task-|_eeg\b|\.(?:edf|bdf|inion|csv|npz)\b")
+    over = next((name for name, pattern in said.OVER.items() if words.has(pattern)), "")
+    other = words.take(said.OTHER_QUANTITIES)
+    count = words.take(rf"(?<=top )\d+|(?<=bottom )\d+|(?<=which )\d+|\d+(?= (?:{'|'.join(said.EXTREMES.values())}))")
+    people = _people(words, figures, last)
+    harmonic = words.take(rf"\b({'|'.join(_ORDINALS)})(?= harmonic)|\b(fundamental)")
+    extreme = _extreme(words, figures)
+    bound = words.take(
+        rf"\b(?:(above|over|more than)|below|under|less than) ({NUMBER})(?![\d.]| ?(?:m?s|sec))(?: ?(?:%"
+        r"|percent|db|hz))?"
     )
-    words.take_all(
-        rf"\b(?:{_PLAIN}|changed|changes|happen\w+|windows?|around|seconds?|responses?|frequency|stimulus)\b"
-    )
+    time_s, hertz = _time_and_frequency(words, figures, last)
+    channels = _channels(words, figures, last)
+    kinds = _kinds(words, figures)
+    is_of_rejections = words.has(word_list(load_pack().about["words"]["rejecting"]))
+    topics = _topics(words, readout, kinds)
+    levels = _levels(words, figures)
+    factors = _factors(words, figures)
+    directions = _taken(words, {"opposite": said.OPPOSITE, "fall": said.FALL, "rise": said.RISE})
+    if over == "person" and not extreme and not directions:
+        directions = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
+    relations = {"compared": said.COMPARED, "tested": said.TESTED, "changed": said.CHANGED}
+    relations |= {"related": r"correlat\w+|interact\w*|depend\w*"}
+    _taken(words, relations)
+    relations = [name for name, pattern in relations.items() if words.has(rf"\b(?:{pattern})\b")]
+    statistics = _taken(words, said.STATISTICS)
+    _taken(words, said.EXTREMES | {"": word_list(load_pack().about["words"]["query_fillers"])})
+    is_of_figures = bool(kinds or directions or bound or relations or extreme)
+    if "people" in topics and (is_of_figures or set(topics) - {"people", "left_out"}):
+        topics.remove("people")
+    if "blocks" in topics and (kinds or words.has(r"\b(?:when|which)\b")):
+        over = "time"
+    elif {"labels", "excluded"} & set(topics) and not time_s:
+        kinds = []
     query = Query(
         kinds=tuple(dict.fromkeys(kinds)),
+        topics=tuple(topics),
         people=tuple(filter(None, people.values())),
         levels=tuple(dict.fromkeys(levels)),
         factors=tuple(factors),
         channels=tuple(dict.fromkeys(channels)),
         time_s=time_s,
         hertz=hertz,
-        over=over,
-        extreme=extreme[-1] if extreme else "",
+        bound=(1 if bound[1] else -1, float(bound[2])) if bound else None,
+        harmonic=_ORDINALS[harmonic[0].lower()] if harmonic else -words.has("harmonic"),
+        over="" if words.has(r"\binteract") else over,
+        extreme=extreme,
         count=int(count[0]) if count else 0,
-        direction=direction[0] if direction else "",
-        is_difference=is_difference,
-        is_interaction=words.has(r"\binteract"),
+        direction=directions[0] if directions else "",
+        statistic=statistics[0] if statistics else "",
+        is_difference=bool(relations or directions),
+        is_change=bool(directions) or words.has(r"\b(?:chang|shift|effect|react(?!ion))"),
+        is_compared=bool({"compared", "tested"} & set(relations))
+        or words.has(r"\b(?:vs|versus|than|effect|compared)\b"),
+        is_interaction=words.has(r"\b(?:interact|depend)"),
+        is_tested="tested" in relations,
+        is_of_rejections=is_of_rejections,
         other_quantity=other[0].strip() if other else "",
         strangers=tuple(typed for typed, person in people.items() if not person and figures.people),
         unused=words.unused(),
     )
-    is_of_the_group = words.has(r"\b(?:group|overall|on average|every(?:one|body))\b")
-    if replace(query, unused=()) == Query() and not (last and is_of_the_group and not query.unused):
-        return None
-    if last and (words.has(_GOES_ON) or not query.kinds):
-        return _after(last, query, is_of_the_group, words.has(_GOES_ON))
-    return query
+    if not last:
+        return query
+    goes_on = words.has(_GOES_ON) or len(words.text.split()) <= _SHORT_WORDS
+    return _after(last, query, figures, words.has(_OF_THE_GROUP), goes_on)
 
 
-def _after(last: Query, query: Query, is_of_the_group: bool, goes_on: bool) -> Query:
-    kinds = query.kinds or (() if query.over == "measure" else last.kinds)
-    if not goes_on:
-        return replace(query, kinds=kinds, time_s=query.time_s or (last.time_s if "amplitude" in kinds else None))
-    is_narrowed = {"person": query.people or is_of_the_group, "channel": query.channels, "measure": query.kinds}
-    keeps_order = not is_narrowed.get(last.over) and query.over in ("", last.over)
-    keeps_people = not is_of_the_group and query.over != "person"
-    is_one_level = len(query.levels) == 1 and not query.is_difference and len(last.levels) < 2
+def _extreme(words: Words, figures: Figures) -> str:
+    """Which end is meant can depend on the measure: the best channel has the fewest faults."""
+    extremes = [name for name, pattern in said.EXTREMES.items() if words.has(rf"\b(?:{pattern})\b")]
+    extreme = extremes[-1] if extremes else ""
+    if words.has(rf"\b(?:{said.KINDS['faults'].words})"):
+        return "lowest" if extreme in ("highest", "smallest") else "highest"
+    if speed := re.search(r"(?i)\b(?:(fast|quick)|slow)est\b", words.text):
+        return "highest" if bool(speed[1]) != bool(figures.columns) else "lowest"
+    if ease := words.take(r"\b(?:(easiest)|hardest)\b"):
+        return "highest" if bool(ease[1]) != (figures.workflow == "load") else "lowest"
+    return extreme
+
+
+def _after(last: Query, query: Query, figures: Figures, is_of_the_group: bool, goes_on: bool) -> Query:
+    """A question that names a subject of its own keeps the last one's people and places only if it `goes_on`."""
+    has_a_subject = bool(query.kinds or query.topics or query.other_quantity or query.over == "measure")
+    if query.unused and not has_a_subject and replace(query, over="").is_empty and not goes_on:
+        return query
+    if not has_a_subject:
+        is_of_figures = last.kinds and (query.is_difference or query.time_s or query.hertz)
+        query = replace(query, kinds=last.kinds, topics=() if is_of_figures else last.topics)
+        query = replace(query, is_of_rejections=query.is_of_rejections or last.is_of_rejections)
+    elif goes_on and "share" in last.kinds and set(query.kinds) <= set(said.BANDS) and query.kinds:
+        query = replace(query, kinds=("share", *query.kinds))
+    elif query.kinds == ("share",):
+        query = replace(query, kinds=("share", *(kind for kind in last.kinds if kind in said.BANDS)))
+    is_timed = query.kinds == last.kinds or {"latency", "amplitude"} & set(query.kinds)
+    query = replace(query, time_s=query.time_s or (last.time_s if is_timed and query.over != "time" else None))
+    if has_a_subject and not goes_on:
+        return query
+    is_narrowed = {
+        "person": query.people or is_of_the_group or query.is_tested,
+        "channel": query.channels,
+        "measure": has_a_subject,
+        "condition": query.levels or query.hertz,
+        "time": query.time_s,
+    }
+    keeps_order = not is_narrowed.get(last.over) and query.over in ("", last.over) and not query.statistic
+    keeps_people = not is_of_the_group and query.over != "person" and not query.strangers
+    is_one_level = len(query.levels) == 1 and not query.is_difference and len(last.levels) == 1
+    # A level takes the place of those of its own factor.
+    changed = {*query.factors, *map(figures.factor_of, query.levels)}
+    kept_levels = [level for level in last.levels if figures.factor_of(level) not in changed]
     return replace(
         query,
-        kinds=kinds,
-        people=query.people or (last.people if keeps_people and not query.strangers else ()),
-        levels=query.levels or last.levels,
+        people=query.people or (last.people if keeps_people else ()),
+        levels=() if query.over == "condition" else (*query.levels, *kept_levels),
+        factors=query.factors or (() if query.levels else last.factors),
         channels=query.channels or (last.channels if query.over != "channel" else ()),
-        time_s=query.time_s or (last.time_s if kinds == last.kinds or "latency" in kinds else None),
-        hertz=query.hertz or (last.hertz if kinds == last.kinds else None),
+        hertz=query.hertz
+        or (last.hertz if query.kinds in (last.kinds, ("snr",)) and query.over != "condition" else None),
         over=query.over or (last.over if keeps_order else ""),
         extreme=query.extreme or (last.extreme if keeps_order and not query.over else ""),
+        bound=query.bound or (last.bound if keeps_order and not query.extreme else None),
         count=query.count or (last.count if keeps_order else 0),
         direction=query.direction or (last.direction if keeps_order else ""),
-        is_difference=query.is_difference or (last.is_difference and not (is_one_level and last.levels)),
+        is_difference=query.is_difference or (last.is_difference and not is_one_level),
+        is_change=query.is_change or last.is_change,
+        is_compared=query.is_compared or (last.is_compared and not is_one_level),
+        is_interaction=query.is_interaction or (last.is_interaction and not query.levels and not query.factors),
     )

@@ -1,11 +1,14 @@
 """A result in sentences, by topic. Every number is copied from the engine's result."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from inion.agent.pack import PackEntry, load_pack
-from inion.agent.queries.figures import Figures, result_figures
+from inion.agent.queries.collect import result_figures
+from inion.agent.queries.figures import Figures
 from inion.agent.summary import Masks, Summary, derived_counts, summarise
 from inion.plural import counted, listed
 from inion.quality.checks import title_of
@@ -14,20 +17,11 @@ from inion.results.description import shown
 from inion.results.model import RecordingPart, Result
 from inion.results.stretches import stretches_in_words
 
-_MOST_TOPICS, _MOST_WARNINGS, _MOST_FIGURES = 4, 2, 8
+_MOST_TOPICS, _MOST_WARNINGS, _MOST_FIGURES, _MOST_CHANNELS = 4, 2, 8, 32
 _NO_GRADE = "This result is from before grades; analyse the recording again for one."
 # How much likelier an entry is when the result at hand can answer it.
 _RESULT_ODDS = 2.5
-_BY_CHANNEL = re.compile(r"(?i)\b(?:which|what|each|per|by|every|all) (?:\w+ )?(?:channel|electrode|site|sensor)")
-_MOMENT = re.compile(r"(?i)\bsecond (\d{1,5})\b|\b(?:at|around) (\d{1,5}(?:\.\d+)?) ?(?:s|secs?|seconds?)\b")
-
-
-def _named(names: Iterable[str], question: str) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name and re.search(_as_word(name), question)]
-
-
-def _as_word(name: str) -> str:
-    return rf"(?i)(?<![a-z\d]){re.escape(name)}(?![a-z\d])"
+_OF_THE_CHECKS = {"verdicts", "causes", "rejected", "grade", "left_out", "status"}
 
 
 @dataclass(frozen=True)
@@ -64,18 +58,16 @@ class Readout:
         weights[load_pack().entries[self.workflow]] = _RESULT_ODDS**2
         return weights
 
-    def on_topics(self, question: str, topics: Sequence[str]) -> list[str]:
-        """The sentences on these topics, for the moment or the channel that the question names."""
-        if self.parts and {"causes", "verdicts"} & set(topics) and (moment := _MOMENT.search(question)):
-            return [prefix + _at_moment(part, float(moment[1] or moment[2])) for part, prefix in self.parts]
-        known = [topic for topic in dict.fromkeys(topics) if self.topics.get(topic)]
-        general = [self.topics[topic] for topic in known[:_MOST_TOPICS]]
-        channels = _named(self.verdicts, question)
-        if "verdicts" in topics and (channels or not _BY_CHANNEL.search(question) or "verdicts" in known):
-            return [self.verdicts[name] for name in channels] or general
-        if "verdicts" in topics:
-            return ["No channel was marked bad.", *general]
-        return general
+    def on_topics(
+        self, topics: Sequence[str], channels: Sequence[str] = (), time_s: tuple[float, float | None] | None = None
+    ) -> list[str]:
+        """The sentences on these topics. What the checks found is for the time or the channels, if any are given."""
+        is_of_the_checks = bool(_OF_THE_CHECKS & set(topics))
+        if is_of_the_checks and time_s and self.parts:
+            return [prefix + _rejected_in(part, *time_s) for part, prefix in self.parts]
+        if is_of_the_checks and (verdicts := [self.verdicts[name] for name in channels if name in self.verdicts]):
+            return verdicts
+        return [self.topics[topic] for topic in dict.fromkeys(topics) if self.topics.get(topic)][:_MOST_TOPICS]
 
     def beside(self, others: Sequence["Readout"]) -> "Readout":
         """This result and the same workflow's on other recordings, as one whose sentences name their recording."""
@@ -120,29 +112,55 @@ def _verdicts(part: RecordingPart, prefix: str) -> dict[str, str]:
     return verdicts
 
 
-def _at_moment(part: RecordingPart, time_s: float) -> str:
-    """What the quality checks found at that time."""
-    if time_s >= part.recording.duration_s:
+def _rejected_in(part: RecordingPart, start_s: float, end_s: float | None) -> str:
+    """What the quality checks found at that moment, or in that span."""
+    if start_s >= part.recording.duration_s:
         return f"This recording is {part.recording.duration_s:g} s long."
+    said = []
     for rejection in part.quality.rejections:
-        end_s = rejection.start_sec + rejection.duration_s
-        if rejection.start_sec <= time_s < end_s:
-            checks = dict.fromkeys(check for failed in rejection.reasons.values() for check in failed)
-            causes = [
-                f"{title_of(check)} on {listed([name for name, its in rejection.reasons.items() if check in its])}"
-                for check in checks
-            ]
-            return f"The signal from {rejection.start_sec:g} to {end_s:g} s was rejected for {listed(causes)}."
-    return f"The quality checks did not reject the signal at {time_s:g} s."
+        stop_s = rejection.start_sec + rejection.duration_s
+        if start_s < stop_s and (rejection.start_sec < end_s if end_s else rejection.start_sec <= start_s):
+            channels_of: dict[str, list[str]] = {}
+            for name, failed in rejection.reasons.items():
+                for check in failed:
+                    channels_of.setdefault(check, []).append(name)
+            causes = [f"{title_of(check)} on {listed(names)}" for check, names in channels_of.items()]
+            said.append(f"The signal from {rejection.start_sec:g} to {stop_s:g} s was rejected for {listed(causes)}.")
+    more = [f"So were {len(said) - _MOST_FIGURES} more seconds."] if len(said) > _MOST_FIGURES else []
+    when = f"from {start_s:g} to {end_s:g} s" if end_s else f"at {start_s:g} s"
+    return " ".join([*said[:_MOST_FIGURES], *more]) or f"The quality checks did not reject the signal {when}."
+
+
+def _misses(result: Result) -> str:
+    """The trials in which a decoder picked another stimulus than the one that was cued."""
+    rows = [row for row in result.trial_table() if row.get("detected")]
+    stimuli = {row["detected"] for row in rows}
+    misses = [
+        f"{row['condition']} at {row['onset_s']:.0f} s was taken for {row['detected']}"
+        for row in rows
+        if row["condition"] in stimuli and row["detected"] != row["condition"]
+    ]
+    if not misses:
+        return "No valid trial was detected wrongly." if rows else ""
+    return f"{counted(len(misses), 'trial')} went wrong: {'; '.join(misses[: 2 * _MOST_FIGURES])}."
 
 
 def _signal_topics(part: RecordingPart, prefix: str) -> dict[str, str]:
     recording, counts, verdicts = part.recording, derived_counts(part.model_dump()), _verdicts(part, "")
+    texts = Counter(marker.text for marker in recording.markers).most_common(_MOST_FIGURES)
+    markers = [f"{counted(count, 'marker')} of “{text}”" for text, count in texts]
     lost = f"{counts['lost_sample_count']:,} samples were lost, in {counted(counts['gap_count'], 'gap')}."
     topics = {
-        "recording": f"This recording is {recording.duration_s:g} s long, at {recording.rate_hz:g} Hz.",
+        "synthetic": f"This signal is {'synthetic' if recording.synthetic else 'not marked as synthetic'}.",
+        "recording": f"This recording is {recording.duration_s:g} s long, at {recording.rate_hz:g} Hz. The channels "
+        f"that were read are {listed(recording.channels[:_MOST_CHANNELS])}.",
+        "markers": f"It has {listed(markers) or 'no markers'}.",
+        "mains": " ".join(each.finding for each in part.quality.notices if re.search("mains|line_noise", each.code))
+        or f"Mains at {part.quality.mains_hz:g} Hz was looked for, and is in no warning.",
+        "assumed": " ".join(recording.assumed) or "Nothing was assumed of this recording.",
         "lost": lost if recording.gaps else "No sample was lost.",
-        "verdicts": " ".join(verdicts[name] for name in part.quality.bad_channel_candidates[:_MOST_FIGURES]),
+        "verdicts": " ".join(verdicts[name] for name in part.quality.bad_channel_candidates[:_MOST_FIGURES])
+        or "No channel was marked bad.",
         "causes": "No second was rejected.",
     }
     if causes := [
@@ -156,6 +174,18 @@ def _signal_topics(part: RecordingPart, prefix: str) -> dict[str, str]:
     return {topic: prefix + text for topic, text in topics.items() if text}
 
 
+def significant_spans(differences: Sequence[Any]) -> str:
+    """Where and when each evoked difference passed its permutation test."""
+    said = []
+    for each in differences:
+        spans = [
+            f"{span.channel} from {span.start_s * 1000:.0f} to {span.end_s * 1000:.0f} ms"
+            for span in each.significant_spans[:_MOST_FIGURES]
+        ]
+        said += [f"{each.condition} differs from {each.baseline} at {listed(spans)}."] if spans else []
+    return " ".join(said)
+
+
 def _joined(of_parts: Iterable[dict[str, str]]) -> dict[str, str]:
     joined: dict[str, str] = {}
     for texts in of_parts:
@@ -167,10 +197,12 @@ def result_readout(result: Result, place: str = "") -> Readout:
     """All that can be said of one result. `place` names it if it does not name its recordings."""
     description, quality, measures = describe(result), result.quality, result.measures()
     parts = [(part, f"{name}: " if name else "") for name, part in result.parts().items()]
+    clean_s = sum(part.quality.clean_sample_count / part.recording.rate_hz for part, _ in parts)
     topics = _joined(_signal_topics(*each) for each in parts)
     topics |= _joined({notice.code: notice.finding} for notice in result.notices)
     topics |= {
-        "status": f"{quality.retention_rate:.1%} of the samples were kept.",
+        "status": f"{quality.retention_rate:.1%} of the samples were kept, which is {clean_s:.0f} s of signal.",
+        "unused": " ".join(map(str, result.unused)) or "Everything that was given was used.",
         "grade": f"The grade is {quality.grade}. {quality.grade_reason}" if quality.grade else _NO_GRADE,
         "notices": " ".join(map(str, result.notices[:_MOST_FIGURES])) or "This result has no warning.",
         "findings": " ".join(description.findings),
@@ -178,6 +210,18 @@ def result_readout(result: Result, place: str = "") -> Readout:
         "limits": " ".join(description.limits),
         **description.answers,
     }
+    topics["misses"] = _misses(result)
+    topics["excluded"] = (
+        topics.get("excluded") or f"{topics.get('windows_excluded', '')} {topics.get('blocks', '')}".strip()
+    )
+    topics["left_out"] = topics.get("trials") or topics["excluded"] or topics["causes"]
+    if differences := getattr(getattr(result, "erp", None), "differences", None):
+        topics["significance"] = f"{topics['evoked']} {significant_spans(differences)}".strip()
+    if names := [each.name for each in getattr(result, "conditions", ())]:
+        topics["conditions"] = f"The conditions are {listed(names)}, of which the first is the baseline."
+    if counts := getattr(getattr(result, "alpha_dynamics", None), "state_counts", None):
+        states = listed([f"{count} {state.replace('_', ' ')}" for state, count in counts.items()])
+        topics["labels"] = f"The valid windows are {states}."
     if limit_uv := getattr(getattr(result, result.workflow, None), "most_peak_to_peak_uv", None):
         topics["limit"] = f"An epoch was rejected if a site swung by over {limit_uv:g} µV."
     if sites := list(dict.fromkeys(row.channel for row in measures if row.channel)):
@@ -191,9 +235,10 @@ def result_readout(result: Result, place: str = "") -> Readout:
     if quality.grade == "unusable":
         cautions = {"grade": f"Do not rely on this. {topics['grade']}"} | cautions
     elif quality.grade == "usable":
-        cautions["grade"] = topics["grade"]
+        is_said = any(str(quality.grade_reason) in text for text in cautions.values())
+        cautions["grade"] = "The grade is usable." if is_said else topics["grade"]
     if quality.status == "warning":
-        cautions["status"] = topics["status"]
+        cautions["status"] = f"{quality.retention_rate:.1%} of the samples were kept."
     if result.recording.synthetic:
         cautions["synthetic"] = "This signal is synthetic."
     files = [part.recording.file for part, _ in parts if part.recording.file]

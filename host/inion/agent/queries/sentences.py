@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inion.agent.queries.figures import CONDITION, FactorLevels, Value, band_of
+from inion.agent.queries.figures import COLUMN, CONDITION, FactorLevels, Value, band_of, is_count
 from inion.plural import listed
 from inion.results.contrast import Contrast, direction
 from inion.results.description import measure_label, shown
@@ -16,7 +16,15 @@ _TITLES = {
     "alpha_peak_hz": "the alpha peak",
     "aperiodic_exponent": "the 1/f exponent",
     "aperiodic_offset": "the 1/f offset",
+    "alpha_asymmetry": "alpha asymmetry (right minus left)",
     "accuracy": "the accuracy",
+    "log_total_uv2": "the total power",
+    "load_score": "the load score",
+    "kept_trial_count": "the number of trials kept",
+    "rejected_trial_count": "the number of trials rejected",
+    "swing_limit_uv": "the limit on an epoch's swing",
+    "failed_share": "the share of seconds that failed a check",
+    "neighbour_correlation": "the correlation with the neighbours",
 }
 
 
@@ -35,28 +43,45 @@ def is_power(measure: str) -> bool:
 def title(measure: str) -> str:
     if window := re.fullmatch(r"amplitude_uv_(-?[\d.]+)_(-?[\d.]+)ms", measure):
         return f"the mean amplitude from {window[1]} to {window[2]} ms"
+    if snr := re.fullmatch(r"snr_db_at_([\d.]+)_hz_harmonic_(\d)_of_([\d.]+)_hz", measure):
+        return f"SNR at {snr[1]} Hz, which is harmonic {snr[2]} of {snr[3]} Hz,"
+    if measure.startswith("share_of_"):
+        return f"{measure.removeprefix('share_of_')}'s share of the power"
+    if measure.startswith(COLUMN):
+        return f"the events' mean {measure.removeprefix(COLUMN)}"
     if band := band_of(measure):
         return f"{band} power" if is_power(measure) else f"the change of {band} from before the marker"
     return _TITLES.get(measure, measure_label(measure).replace(" (dB)", ""))
 
 
+def _is_share(measure: str) -> bool:
+    return measure in ("accuracy", "failed_share") or measure.startswith("share_of_")
+
+
+def as_said(measure: str, value: float, is_difference: bool) -> float:
+    """The number that a sentence gives for a value: a share in percent, and a power in µV²."""
+    return 100 * value if _is_share(measure) else 10**value if is_power(measure) and not is_difference else value
+
+
 def amount(measure: str, value: float, spec: str = ".3g") -> str:
     if is_power(measure):
         return f"{shown(10**value)} µV²"
-    if measure == "accuracy":
+    if _is_share(measure):
         return f"{value:.1%}"
+    if is_count(measure):
+        return f"{value:,g}"
     unit = " dB" if "_db" in measure else " µV" if "_uv" in measure else " Hz" if measure.endswith("_hz") else ""
     return f"{value:{'.2f' if unit == ' Hz' and spec == '.3g' else spec}}{unit}"
 
 
 def levels_in_words(levels: FactorLevels) -> str:
-    names = [level if factor in (CONDITION, "task") else f"{factor} {level}" for factor, level in levels]
+    names = [level if factor in (CONDITION, "task") else f"{level} ({factor})" for factor, level in levels]
     return f" in {', '.join(names)}" if names else ""
 
 
 def subject(value: Value, sites: Sequence[str] = ()) -> str:
     """For example "alpha power at O1 in rest". `sites` are named for a value that is of all of them."""
-    is_by_site = band_of(value.measure) or "_uv" in value.measure
+    is_by_site = band_of(value.measure) or "amplitude_uv" in value.measure
     place = value.channel or (listed(list(sites)) if is_by_site and 0 < len(sites) <= 8 else "")
     return title(value.measure) + (f" at {place}" if place else "") + levels_in_words(value.levels)
 

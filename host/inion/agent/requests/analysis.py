@@ -9,150 +9,93 @@ from pathlib import Path
 from typing import Any
 
 from inion.agent.pack import load_pack
-from inion.agent.queries.query import MEASURE_WORDS, OTHER_QUANTITIES, QUERY_WORDS
+from inion.agent.queries.vocabulary import MEASURE_WORDS, OTHER_QUANTITIES, QUERY_WORDS
 from inion.agent.requests.conditions import read_conditions, read_event_tests, read_stimuli
-from inion.agent.requests.files import read_files, read_out, read_side_files
+from inion.agent.requests.files import read_files
 from inion.agent.requests.form import Choice, Form
 from inion.agent.requests.holdings import Holdings
+from inion.agent.requests.paths import read_leftover_folder, read_out, read_side_files
 from inion.agent.requests.proposal import ProposedCommand
 from inion.agent.requests.quantities import finish_ranges, read_quantities
+from inion.agent.requests.sequel import ADDS, UNDO, read_bare_values, read_retractions, take_side_words
 from inion.agent.requests.sites import read_sites, rename_channels
 from inion.agent.requests.switches import RUN_KEYWORDS, all_specs, read_flags, read_switches
-from inion.agent.words import LEAVE_OUT, Words, any_of, name_among
+from inion.agent.requests.workflow import ON_MARKERS, hinted_workflow, implied_workflow, named_workflows
+from inion.agent.words import Words, any_of, name_among, with_own_names
 from inion.analysis.command_line import shell_line
 from inion.analysis.conditions import FactorOptions, MarkerOptions, require_matches
 from inion.analysis.options import Design, ReportOptions, flag_of
 from inion.analysis.plan import Plan
 from inion.errors import InionError
-from inion.workflows import PACKAGES
 from inion.workflows.workflow import find_workflow
 
-# These workflows' names are also everyday words of the field, and count only where they are plainly a name.
-_EVERYDAY = ("alpha", "compare", "conditions", "load")
-_GOES_ON = r"\b(?:same|again|instead|redo|re-?run|repeat|that|too|as well)\b|^(?:and|but|also|now|ok|actually)\b"
+_GOES_ON = (
+    r"\b(?:same|again|instead|redo|re-?run|repeat|that|too|as well)\b|^(?:and|but|also|now|ok|actually|keep|switch)\b"
+)
+_SHORT_WORDS = 6
 _EVERYONE = (
     r"\b(?:every(?:one|body)|(?:all|every|each|whole|entire)(?: \w+)? (?:people|person|participants?|subjects?"
-    r"|files?|recordings?|study|folder|group))\b"
+    r"|files|recordings|study|folder|group)|(?:each|every) (?:file|recording)|all of them|the group)\b"
 )
 # A further request adds to these lists. Any other it replaces, unless it says "also".
-_ADDED_TO = ("bad", "reject", "keep", "exclude_people", "band", "within", "between", "pool")
-_BY_CONDITION = r"\b(?:contrast\w*|(?:by|per|each|between|across)(?: the)? (?:conditions?|blocks?))\b"
+_ADDED_TO = ("bad", "reject", "keep", "exclude_people", "band", "within", "between", "pool", "stimulus")
+# To state the first of a pair takes the second back.
+_EITHER_OR = (("sites", "site_contrast"), ("site_contrast", "sites"), ("pool", "within"), ("signal", "embed_signal"))
 _FILE_KEYWORDS = ("codes", "events", "edits")
-_UNDONE = {
-    "filter": "filter(?:ing)?",
-    "reference": r"(?:average )?(?:re-?)?referenc\w+",
-    "crop": "crop(?:ping)?",
-    "exclude_people": "exclusions?",
-    "site_contrast": "site contrast",
-}
 
 
-def _named_workflows(words: Words) -> list[tuple[str, re.Match[str]]]:
-    """Each workflow that the request names. Its own name counts for more than another word for it."""
-    by_name, by_other_words = [], []
-    for name in PACKAGES:
-        plain = any_of([name])
-        if name in _EVERYDAY:
-            plain = (
-                rf"{plain} (?:workflow|analysis)|(?:(?<=run )|(?<=workflow )|(?<=run the )){plain}(?! (?:power|band))"
-            )
-            plain += rf"|^{name}\b" if name in ("conditions", "load") else ""
-        by_name += [(name, match) for match in words.find_all(plain)]
-        called = any_of(filter(None, load_pack().entries[name].called.split(", ")))
-        by_other_words += [(name, match) for match in words.find_all(called)]
-    by_name.sort(key=lambda found: (found[0] == "quality", found[1].start()))
-    by_other_words.sort(key=lambda found: (found[0] == "quality", found[0] == "psd", found[1].start()))
-    # In "2 is the oddball", the word names a condition.
-    negated = rf"(?i)\b(?:{LEAVE_OUT}|instead of|no|\d (?:is|as|=))(?: (?:the|an?))? $"
-    return [each for each in by_name + by_other_words if not re.search(negated, words.text[: each[1].start()])]
-
-
-def _hinted_workflow(words: Words, fallback: str) -> str:
-    """The workflow whose subject the request speaks of. Among several, it is the classifier's or else the last."""
-    entries = load_pack().entries
-    hinted = [name for name in PACKAGES if entries[name].hints and words.find(rf"\b(?:{entries[name].hints})\b")]
-    return fallback if fallback in hinted else hinted[-1] if hinted else ""
-
-
-def _implied_workflow(form: Form, named: str, is_by_its_name: bool, fallback: str) -> str:
-    """The workflow that the options call for, where the request names none or names it loosely."""
-    chosen = {choice.name for choice in form.choices}
-    is_contrast = bool(chosen & {"condition", "baseline", "within", "between", "pool", "span", "span_end", "events"})
-    is_contrast = is_contrast or ("site_contrast" not in chosen and form.words.has(_BY_CONDITION))
-    if named and (is_by_its_name or named != "psd" or not is_contrast):
-        return named
-    if named:
-        return "tfr" if chosen & {"baseline_span", "amplitude_window"} else "conditions"
-    for option, workflow in (("codes", "cvep"), ("train_trials", "cvep"), ("baseline_span", "tfr")):
-        if option in chosen:
-            return workflow
-    if form.hinted in ("cvep", "ssvep", "tfr", "erp") or (form.hinted and not is_contrast):
-        return form.hinted
-    if fallback != "tfr" and chosen & {"amplitude_window", "peak_to_peak_uv", "marker_delay_ms", "span_start"}:
-        return "erp"
-    is_a_pair = len(form.typed_files or form.recordings or form.holdings.in_memory) == 2
-    is_of_alpha = not form.words.has(r"\b(?:delta|theta|beta|gamma|bands?)\b")
-    if (
-        is_a_pair
-        and is_of_alpha
-        and not form.contents.has_events
-        and form.words.has(r"\b(?:compare|comparison|ratio)\b")
-    ):
-        return "compare"
-    is_contrast = is_contrast or bool(
-        form.words.find(r"\b(?:(?:alpha|beta|theta) (?:drop|fall|rise)|differ|higher|lower)")
+def _earlier_keywords(last: ProposedCommand | None) -> dict[str, Any]:
+    """A folder for the results is kept only while it is free, or may be overwritten."""
+    if not last or not last.plan:
+        return {}
+    is_free = last.is_out_named and last.out and (last.overwrite or not last.out.exists())
+    of_the_run = {"out": last.out if is_free else None, "jobs": last.jobs, "overwrite": last.overwrite and is_free}
+    return (
+        last.plan.keywords() | dict(last.plan.option_files) | {name: each for name, each in of_the_run.items() if each}
     )
-    if is_contrast or form.words.has(r"\b(?:compar\w+|contrast\w*|conditions?|vs|versus)\b"):
-        if fallback in ("erp", "tfr", "ssvep", "cvep"):
-            return fallback
-        return "erp" if form.contents.has_brief_events else "conditions"
-    if chosen & {"window_s", "step_s"} and fallback not in ("load", "conditions", "compare"):
-        return "alpha"
-    return "conditions" if fallback == "compare" and not is_a_pair else fallback or "psd"
 
 
-def _with_own_task_names(question: str, holdings: Holdings) -> str:
-    """The request with each task called as the folder calls it: "imagined" for "imagery"."""
-    tasks = holdings.levels("task")
-    for names in map(str.split, load_pack().about["words"]["task_names"]):
-        own = [task for task in tasks if task.lower() in names]
-        if len(own) == 1:
-            question = re.sub(rf"(?i)(?<![\w/=-])(?:{'|'.join(names)})(?![\w/=-]|\.\w)", own[0], question)
-    return question
-
-
-def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -> tuple[Form, Plan | None, bool]:
+def _fill(
+    question: str, holdings: Holdings, earlier: ProposedCommand | None, fallback: str
+) -> tuple[Form, Plan | None, bool]:
     """The form, the plan that it changes if it changes one, and whether it names a workflow."""
-    form = Form(Words(_with_own_task_names(question, holdings)), holdings)
-    words = form.words
+    form = Form(Words(with_own_names(question, holdings.levels("task"))), holdings, earlier=_earlier_keywords(earlier))
+    words, last = form.words, earlier and earlier.plan
+    is_a_sequel = words.has(_GOES_ON) or len(words.text.split()) <= _SHORT_WORDS
+    if earlier:
+        read_retractions(form, earlier.newest)
+        read_bare_values(form, earlier.newest)
     for read in (read_flags, read_side_files, read_switches, read_out):
         read(form)
     # "The p300 files" names the files and the workflow at once, and a file called psd_1.csv names no workflow.
     without_paths = copy(words)
     without_paths.take_all(r"\S*[_*]\S*|\S+\.[a-z]{3,5}\b")
-    mentions = _named_workflows(without_paths)
-    form.hinted = _hinted_workflow(without_paths, fallback)
+    mentions = named_workflows(without_paths)
+    form.hinted = hinted_workflow(without_paths, fallback)
     fallback = form.hinted or fallback
-    read_files(form)
+    read_files(form, last.paths if last and is_a_sequel else ())
     form.names_files = bool(form.picked or form.typed_files)
     named = [*form.values("workflow"), *(name for name, _ in mentions), ""][0]
-    if last and named and not words.has(_GOES_ON) and (named != last.workflow_name or form.picked):
-        last = None
+    is_of_others = form.names_files or words.has(_EVERYONE)
+    if (
+        last
+        and named
+        and is_of_others
+        and not words.has(_GOES_ON)
+        and not (is_a_sequel and named == last.workflow_name)
+    ):
+        last, form.earlier = None, {}
+    if last:
+        take_side_words(form)
     if last and form.picked is None and not words.has(_EVERYONE) and last.paths != [holdings.folder]:
-        earlier = {path.resolve() for path in last.paths}
-        form.picked = [each for each in holdings.recordings if each.path.resolve() in earlier] or None
-    form.earlier = last.keywords() | dict(last.option_files) if last else {}
-    for name, pattern in _UNDONE.items():
-        if name in form.earlier and (match := words.take(rf"\b(?:{LEAVE_OUT}|no|undo)(?: the| any)? {pattern}")):
-            form.choose(name, None, match[0])
+        paths = {path.resolve() for path in last.paths}
+        form.picked = [each for each in holdings.recordings if each.path.resolve() in paths] or None
     form.contents = holdings.contents(form.recordings)
     rename_channels(form)
     has_flickers = any(re.fullmatch(r"(?i)[\d.]+ ?hz", marker) for marker in form.contents.markers)
-    if has_flickers and fallback in ("", "psd") and words.has(r"\d ?hz"):
+    if has_flickers and (fallback == "cvep" or (fallback in ("", "psd") and words.has(r"\d ?hz"))):
         fallback = "ssvep"
-    form.workflow = named or (
-        last.workflow_name if last else fallback if fallback in ("erp", "tfr", "ssvep", "cvep") else ""
-    )
+    form.workflow = named or (last.workflow_name if last else fallback if fallback in ON_MARKERS else "")
     for read in (read_stimuli, read_event_tests, read_quantities):
         read(form)
     for name, match in mentions:
@@ -165,10 +108,11 @@ def _fill(question: str, holdings: Holdings, last: Plan | None, fallback: str) -
     form.workflow = (
         last.workflow_name
         if last and not named and all(_takes(last.workflow_name, each.name) for each in form.choices)
-        else _implied_workflow(form, named, is_by_its_name, fallback)
+        else implied_workflow(form, named, is_by_its_name, fallback)
     )
     form.choices = [choice for choice in form.choices if choice.name != "workflow"]
     finish_ranges(form)
+    read_leftover_folder(form)
     _take_what_the_result_answers(form)
     return form, last, bool(named)
 
@@ -194,7 +138,7 @@ def _takes(workflow: str, name: str) -> bool:
 def _keywords(form: Form) -> dict[str, Any]:
     """The choices as keywords, over those of the earlier plan. One that does not fit is refused, with the reason."""
     specs, stated = all_specs(), {}
-    adds = form.words.has(r"\b(?:also|add\w*|too|as well|plus)\b")
+    adds = form.words.has(ADDS)
     replaces = form.words.has(r"\binstead\b")
     for name, value, said in form.choices:
         spec = specs.get(name)
@@ -221,7 +165,7 @@ def _keywords(form: Form) -> dict[str, Any]:
         name_among(text, dict(stated["condition"])) for text in kept.get("baseline", ())
     ):
         del kept["baseline"]
-    for one, other in (("sites", "site_contrast"), ("site_contrast", "sites")):
+    for one, other in _EITHER_OR:
         if one in stated:
             kept.pop(other, None)
     if "bad" in stated and "sites" in kept:
@@ -229,9 +173,22 @@ def _keywords(form: Form) -> dict[str, Any]:
     return {name: value for name, value in (kept | stated).items() if value is not None}
 
 
+def _rest_first(form: Form, paths: Sequence[Any]) -> Sequence[Any]:
+    """Of two files to compare, the one that is called the baseline, or is set against, comes first."""
+    for path, start, end in form.mentions if form.workflow == "compare" else ():
+        is_called_so = re.match(r"(?i),? (?:as|is) (?:the )?(?:baseline|rest|reference)", form.words.text[end:])
+        is_set_against = re.search(r"(?i)\b(?:than(?: in)?|against|relative to) (?:the )?$", form.words.text[:start])
+        if is_called_so or is_set_against:
+            form.words.take_all(r"\b(?:baseline|reference)\b")
+            return sorted(paths, key=lambda each: str(each) != path)
+    return paths
+
+
 def _sources(form: Form, keywords: Mapping[str, Any], last: Plan | None) -> tuple[Sequence[Any], bool]:
     """What to analyse, and whether that is only a word in capitals."""
     holdings = form.holdings
+    if form.typed_files and last and form.words.has(ADDS):
+        return [*last.paths, *form.typed_files], False
     if form.typed_files or holdings.in_memory:
         return form.typed_files or holdings.in_memory, False
     if holdings.folder and len(form.recordings) == len(holdings.recordings) > 1 and form.workflow != "compare":
@@ -280,6 +237,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
     keywords, notes = _keywords(form), []
     out, overwrite, jobs, scheduler = (keywords.pop(name, None) for name in RUN_KEYWORDS)
     sources, has_placeholder = _sources(form, keywords, last)
+    sources = _rest_first(form, sources)
     is_implied = form.workflow in ("compare", form.hinted) or any(choice.name != "sites" for choice in form.choices)
     is_guessed = not (is_named or last or is_implied)
     if not is_named and not last and form.workflow != "compare":
@@ -291,7 +249,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
     if "rate_hz" in keywords:
         keywords["rate_hz"] = float(keywords["rate_hz"])
     absent_codes = None
-    stated_count = len(form.choices) + len(form.refused) + is_named + form.names_files
+    stated_count = len(form.choices) + len(form.refused) + len(form.retractions) + is_named + form.names_files
     try:
         if "codes" in keywords and not Path(keywords["codes"]).is_file() and not form.holdings.recordings:
             # The table is not here to be checked, as the recording is not.
@@ -320,6 +278,7 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
     if jobs and not (plan.is_study or has_placeholder or form.typed_files):
         form.refuse(f"{jobs} jobs", "--jobs is for a study.")
         jobs = None
+    is_out_named = bool(out)
     out = Path(out) if out else Path("DIR") if has_placeholder else free_folder(form.workflow)
     further = shell_line(
         [
@@ -341,7 +300,9 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
         stated_count=stated_count,
         has_placeholder=has_placeholder,
         plan=plan,
+        newest=[choice.name for choice in reversed(form.choices)],
         out=out,
+        is_out_named=is_out_named,
         overwrite=bool(overwrite),
         jobs=int(jobs) if jobs else None,
         has_refusal=bool(form.refused),
@@ -353,13 +314,18 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
 def propose_analysis(
     question: str,
     holdings: Holdings,
-    last: Plan | None = None,
+    earlier: ProposedCommand | None = None,
     fallback: str = "",
     further: Sequence[Choice] = (),
     opens_files: bool = True,
 ) -> ProposedCommand:
-    """`fallback` is the workflow for a request that implies none. `further` are choices made for its unused words."""
-    form, last, is_named = _fill(question, holdings, last, fallback)
+    """`fallback` is the workflow for a request that implies none. `further` are choices made for its unused words.
+
+    `earlier` is the last analysis, which this request may change.
+    """
+    if earlier and earlier.before and re.search(UNDO, question, re.IGNORECASE):
+        return replace(earlier.before, unused=(), stated_count=1)
+    form, last, is_named = _fill(question, holdings, earlier, fallback)
     if not opens_files and any(each.name in _FILE_KEYWORDS for each in form.choices):
         raise InionError("The question names a file, which is not opened here. Give it to the workflow's tool.")
     for choice in further:
@@ -368,7 +334,7 @@ def propose_analysis(
             form.workflow = form.workflow if is_named else choice.value
         else:
             form.choices.append(choice)
-    return _proposal(form, last, is_named)
+    return replace(_proposal(form, last, is_named), before=earlier if last else None)
 
 
 def propose_change(plan: Plan | None, workflow: str, changes: Mapping[str, Any]) -> ProposedCommand:

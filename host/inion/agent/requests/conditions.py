@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from inion.agent.requests.files import COMPARATIVE, integers
+from inion.agent.requests.files import COMPARATIVE
 from inion.agent.requests.form import Form
+from inion.agent.requests.people import integers
 from inion.agent.summary import SITE
 from inion.agent.words import AND, LEAVE_OUT, NUMBER, QUOTED, USED, any_of, is_filler, name_among, unquoted
 
 _KIND = r"(?:(?:event |marker |trigger )?(?:codes?|markers?|triggers?|events?|labels?) )"
 _CODE = r"(?<![\w.-])(?:\d{1,5}(?:-\d{1,5})?|(?-i:[TS] ?\d{1,3}|E[OC]))(?!\w|\.\d)"
-_NAME = rf"(?:{QUOTED}|(?:eyes[ -])?[^\W\d][\w-]*(?: (?:hand|fist|foot)s?\b)?)"
+_NAME = rf"(?:{QUOTED}|(?:left|right|both) (?:hand|fist|foot)s?\b|(?:eyes[ -])?[^\W\d][\w-]*)"
 _VERSUS = r"vs\.?|versus|against|minus|than|relative to|compared (?:to|with|against)"
 # These say which of two is subtracted. A plain "versus" or "against" does not.
 _DIRECTED = r"minus|than|relative to|compared|from"
@@ -21,13 +22,17 @@ _TESTS = {
     "!=": r"!=|is not",
     "=": r"==?|is|equals?|of",
 }
-_NO_NAMES = re.compile(r"(?i)baseline|reference|erp|the|averag\w+|treat\w*|merg\w+|combin\w+|name|label|call|not")
+_NO_NAMES = re.compile(
+    r"(?i)baseline|reference|erp|the|averag\w+|treat\w*|merg\w+|combin\w+|name|label|call|not|against|minus|versus|vs"
+)
 
 
 # How a factor is named where there is no table to find it in.
 _FACTORS = (
     ("within", r"\b(\w+) as (?:an? |the )?(?:within|repeated)(?:[ -](?:subjects?|person|measures?|factor))*"),
     ("between", r"\b(\w+) as (?:an? |the )?(?:between|covariate|grouping)(?:[ -](?:subjects?|groups?|factor))*"),
+    ("within", r"\b(session|task) within\b"),
+    ("between", r"\b(\w+) between(?=,|$)"),
     ("within", r"\bwithin(?:[ -](?:subjects?|person|factor|is))*:? (\w+)"),
     ("between", r"\b(?:by|across) (?:the )?(group|cohort|arm|sex|gender|age)s?\b(?: column)?"),
     ("within", r"\b(?:split|crossed|broken down) (?:by|with) (?:the )?(\w+)(?: column)?"),
@@ -37,7 +42,7 @@ _FACTORS = (
 def _is_a_name(typed: str) -> bool:
     return (
         typed == "A"
-        or typed.lower() in ("task", "go", "new", "same")
+        or typed.lower() in ("task", "go", "new", "same", "up", "still")
         or not (is_filler(typed) or _NO_NAMES.fullmatch(typed))
     )
 
@@ -53,7 +58,7 @@ def read_stimuli(form: Form) -> None:
         return
     marker = rf"{_KIND}?(?P<name>{any_of(_word_markers(form))}|{_CODE}|{_NAME})"
     hertz = r"(?<![\w.-])(?P<hz>\d{1,2}(?:\.\d+)?)(?![\d.]*(?:\d|-| to | ?m?s\b| sec))"
-    link = r"(?: ?(?:=|:|->|→) ?|(?: (?:¦+|is|was|at|means|flashes|flickers|flickered|flickering|the|a))+ )"
+    link = r"(?: ?(?:=|:|->) ?|(?: (?:¦+|is|was|at|means|flashes|flickers|flickered|flickering|the|a))+ )"
     for pattern in (
         rf"{marker}{link}{hertz}(?: ?hz)?",
         rf"{hertz} ?hz (?:(?:for|on|is|as|the) )+{marker}",
@@ -92,8 +97,10 @@ def _read_split_by_speed(form: Form) -> None:
     if not (column and len(limits_s) == 1 and words.find(fast) and words.find(slow)):
         return
     limit_s = limits_s.pop()
-    form.choose("condition", ("fast", [f"{column}<{limit_s:g}"]), matches[0][0])
-    form.choose("condition", ("slow", [f"{column}>{limit_s:g}"]), matches[0][0])
+    among = [f"{name}&" for name, _ in _mentions(form, _word_markers(form))] or [""]
+    words.take_all(rf"\bamong\b|{any_of(_word_markers(form))}")
+    form.choose("condition", ("fast", [f"{marker}{column}<{limit_s:g}" for marker in among]), matches[0][0])
+    form.choose("condition", ("slow", [f"{marker}{column}>{limit_s:g}" for marker in among]), matches[0][0])
     for match in matches:
         words.use(*match.span())
     words.take_all(rf"{fast}|{slow}|{any_of([column, 'reaction time', 'rt', 'answer', 'response', 'split'])}")
@@ -125,9 +132,9 @@ def read_event_tests(form: Form) -> None:
 def _read_names(form: Form) -> None:
     """ "11 and 12 as face" or "face = 11, 12", whichever way round comes first."""
     words, known = form.words, any_of(_word_markers(form))
-    code = rf"(?:{_CODE}|{QUOTED})"
+    code, codes = rf"(?:{_CODE}|{QUOTED})", filter(str.isdigit, form.contents.markers)
     marker = rf"(?:{known}|{code})"
-    gives = r"(?: ?(?:=|->|→) ?| (?:together )?(?:as|into|called|named) )"
+    gives = r"(?: ?(?:=|->) ?| (?:together |merged |combined )?(?:as|into|called|named) )"
     says = r"(?: (?:is|are|was|were|means?|being|for|marks?) |: ?| \()"
     article = r"(?:(?:the|a|an|one|single|condition|called|named) )*"
     verb = r"(?:\b(?:merg\w+|combin\w+|treat\w*|group\w*|label\w*|pool\w*|lump\w*|count\w*|nam\w+) )?"
@@ -140,16 +147,30 @@ def _read_names(form: Form) -> None:
         rf"(?<![\w-])(?P<name>{_NAME})(?:{says}| as | coded (?:as )?"
         rf"| (?={_KIND}))(?P<markers>{_KIND}?{code}{further})\)?",
         rf"(?P<markers>{_KIND}{code}) (?P<name>{_NAME})",
+        rf"(?<![\w-])(?P<name>{_NAME}) for (?P<markers>{QUOTED})",
+        rf"(?<=, )(?P<name>{_NAME}) (?P<markers>{any_of(codes)})(?=,|$)",
+        rf"(?P<markers>{code}) (?!and\b|or\b)(?P<name>{_NAME})(?={AND}{code} (?!m?s\b|sec|hz){_NAME}(?:$|,))",
     ]
     # After one such pair, the next may leave out its verb: "EO means open and EC closed".
-    elliptic = rf"(?<={USED})(?:{AND}| )(?P<markers>{code}) (?!(?:m?s|sec\w*|hz|min\w*)\b){article}(?P<name>{_NAME})"
+    elliptic = (
+        rf"(?<={USED})(?:{AND}| )(?P<markers>{code}|{known}(?= {QUOTED})) (?!(?:m?s|sec\w*|hz"
+        rf"|min\w*)\b){article}(?P<name>{_NAME})"
+    )
+
+    def is_a_marker(name: str) -> bool:
+        return bool(name_among(name, form.contents.markers))
+
     while True:
         in_use = [*patterns, elliptic] if form.values("condition") else patterns
         matches = [match for pattern in in_use for match in words.find_all(pattern) if _is_a_name(match["name"])]
         matches = [match for match in matches if not re.fullmatch(_VERSUS, match["name"])]
+        # A name in quotes before "are" is the subject of a sentence, unless the files have such a marker.
+        if form.contents.channels:
+            matches = [each for each in matches if '"' not in each["markers"] or re.search(known, each["markers"])]
         if not matches:
             return
-        match = min(matches, key=lambda each: each.start())
+        # A pair whose markers the files have wins, since "EC for eyes closed" can be read either way round.
+        match = min(matches, key=lambda each: (is_a_marker(each["name"]), each.start()))
         words.use(*match.span())
         markers = []
         for typed in re.findall(marker, match["markers"], re.IGNORECASE):
@@ -163,6 +184,7 @@ def _mentions(form: Form, names: Sequence[str], kind: str = "") -> list[tuple[st
     last_words = [name.split()[-1] for name in names if " " in name.strip()]
     spellings = {name.split()[-1]: name for name in names if last_words.count(name.split()[-1]) == 1}
     spellings = {short: name for short, name in spellings.items() if not is_filler(short)} | {n: n for n in names}
+    spellings |= {" ".join(reversed(name.split())): name for name in names if len(name.split()) == 2}
     numbers = any_of(name for name in names if name.isdigit())
     in_words = any_of(name for name in spellings if not name.isdigit())
     pattern = rf"({in_words})(?! (?:of the|out)\b)|{kind or _KIND}?({numbers})"
@@ -176,7 +198,10 @@ def _baseline_among(form: Form, mentions: Sequence[tuple[str, re.Match[str]]]) -
     for name, match in mentions:
         before, after = words.clause_before(match.start()), words.clause_after(match.end())
         lead = r"\b(?:baseline|reference)(?: (?:condition|level|group|is|of|to|be|should|the|as))*[ =:]+$"
-        tail = r"^ (?:(?:as|is|for|being|the|a|my|condition|group) )*(?:baseline|reference)\b(?! (?:from|of|span|-?\d))"
+        tail = (
+            r"^ (?:(?:as|is|for|being|should|be|the|a|my|condition|group|arm) )*(?:base(?:line)?"
+            r"|reference)\b(?! (?:from|of|span|-?\d))"
+        )
         if words.take_in(before, lead) or words.take_in(after, tail):
             stated = name
         if link := re.search(
@@ -201,15 +226,15 @@ def _read_factors(form: Form) -> None:
     words, holdings = form.words, form.holdings
     for match in words.take_all(
         r"\b(?:pool\w*|merg\w+|combin\w+|collaps\w+|averag\w+|lump\w*|treat\w*) "
-        r"(?:(?:the|both|all|across|over|2|their|each|person'?s) )*"
-        r"(session|task)s?\b|\b(session|task)s (?:pooled|merged|combined|together)"
+        r"(?:(?:the|both|all|across|over|¦+|their|each|person'?s) )*"
+        r"(session|task)s?\b|\b(session|task)s (?:pooled|merged|combined|lumped|collapsed|together)"
     ):
         form.choose("pool", (match[1] or match[2]).lower(), match[0])
     lead = r"(?:\b(?:split\w*|separate\w*|broken down|cross\w*|correlat\w+|relat\w+|interact\w+|factor|score|column)\b)"
     for column, levels in holdings.columns.items():
         is_a_score = all(re.fullmatch(NUMBER, level) for level in levels)
         mentions = [] if is_a_score else _mentions(form, levels)
-        mentions = mentions if len({name for name, _ in mentions}) > 1 or words.has("baseline") else []
+        mentions = mentions if len({name for name, _ in mentions}) > 1 or words.has("baseline|reference") else []
         named = words.take_all(rf"(?:number of )?{any_of([column, column.removesuffix('s')])}")
         if len(mentions) > 1 or named:
             form.choose("within" if holdings.varies_within_people(column) else "between", column, column)
@@ -219,11 +244,11 @@ def _read_factors(form: Form) -> None:
     for column, values in form.contents.event_columns.items():
         levels = _mentions(form, sorted(values - set(form.contents.markers))) if len(values) == 2 else []
         levels = [(name, match) for name, match in levels if not name.isdigit()]
-        if len(levels) == 1:
+        if len(levels) == 1 and not words.has(rf"\bby {any_of([column])}"):
             words.use(*levels[0][1].span())
             words.take_all(any_of([column]))
             form.choose("event_test", f"{column}={levels[0][0]}", levels[0][0])
-        elif words.take_all(rf"{any_of([column])}(?: (?:{_VERSUS}|and) in{re.escape(column)})?") or levels:
+        elif words.take_all(rf"{any_of([column])}(?! for\b)(?: (?:{_VERSUS}|and) in{re.escape(column)})?") or levels:
             form.choose("within", column, column)
             words.take_all(lead)
             if (baseline := _baseline_among(form, levels)) and words.has("baseline"):
@@ -232,10 +257,14 @@ def _read_factors(form: Form) -> None:
         levels = holdings.levels(part)
         is_a_factor = part == "session" or form.contents.has_events
         mentions = _mentions(form, levels, rf"(?:{part}s? )") if len(levels) > 1 and is_a_factor else []
-        asked = words.take(rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|2) )*{part}s?\b")
+        asked = words.take(
+            rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|¦+|both) )*{part}s?\b"
+            rf"|\b{part} within\b"
+        )
         baseline = _baseline_among(form, mentions)
         is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")
         is_contrasted = is_contrasted or (len(mentions) == 1 and words.has(COMPARATIVE))
+        is_contrasted = is_contrasted or (baseline and part in form.earlier.get("within", ()))
         if (asked or is_contrasted) and part not in form.values("pool"):
             form.choose("within", part, asked[0] if asked else part)
             words.take_all(rf"\b(?:within[ -](?:subjects?|person)|factor|interact\w+|{part}s?)\b")
@@ -266,7 +295,11 @@ def _read_unchecked(form: Form) -> None:
     names = [unquoted(name) for match in (pair or lone, stated) if match for name in match.groups() if name]
     names = [name for name in names if _is_a_name(name) and not re.fullmatch(SITE, name, re.IGNORECASE)]
     if not form.values("baseline") and (baseline := _baseline_among(form, _mentions(form, names))):
-        form.choose("baseline", baseline, baseline)
+        is_a_session = baseline in ("pre", "post") and "session" in (
+            *form.values("within"),
+            *form.earlier.get("within", ()),
+        )
+        form.choose("baseline", f"session={baseline}" if is_a_session else baseline, baseline)
 
 
 def read_conditions(form: Form) -> None:
@@ -283,6 +316,12 @@ def read_conditions(form: Form) -> None:
         name for name, at in mentions if words.take_in(words.clause_before(at.start()), rf"\b{LEAVE_OUT}(?: the)? $")
     ]
     baseline = _baseline_among(form, mentions)
+    if (
+        not baseline
+        and form.earlier.get("baseline")
+        and words.take(r"\b(?:other way (?:a?round)?|(?:revers|flip)\w*(?: (?:it|that|them|the baseline))?\W*$)")
+    ):
+        baseline = next((name for name in named or own if name not in form.earlier["baseline"]), None)
     if baseline and baseline not in unwanted:
         form.choose("baseline", baseline, baseline)
     elif usual := next(

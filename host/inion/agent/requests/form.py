@@ -1,6 +1,5 @@
 """The form that a request fills in. Each reader of this folder takes some words, and enters what they mean."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,12 +24,16 @@ class Form:
     picked: list[StudyRecording] | None = None
     # Files that it named, where there is no folder to find them in.
     typed_files: list[str] = field(default_factory=list)
+    # Each file that was named, with where its name starts and ends among the words.
+    mentions: list[tuple[str, int, int]] = field(default_factory=list)
     # Whether it named recordings that are not there. No others are then taken in their place.
     lacks_files: bool = False
     names_files: bool = False
     contents: HeldContents = field(default_factory=HeldContents)
     # The keywords of the plan that this request changes, if it changes one.
-    earlier: Mapping[str, Any] = field(default_factory=dict)
+    earlier: dict[str, Any] = field(default_factory=dict)
+    # The words that took one of those back.
+    retractions: list[str] = field(default_factory=list)
     workflow: str = ""
     # The workflow whose subject the request speaks of, without naming it.
     hinted: str = ""

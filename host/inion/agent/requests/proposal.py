@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +14,15 @@ from inion.agent.words import LEAVE_OUT
 if TYPE_CHECKING:
     from inion.analysis.plan import Plan
 
+# The values of a command, by their flags. A switch is True or False.
+Parts = dict[str, str | bool]
 # An unused part with one of these was probably meant to change a number.
 _WEIGHTY = re.compile(rf"(?i)\d|\b(?:{SITE}|{LEAVE_OUT}|no|never|first|last|half|baseline|reference|filter\w*)\b")
 
 
 @dataclass(frozen=True)
 class ProposedCommand:
-    """An analysis has a `plan`. A recording or an export has the `arguments` of `inion` instead."""
+    """An analysis has a `plan`. Any other command has the `arguments` of `inion`, and the `parts` that gave them."""
 
     command: str
     unused: Sequence[str] = ()
@@ -32,10 +34,15 @@ class ProposedCommand:
     stated_count: int = 0
     has_placeholder: bool = False
     plan: Plan | None = None
+    # The options that the request stated, the latest first, and the command that it changed.
+    newest: Sequence[str] = ()
+    before: ProposedCommand | None = None
     out: Path | None = None
+    is_out_named: bool = False
     overwrite: bool = False
     jobs: int | None = None
     arguments: Sequence[str] = ()
+    parts: Mapping[str, str | bool] = field(default_factory=dict)
     # Whether a part was understood and had to be refused.
     has_refusal: bool = False
     names_files: bool = False

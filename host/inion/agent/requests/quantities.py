@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from inion.agent.requests.files import integers
 from inion.agent.requests.form import Form
+from inion.agent.requests.people import integers
 from inion.agent.summary import SITE
 from inion.agent.words import AND, LEAVE_OUT, NUMBER, USED, is_filler
 from inion.analysis.options import TOP_HZ
@@ -30,12 +30,13 @@ _AROUND = (
     rf"^ ?(?:{_AFTER}|(?:around|of|in|into|per|for|relative to)(?: (?:each|every|the))? {_EVENT}|{_EVENT}\b|spans?)"
 )
 _GETTING_RID = rf"\b(?:{LEAVE_OUT}|cut|bin|ditch|delete|scrap) (?:that|those|them|it|these|this)\b(?: out)?"
+_NOT_GETTING_RID = r"\b(?:don'?t|do not) (?:reject|drop|exclude|throw) (?:that|those|them|it|these)\b"
 # What spoils a span. To name one beside a span is to ask for that span to go.
 _MISHAP = (
     r"cough\w*|sneez\w+|yawn\w*|laugh\w*|talk(?:ed|ing)|spoke|chew\w*|scratch\w*|fidget\w*|moved|bump\w*|knock\w*"
     r"|interrupt\w*|glitch\w*|garbage|rubbish|junk|ruined|spoil\w+|bin|ditch|scrap|delete|mask|blank"
 )
-_BANDS = r"delta|theta|alpha|beta|gamma|mu|sigma|smr"
+_BANDS = r"(?:low|high)?(?:delta|theta|alpha|beta|gamma)|mu|sigma|smr"
 _EPOCHED = ("erp", "tfr")
 _LEAST_RATE_HZ = 100
 # Where an epoch starts, and where the pass band ends, if the request gives only the other end.
@@ -72,7 +73,7 @@ _RANGE_ROLES: tuple[_Role, ...] = (
     (
         "baseline_span",
         ("s", ""),
-        r"\b(?:pre-?stimulus )?baseline(?:[ -](?:span|window|period|correct\w+))?",
+        r"\b(?:pre-?stimulus )?baseline(?:[ -](?:span|window|period|correct\w+))?|\brelative to $",
         r"^ (?:as )?(?:the )?baseline",
     ),
     ("span", ("s", ""), r"\b(?:epoch(?:s|ed|ing)?|span|segments?)\b(?: windows?)?", r"^ epochs?\b"),
@@ -116,13 +117,13 @@ _SINGLE_ROLES: tuple[_Role, ...] = (
         r"\b(?:(?:screen|monitor|display|projector) )?(?:delay\w*|lags?|latency|offset|shift\w*|appears?)\b",
         r"^ (?:of )?(?:(?:screen|monitor|display|marker|trigger|stimulus) )?(?:delay|lag|late|latency|offset)\b",
     ),
-    ("step_s", ("s", ""), r"\b(?:step\w*|hop|stride|every $)(?: size)?", r"^ (?:steps?|apart|hop|stride)\b"),
+    ("step_s", ("s", ""), r"\b(?:step\w*|hop|stride|every $)(?: size)?", r"^ (?:steps?|apart|hop|stride)\b(?! \d)"),
     ("window_s", ("s", ""), r"\bwindows?\b(?: (?:length|size))?", r"^[ -](?:long )?(?:sliding )?windows?\b"),
     (
         "train_trials",
         ("",),
         r"\b(?:train\w*|calibrat\w+)\b",
-        r"^ (?:training|calibration|(?:trials )?(?:for|to|as) (?:train|calibrat)\w*)",
+        r"^ (?:training|calibration|(?:trials )?(?:for|to|as) (?:the )?(?:train|calibrat)\w*)",
     ),
     (
         "jobs",
@@ -132,7 +133,7 @@ _SINGLE_ROLES: tuple[_Role, ...] = (
         r"|process(?:es)?|workers?|cpus?|threads?)\b",
     ),
     ("file_start", ("s",), r"\b(?:start|begin)\w* (?:at|from) $", r"^ (?:onwards?|on\b|to the end)"),
-    ("file_end", ("s",), r"\b(?:up to|until|(?:stop|end)\w* at) $", _NEVER),
+    ("file_end", ("s", ""), rf"\b(?:up to|until|(?:stop|end)\w* at|{LEAVE_OUT} (?:\w+ ){{0,3}}after) $", _NEVER),
     (
         "span_end",
         ("s",),
@@ -183,7 +184,9 @@ def _role(form: Form, match: re.Match[str], roles: tuple[_Role, ...], unit: str)
 def _band_name(form: Form, match: re.Match[str]) -> str:
     before, after = _clauses(form, match)
     kind = r"(?:(low|lower|high|upper|slow|fast)[ _-])?"
-    link = r"(?: \(?(?:take|it|band|range|power|to|be|as|of|from|at|is|defined|set|edges|moved|being))*[ =:(]*$"
+    link = (
+        r"(?: \(?(?:take|it|band|range|power|to|be|as|of|from|at|is|defined|set|edges|\w+ed|being|should|the))*[ =:(]*$"
+    )
     leading = (
         rf"(?:(?:add\w*|defin\w+|redefin\w+|mov\w+|widen\w*|narrow\w*|shift\w*|extra|custom) (?:(?:an?|the) )?)*{kind}"
     )
@@ -205,23 +208,35 @@ def _band_name(form: Form, match: re.Match[str]) -> str:
 def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
     """What a range is for when no word says."""
     if quantity.unit == "hz":
-        return "filter" if form.workflow in ("erp", "") else ""
+        return "filter" if form.workflow in ("erp", "") and not form.words.has(rf"\b(?:{_BANDS})\b") else ""
     if quantity.start < 0:
         return "baseline_span" if form.workflow == "tfr" and end <= 0 else "span"
-    if quantity.unit != "s":
+    if not quantity.unit and form.workflow == "erp" and 50 <= quantity.start < end <= 2000:
+        return "amplitude_window"
+    if not quantity.unit and form.workflow in ("ssvep", "cvep") and end <= 10:
+        return "span"
+    if quantity.unit != "s" and not form.words.take(r"\bcrop\w*"):
         return ""
+    if form.words.has(rf"\b(?:of|in|into|for) (?:each|every) {_EVENT}"):
+        return "span"
     if form.workflow in _EPOCHED and end <= 10:
         return "amplitude_window" if quantity.start > 0 else "span"
-    if form.workflow in ("ssvep", "cvep") and end <= 10:
+    if form.workflow in ("ssvep", "cvep") and end <= 12:
         return "span"
     # To keep a span that was meant to go is the worst misreading, so any word for leaving out decides.
     return "reject" if form.words.find(_GETTING_RID) else "crop"
 
 
 def _single_by_default(form: Form, quantity: Quantity) -> str:
-    """Beside a table or an array, a frequency far above every band can only be the sampling rate."""
+    """50 and 60 Hz are the mains. Beside a table or an array, a frequency far above every band is its rate."""
+    if quantity.unit == "hz" and quantity.start in (50, 60) and not form.words.has(r"\b(?:notch|screen|monitor)"):
+        return "mains_hz"
     is_a_rate = quantity.unit == "hz" and quantity.start >= _LEAST_RATE_HZ
-    return "rate_hz" if is_a_rate and form.words.has(r"\.(?:npy|csv|tsv|txt)\b") else ""
+    return (
+        "rate_hz"
+        if is_a_rate and (form.words.has(r"\.(?:npy|csv|tsv|txt)\b") or len(form.words.text.split()) < 5)
+        else ""
+    )
 
 
 def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float, previous: str) -> str:
@@ -235,9 +250,24 @@ def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float
         rf"{USED}{AND}(?:again )?(?:from )?$", lead
     )
     name = _role(form, match, _RANGE_ROLES, quantity.unit)
+    if not name and re.match(
+        rf"(?i){AND}{QUANTITY} (?:are |were )?(?:rejected|excluded|out)\b", form.words.rest[match.end() :]
+    ):
+        name = "reject"
     name = name or (previous if continues and quantity.start >= 0 else _range_by_default(form, quantity, end))
+    is_in_hertz = quantity.unit == "hz" or re.search(r"(?i)\bband $", lead)
+    if name == "crop" and "span" in form.earlier and end <= 12:
+        name = "span"
     if name == "amplitude_window" and quantity.start < 0:
         name = "span"
+    elif name == "span" and form.workflow in _EPOCHED and quantity.start > 0:
+        # An epoch must hold its baseline, so this is the time to measure in.
+        name = "amplitude_window"
+    elif name in ("reject", "crop") and form.words.take(_NOT_GETTING_RID):
+        name = "keep"
+    elif not name and is_in_hertz and len(bands := set(re.findall(_BANDS, form.words.text.lower()))) == 1:
+        form.choose("band", (bands.pop(), (quantity.start, end)), match[0])
+        return "band"
     value = (quantity.start, end)
     if not quantity.unit and name in ("span", "amplitude_window", "baseline_span") and max(map(abs, value)) >= 50:
         value = (quantity.start / 1000, end / 1000)
@@ -251,7 +281,8 @@ def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float
 def _read_ends_of_the_file(form: Form) -> None:
     for match in form.words.find_all(rf"\b(first|last|final|initial|opening) {QUANTITY}"):
         quantity, (before, after) = Quantity.of(match), _clauses(form, match)
-        if quantity.unit != "s" or quantity.end is not None:
+        is_a_reason = re.match(r"(?i)[^.;]*\bso (?:\w+ ){0,3}?[\d-]", form.words.rest[match.end() :])
+        if quantity.unit != "s" or quantity.end is not None or is_a_reason:
             continue
         form.words.use(*match.span())
         said = form.words.text[before[0] : after[1]]
@@ -262,6 +293,8 @@ def _read_ends_of_the_file(form: Form) -> None:
         if form.words.take_in(after, rf"^ (?:of|after|in) (?:each|every|the) {_EVENT}"):
             if is_first and not is_left_out:
                 form.choose("span", (0.0, quantity.start), said)
+            elif is_first and (end := form.words.take(rf"\b(?:up to|until|{quantity.start:g} to) ({NUMBER}) ?s\w*")):
+                form.choose("span", (quantity.start, float(end[1])), said)
             elif is_first and form.contents.marker_duration_s:
                 form.choose("span", (quantity.start, form.contents.marker_duration_s), said)
             else:

@@ -39,6 +39,15 @@ _COMPANIONS = {
     "sites": r"\b(?:add\w*|estimat\w+|restrict\w*|limit\w*|averag\w+|focus\w*)\b",
     "reference": r"\blinked\b",
 }
+_BY_PRONOUN = {
+    "keep": r"\b(?:(?:force|keep) (?:it|them)(?: in)?|use (?:it|them) anyway)\b",
+    "bad": (
+        rf"\b(?:{LEAVE_OUT} (?:it|them)|(?:leave|take|throw) (?:it|them) out|(?:set|mark|flag) (?:it"
+        r"|them) (?:as )?bad)\b"
+    ),
+}
+# Sites that follow these words are for a method that Inion lacks, and not for the estimate.
+_OF_ANOTHER_METHOD = r"\b(?:interpolat\w+|(?:coherence|connectivity|locking|plv|correlation) (?:between|of)) $"
 _REGIONS = {
     "occipital": r"O[\dz]",
     "parietal": r"P[\dz]",
@@ -50,7 +59,7 @@ _REGIONS = {
 }
 _AVERAGE = (
     r"\b(?:(?:common[ -])?average[ -](?:re-?)?ref\w*|(?:re-?)?referenc\w+ (?:\w+ )?(?:to|against) (?:the )?"
-    r"(?:common )?(?:average|mean)|common average|avg ref\w*|reference average|(?-i:CAR))\b"
+    r"(?:common )?(?:average|mean)(?! of (?!all))|common average|avg ref\w*|reference average|(?-i:CAR))\b"
 )
 
 
@@ -81,12 +90,25 @@ def _channels(form: Form, text: str, one: str) -> list[str]:
 def rename_channels(form: Form) -> None:
     """A spare input that is given a site becomes a channel, which the rest of the request can then name."""
     spare = [name for name in form.contents.other_signals if "aux" in name.lower()]
-    placed = rf"\baux(?:iliary)?(?: (?:electrode|channel|input|lead|is|was|sat|really|on|at|over|as|=))+ ({SITE})\b"
+    link = r"(?:electrode|channel|input|lead|is|was|sat|really|on|at|over|as|re(?:labell?|nam)ed|to|=|->)"
+    placed = rf"\b(?:(?:right|left) )?aux(?:iliary)?(?: ?{link})+ ?({SITE})\b"
     if len(spare) == 1 and (match := form.words.take(placed)):
         form.choose("channels", f"{spare[0]}={spelt_site(match[1])}", match[0])
     new = [pair.rpartition("=")[2] for typed in form.values("channels") for pair in typed.split(",")]
+    if new and (match := form.words.take(r"\b(?:measure|response|look|analy[sz]e|get it) there\b")):
+        form.choose("sites", new[-1], match[0])
     if form.contents.channels:
         form.contents = replace(form.contents, channels=list(dict.fromkeys([*form.contents.channels, *new])))
+
+
+def _role_by_pronoun(form: Form, end: int) -> str:
+    """As in "PO7 was badly gelled, leave it out", unless another site has been named in between."""
+    for name, pattern in _BY_PRONOUN.items():
+        later = re.search(pattern, form.words.rest[end:], re.IGNORECASE)
+        if later and not re.search(rf"(?i)\b{SITE}\b", form.words.text[end : end + later.start()]):
+            form.words.use(end + later.start(), end + later.end())
+            return name
+    return ""
 
 
 def read_sites(form: Form) -> None:
@@ -100,17 +122,34 @@ def read_sites(form: Form) -> None:
     one = rf"{own}|\b{no_peak}{SITE}\b|{any_of(_REGIONS)}"
     site = rf"(?:{own}|\b{SITE}\b)"
     for pattern, order in (
-        (rf"(?:site[ -]contrast )?({site})(?: ?- ?| (?:minus|less|vs\.?|versus|against) )({site})", (1, 2)),
+        (
+            rf"(?:site[ -]contrast )?({site})(?: ?- ?| (?:minus|less|vs\.?|versus"
+            rf"|against) )({site})(?! (?:coherence|connectivity))",
+            (1, 2),
+        ),
         (rf"(?:difference between|contrast\w*|laterali[sz]\w+(?: \w+)?) ({site}) (?:and|with) ({site})", (1, 2)),
         (rf"subtract\w* ({site}) from ({site})", (2, 1)),
     ):
         if (match := words.take(pattern)) and len(pair := _channels(form, match[0], site)) == 2:
             form.choose("site_contrast", [pair[at - 1] for at in order], match[0])
-            words.take_all(r"\blaterali[sz]\w+")
-    for match in words.find_all(rf"(?:{one})(?:(?:{AND}| \(?)(?:{one})(?! (?:is|was|as|fell|came|died) ))*"):
+            words.take_all(r"\b(?:laterali[sz]\w+|asymmetry|(?:left|right)(?:-| minus )(?:right|left))")
+    for match in words.find_all(
+        rf"(?<!-)(?:{one})(?!-\w+ (?:coherence|connectivity))(?:(?:{AND}| \(?)(?:{one})(?! (?:is|was|as|fell"
+        r"|came|died) ))*"
+    ):
+        is_described = re.fullmatch(any_of(_REGIONS), match[0], re.IGNORECASE) and words.has(
+            rf"\(.*\b{SITE}\b.*\)|{match[0]}[^,]*, {SITE}\b"
+        )
+        is_in_the_contrast = any(name_among(match[0], pair) for pair in form.values("site_contrast"))
+        if is_described or is_in_the_contrast:
+            words.use(*match.span())
+            continue
         before, after = words.clause_before(match.start()), words.clause_after(match.end())
         roles = (name for name, lead, tail in _ROLES if words.take_in(before, lead) or words.take_in(after, tail))
         name = next(roles, "")
+        name = name if name not in ("", "bad") else _role_by_pronoun(form, match.end()) or name
+        if not name and re.search(_OF_ANOTHER_METHOD, words.text[: match.start()], re.IGNORECASE):
+            continue
         if not name and re.match(
             r"(?i) (?:is|are|was|were|looks?|seems?|went|has|had|keeps)\b", words.rest[slice(*after)]
         ):
@@ -123,7 +162,6 @@ def read_sites(form: Form) -> None:
             words.take_in(clause, _COMPANIONS[name])
         words.use(*match.span())
         if name == "bad":
-            words.take(rf"(?<={USED}),? (?:so |and )?(?:{LEAVE_OUT} (?:it|them)|(?:leave|take) (?:it|them) out)")
             words.take(rf"(?<={USED}),? (?:it|they|which)(?:'s| is| was| are| were) (?:{_FAULTY})")
         for channel in _channels(form, match[0], one):
             form.choose(name, channel, channel)
