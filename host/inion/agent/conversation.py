@@ -22,6 +22,7 @@ from inion.agent.decide import MAX_QUESTION_CHARS, Interpretation, interpret
 from inion.agent.draft import Draft, from_the_pack, overview
 from inion.agent.follow_up import leans_on_the_last, may_lean_on_the_last
 from inion.agent.guard import is_technical, refusal_of_request, refuses_reading
+from inion.agent.hazards import without_disclaimers
 from inion.agent.offer import HOW_TO_RUN, not_used, offer
 from inion.agent.pack import FEASIBLE, MANUAL, PackEntry, load_pack
 from inion.agent.queries.query import read_query
@@ -86,7 +87,9 @@ class Conversation:
         self._last_question, self._left = "", ""
 
     def completed(self, question: str) -> str:
-        """The question, after the last one if it needs that. It then becomes the last."""
+        """The question, less what it only denies, after the last one if it needs that. It then becomes the last."""
+        if (asked := without_disclaimers(question)) != question and self.interpret(question).decision in FEASIBLE:
+            question = asked.strip() or question
         last = self._last_question
         whole = f"{last} {question}" if last and not self._left and self._continues(question, last) else question
         whole = whole if len(whole) <= MAX_QUESTION_CHARS else question

@@ -15,8 +15,8 @@ MAX_QUESTION_CHARS = 2000
 # The thresholds are chances, chosen on held-out cases. A decision below the first is unsure, and so is one
 # below a half whose likeliest entry is below the second.
 _SURE_DECISION, _SURE_ENTRY = 0.4, 0.1
-# Below this, no entry stands out at all, as for a question with no word.
-_ANY_ENTRY = 0.02
+# Below this, no entry stands out at all, as for a question with no known word.
+_ANY_ENTRY = 0.08
 # From here the floor holds, whatever else is likelier and whatever a language model picks.
 _FLOOR = 0.15
 # With a word such as "coma" or "wheelchair" in the question, it holds from here.

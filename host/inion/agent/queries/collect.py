@@ -10,7 +10,7 @@ from inion.formats.text.small_table import number
 from inion.results.model import Result
 from inion.study.group import GroupResult
 
-Row = Mapping[str, Any]
+TableRow = Mapping[str, Any]
 # The columns of trials.csv that the analysis writes. Any other column of numbers is the events' own.
 _OWN_COLUMNS = ("person", "file", "recording", "onset_s", "condition", "swing_uv", "clean_s", "detected", "run")
 _OWN_ENDINGS = ("]", "ms", "_db")
@@ -26,9 +26,9 @@ def _is_true(cell: object) -> bool:
     return str(cell) == "True"
 
 
-def _of_trials(rows: Iterable[tuple[Row, FactorLevels]], factors: Iterable[str]) -> Iterator[Value]:
+def _of_trials(rows: Iterable[tuple[TableRow, FactorLevels]], factors: Iterable[str]) -> Iterator[Value]:
     """The counts of trials, the share of them that was detected, and the mean of each column of the events."""
-    cells: dict[tuple[FactorLevels, str], list[Row]] = {}
+    cells: dict[tuple[FactorLevels, str], list[TableRow]] = {}
     for row, levels in rows:
         cells.setdefault((levels, row.get("person", "")), []).append(row)
     detectable = {row["detected"] for own in cells.values() for row in own if row.get("detected")}
@@ -124,7 +124,7 @@ def result_figures(result: Result) -> Figures:
     )
 
 
-def _by_channel(rows: Iterable[Row], factors: Sequence[str]) -> Iterator[Value]:
+def _by_channel(rows: Iterable[TableRow], factors: Sequence[str]) -> Iterator[Value]:
     """Each person's runs are weighed as they are for the group."""
     runs: dict[Value, list[tuple[float, float]]] = {}
     for row in rows:
@@ -136,7 +136,7 @@ def _by_channel(rows: Iterable[Row], factors: Sequence[str]) -> Iterator[Value]:
         yield place._replace(value=fmean(*zip(*found, strict=True)))
 
 
-def _swing_limits(summary: Iterable[Row]) -> Iterator[Value]:
+def _swing_limits(summary: Iterable[TableRow]) -> Iterator[Value]:
     """Of a person with several cells, the highest."""
     limits = [
         (float(row["peak_to_peak_limit_uv"]), row["person"]) for row in summary if row.get("peak_to_peak_limit_uv")
@@ -145,7 +145,7 @@ def _swing_limits(summary: Iterable[Row]) -> Iterator[Value]:
 
 
 def group_figures(
-    group: GroupResult, measures: Iterable[Row], trials: Iterable[Row], summary: Iterable[Row]
+    group: GroupResult, measures: Iterable[TableRow], trials: Iterable[TableRow], summary: Iterable[TableRow]
 ) -> Figures:
     """The rows are those of the study's three tables."""
     values, intervals = [], {}
@@ -156,7 +156,7 @@ def group_figures(
         values += [Value(mean.measure, value, channel, levels, person) for person, value in mean.by_person.items()]
     factors = sorted({factor for each in values for factor, _ in each.levels})
 
-    def levels_of_trial(row: Row) -> FactorLevels:
+    def levels_of_trial(row: TableRow) -> FactorLevels:
         crossed = [str(row[factor]) for factor in factors if factor != CONDITION and row.get(factor)]
         condition = "/".join(part for part in row["condition"].split("/") if part not in crossed)
         named = {factor: str(row[factor]) for factor in factors if row.get(factor)} | {CONDITION: condition}

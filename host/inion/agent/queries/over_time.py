@@ -23,7 +23,7 @@ _MOST_STRETCHES = 3
 _PARTS = 4
 
 
-class Stretch(NamedTuple):
+class TimedValue(NamedTuple):
     """A window or a block of one recording. Its value is None if it was not valid."""
 
     start_s: float
@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
         return f"{self.start_s:g} to {self.end_s:g} s{f' ({self.label})' if self.label else ''}"
 
 
-def _windows(result: Any, measure: str) -> list[Stretch]:
+def _windows(result: Any, measure: str) -> list[TimedValue]:
     """There are none where recordings were pooled, since a time would then not say which."""
     found = []
     for each in getattr(result, "windows", ()) if len(getattr(result, "parts", dict)()) == 1 else ():
@@ -45,13 +45,13 @@ def _windows(result: Any, measure: str) -> list[Stretch]:
             value = getattr(each, _WINDOW_FIELDS.get(measure, ""), None)
             label = getattr(each, "label" if measure == "load_score" else "alpha_state", None) or ""
         end_s = each.start_sec + result.settings.window_s
-        found.append(Stretch(each.start_sec, end_s, value if each.valid else None, label.replace("_", " ")))
+        found.append(TimedValue(each.start_sec, end_s, value if each.valid else None, label.replace("_", " ")))
     return found if any(each.value is not None for each in found) else []
 
 
-def _blocks(result: Any, measure: str) -> list[Stretch]:
+def _blocks(result: Any, measure: str) -> list[TimedValue]:
     return [
-        Stretch(
+        TimedValue(
             each.start_sec,
             each.end_sec,
             (each.measures or {}).get(measure),
@@ -153,7 +153,7 @@ def _at_a_moment(query: Query, waves: Any, measure: str, time_s: float) -> list[
     ][:MOST_SENTENCES]
 
 
-def _in_windows(windows: Sequence[Stretch], measure: str, start_s: float, end_s: float | None) -> str:
+def _in_windows(windows: Sequence[TimedValue], measure: str, start_s: float, end_s: float | None) -> str:
     if start_s >= windows[-1].end_s:
         return f"The last window ends at {windows[-1].end_s:g} s."
     closest = windows[nearest([(each.start_s + each.end_s) / 2 for each in windows], start_s)]
