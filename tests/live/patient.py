@@ -10,6 +10,7 @@ from functools import partialmethod
 from inion.cli import main
 from inion.live.experiment import window
 from inion.routing import guided, machine, router
+from inion.sources.wearer import source
 from inion.sources.wearer.model import VirtualWearer
 from inion.streaming import pump
 
@@ -17,6 +18,7 @@ LIMITS_S = [
     (pump, "_STALL_S", 6),
     (pump, "_STOP_WAIT_BUFFERED_S", 60),
     (pump, "_PATIENCE_S", 120),
+    (source, "_MOST_WAIT_S", 4),
     (window, "_SILENCE_S", 120),
     # A starved virtual headset falls behind the screen, by many seconds over a calibration.
     (router, "STALE_S", 120),

@@ -97,7 +97,7 @@ def test_a_cytons_file_is_played_value_for_value_with_exact_losses_and_an_estima
     done = CliRunner().invoke(main, ["record", str(tmp_path / "a.inion"), "--brainflow", f"Cyton:{tmp_path}/cyton.csv"])
     assert done.exit_code == 0, done.output
     recording = inion.read(tmp_path / "a.inion")
-    assert recording.gaps == (Gap(400, 3), Gap(800, 300), Gap(1600, pytest.approx(300, abs=25), estimated=True))
+    assert recording.gaps == (Gap(400, 3), Gap(800, 300), Gap(1600, 300, estimated=True))
     received = recording.data_uv[:, ~np.isnan(recording.data_uv[0])]
     np.testing.assert_array_equal(received, np.delete(rows[about["eeg_channels"]], lost, axis=1))
     assert recording.channels[-2:] == ("O1", "O2") and not recording.synthetic

@@ -102,6 +102,7 @@ class BrainFlowSource:
         )
         self._uv_per_value = layout.uv_per_unit or (1e6 if name.startswith(_IN_VOLTS) else 1.0)
         self._wall_clock = host_clock.WallClock()
+        self._file_behind_s: float | None = None
         # A file's counter may have been left at 0, and then says nothing.
         self._last_count: float | None = None
         self._repeats, self._has_counted = 0, self._rows_left is None
@@ -176,6 +177,10 @@ class BrainFlowSource:
             return False
         self.board = self._brainflow.BoardShim(self._board_id, self._settings)
         self.board.prepare_session()
+        if self._rows_left is not None:
+            # BrainFlow would stamp each row as it plays it, and a busy computer would then change the file's gaps.
+            self.board.config_board("old_timestamps")
+            self._file_behind_s = None
         self.board.start_stream()
         self._connections, self._heard_s, self._last_count = self._connections + 1, self.now_s(), None
         if (
@@ -198,9 +203,16 @@ class BrainFlowSource:
         if self._name == "cyton_daisy":
             counts = self._without_stale_samples(values, counts)
         values = np.vstack([values, data[self._about["marker_channel"]]])
-        stamps_s = self._wall_clock.to_host(data[self._about["timestamp_channel"]], now_s, host_clock.unix_ahead_s())
-        # No sample is from the future, though a board's own clock may say so.
-        return self._sequencer.feed(values, np.minimum(stamps_s, now_s), now_s, counts)
+        stamps_s = self._on_host_clock(data[self._about["timestamp_channel"]], now_s)
+        return self._sequencer.feed(values, stamps_s, now_s, counts)
+
+    def _on_host_clock(self, stamps_s: Floats, now_s: float) -> Floats:
+        if self._rows_left is None:
+            # No sample is from the future, though a board's own clock may say so.
+            return np.minimum(self._wall_clock.to_host(stamps_s, now_s, host_clock.unix_ahead_s()), now_s)
+        if self._file_behind_s is None and len(stamps_s):
+            self._file_behind_s = now_s - float(stamps_s[-1])
+        return stamps_s + (self._file_behind_s or 0.0)
 
     def _without_stale_samples(self, values: Floats, counts: Floats) -> Floats:
         """Blank each sample that repeats the counter, and return the counts that the samples should have had.
