@@ -107,6 +107,21 @@ def test_an_earlier_filter_is_known_from_the_header_or_the_spectrum(band_hz, nul
         assert psd.aperiodic_exponent == pytest.approx(1.15, abs=0.15) and psd.iaf_hz == pytest.approx(10.5, abs=0.2)
 
 
+@pytest.mark.parametrize(("band_hz", "left"), [((8, 13), ["alpha"]), ((4, 8), ["theta"]), ((0.3, 4), ["delta"])])
+def test_a_signal_that_was_filtered_to_one_band_has_no_other_and_no_background(band_hz, left):
+    data_uv = signal.sosfiltfilt(signal.butter(4, band_hz, "band", fs=250, output="sos"), steady_uv(60, channels=3))
+    psd = inion.analyze(Recording(data_uv, ("O1", "Oz", "O2"), 250.0), "psd").psd
+    assert [band for band, power in psd.band_power_uv2.items() if power is not None] == left
+    assert psd.aperiodic_exponent is None
+
+
+@pytest.mark.parametrize("band_hz", [(15, 30), (20, 40)])
+def test_alpha_is_not_measured_below_a_high_pass_in_beta(band_hz):
+    data_uv = signal.sosfiltfilt(signal.butter(4, band_hz, "band", fs=250, output="sos"), steady_uv(60, channels=3))
+    quality = inion.analyze(Recording(3 * data_uv, ("O1", "Oz", "O2"), 250.0), "alpha").quality
+    assert quality.grade == "unusable" and "filtered away" in quality.grade_reason
+
+
 def test_a_spectrum_that_was_low_passed_before_we_got_it_is_fitted_where_the_filter_passes(recordings):
     psd = inion.analyze(recordings.parent / "inputs/open/spectrum_lowpassed_30hz_a.edf", "psd").psd
     assert (psd.aperiodic_exponent, psd.iaf_hz) == (pytest.approx(1.0, abs=0.05), pytest.approx(10, abs=0.1))

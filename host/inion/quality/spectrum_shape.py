@@ -26,6 +26,9 @@ _NEAR_MAINS_HZ = (46.5, 53.5)
 _SMOOTHED_HZ = 7
 # A low-pass shows as a fall by this factor from one frequency to 1.5 times it. EEG falls by under 5.
 _CLIFF, _CLIFF_SPAN, _LOWEST_CLIFF_HZ = 20, 1.5, 14
+# Lower down, the far side of a strong rhythm falls as fast, so a low-pass must show as a far steeper fall, from
+# a plateau that is wider than a line.
+_LOW_CLIFF, _LOWEST_LOW_CLIFF_HZ, _PLATEAU_HZ = 100, 4, 3
 # A high-pass leaves under this share of beta's density at 1 Hz, where EEG has many times as much.
 _HIGH_PASSED_SHARE = 0.25
 _BETA_HZ = (15.0, 20.0)
@@ -78,7 +81,8 @@ def spectrum_shape(recording: Recording, segments: Sequence[Segment], sound: Mas
     away = ~within(freqs_hz, *_NEAR_MAINS_HZ)
     freqs_hz, typical = freqs_hz[away], np.maximum(typical[:, away], 1e-30)
     of_all = np.median(typical[is_good], axis=0)
-    pass_band_hz = max(stated_hz[0], _high_pass_hz(freqs_hz, of_all)), min(stated_hz[1], _low_pass_hz(freqs_hz, of_all))
+    low_pass_hz = min(stated_hz[1], _low_pass_hz(freqs_hz, of_all))
+    pass_band_hz = max(stated_hz[0], _high_pass_hz(freqs_hz, of_all, low_pass_hz)), low_pass_hz
 
     lower, floor, rhythms = (
         np.median(typical[:, within(freqs_hz, *band)], axis=1) for band in (*_FLOOR_BANDS_HZ, _RHYTHMS_HZ)
@@ -97,7 +101,10 @@ def _low_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
     # The highest value from each frequency up: a notch is no cliff.
     above = np.maximum.accumulate(smooth[::-1])[::-1]
     beyond = np.interp(_CLIFF_SPAN * freqs_hz, freqs_hz, above)
-    cliffs = np.flatnonzero((freqs_hz >= _LOWEST_CLIFF_HZ) & (smooth > _CLIFF * beyond))
+    width = _PLATEAU_HZ * _PIECE_S
+    plateau = sliding_window_view(np.pad(psd, (width, 0), "edge"), width + 1).min(axis=1)
+    is_low_cliff = (freqs_hz >= _LOWEST_LOW_CLIFF_HZ) & (np.minimum(plateau, smooth) > _LOW_CLIFF * beyond)
+    cliffs = np.flatnonzero(is_low_cliff | (freqs_hz >= _LOWEST_CLIFF_HZ) & (smooth > _CLIFF * beyond))
     if not len(cliffs):
         return math.inf
     start = cliffs[0]
@@ -105,14 +112,15 @@ def _low_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
     return float(np.rint(freqs_hz[start + fallen.argmax()]))
 
 
-def _high_pass_hz(freqs_hz: Floats, psd: Floats) -> float:
-    """Where the spectrum has risen to half of what 1/f would give from its level in beta."""
-    beta = float(np.median(psd[within(freqs_hz, *_BETA_HZ)]))
-    low = within(freqs_hz, 0.9, _BETA_HZ[0])
-    if psd[low][0] > _HIGH_PASSED_SHARE * beta:
+def _high_pass_hz(freqs_hz: Floats, psd: Floats, low_pass_hz: float) -> float:
+    """Where the spectrum has risen to half of what 1/f would give from its level in beta, or in what is left below."""
+    level_hz = _BETA_HZ if low_pass_hz >= _BETA_HZ[1] else (1.0, max(low_pass_hz, _LOWEST_LOW_CLIFF_HZ))
+    level = float(np.median(psd[within(freqs_hz, *level_hz)]))
+    freqs_hz, psd = freqs_hz[freqs_hz > 0.9], psd[freqs_hz > 0.9]
+    if psd[0] > _HIGH_PASSED_SHARE * level:
         return 0.0
-    risen = psd[low] > beta * np.mean(_BETA_HZ) / freqs_hz[low] / 2
-    return round(float(freqs_hz[low][risen.argmax()]), 1) if risen.any() else 0.0
+    risen = psd > level * np.mean(level_hz) / freqs_hz / 2
+    return round(float(freqs_hz[risen.argmax()]), 1) if risen.any() else 0.0
 
 
 def _floor_correlation(recording: Recording, starts: np.ndarray, length: int, is_good: Mask) -> Floats:
