@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from tests.signals import headset, steady_uv, tone
 
 import inion
 from inion.analysis.option_values import parse_trials
+from inion.analysis.plan import Plan
 from inion.measures.alpha import window_features
 from inion.measures.bands import alpha_peak
 from inion.measures.estimators import Estimators
@@ -124,6 +126,21 @@ def test_compare_follows_the_names_or_refuses(recordings, tmp_path):
     with pytest.raises(inion.InionError, match="which of 'a' and 'b' is Rest"):
         inion.analyze(renamed, "compare")
     assert inion.analyze(renamed, "compare", baseline="B").rest.recording.task == "b"
+
+
+@pytest.mark.parametrize(
+    ("rest", "task"),
+    [
+        ("P1_EyesClosedRest", "P1_Counting"),
+        ("x_pretest", "x_posttest"),
+        ("pre_rest", "post_rest"),
+        ("rest/p1", "maths/p1"),
+        ("sub-1_ses-pre_task-rest", "sub-1_ses-post_task-rest"),
+    ],
+)
+def test_compare_finds_rest_wherever_a_path_says_it(rest, task):
+    files = [Path(f"{rest}.edf"), Path(f"{task}.edf")]
+    assert Plan.of(files, "compare", {}).paths == Plan.of(files[::-1], "compare", {}).paths == files
 
 
 @pytest.mark.parametrize(("workflow", "label"), [("load", "label"), ("alpha", "alpha_state")])

@@ -190,7 +190,9 @@ def _inputs(files: Any, reading: Mapping[str, Any]) -> tuple[PlannedInput, ...]:
 def _input(source: Any, reading: Mapping[str, Any]) -> PlannedInput:
     """A recording in memory has been read already, so the keywords are applied to it here, or refused."""
     if isinstance(source, str | os.PathLike):
-        return PlannedInput(Path(source), identity_of(Path(Path(source).name)), reading)
+        path = Path(source)
+        folders = Path(os.path.abspath(path)).parent.parts
+        return PlannedInput(path, replace(identity_of(Path(path.name)), folders=folders), reading)
     if is_raw(source):
         from inion.formats.mne_files import recording_from_raw
 

@@ -1,6 +1,6 @@
 """Which recording this is, and whose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from inion.recording.names import parse_name
@@ -18,6 +18,8 @@ class Identity:
     # Whether `task` was stated for this analysis, so that it counts whatever markers the file has.
     task_is_stated: bool = False
     session: str | None = None
+    # The folders that hold a file which was named by itself.
+    folders: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def whole_file_condition(self) -> str | None:

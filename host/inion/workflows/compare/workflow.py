@@ -17,7 +17,28 @@ from inion.workflows.compare.wording import describe
 from inion.workflows.workflow import PosteriorWorkflow
 
 # Words in a recording's name that say which of the two it is. The first that is in one name alone decides.
-_ROLE_WORDS = (("rest|resting|baseline|control|pre", "Rest"), ("task", "Task"))
+_ROLE_WORDS = (
+    *((word, "Rest") for word in ("rest|resting|restingstate", "baseline", "control", "pre|pretest|before")),
+    *((word, "Task") for word in ("task", "post|posttest|after")),
+)
+
+
+def _order_by_words(names: Sequence[str], role_words: Iterable[tuple[str, str]]) -> tuple[int, int] | None:
+    """A capital letter may begin a word, as in EyesClosedRest."""
+    spellings = [f"{name} {re.sub('(?<=[a-z])(?=[A-Z])', ' ', name)}" for name in names]
+    for words, role in role_words:
+        first, second = (bool(re.search(rf"(?i)(?<![a-z])(?:{words})(?![a-z])", name)) for name in spellings)
+        if first != second:
+            return (0, 1) if first == (role == "Rest") else (1, 0)
+    return None
+
+
+def _places(one: Identity, other: Identity) -> list[str]:
+    """For each of the two, its file's name and those of its folders that the other lacks."""
+    return [
+        " ".join([each.file or "", *(folder for folder in each.folders if folder not in beside.folders)])
+        for each, beside in ((one, other), (other, one))
+    ]
 
 
 @dataclass(frozen=True)
@@ -36,11 +57,14 @@ class CompareWorkflow(PosteriorWorkflow[CompareOptions, CompareResult]):
     def arrange(self, identities: Sequence[Identity], options: CompareOptions) -> Sequence[int]:
         """A shell's wildcard gives files in the order of the alphabet, so their names count for more."""
         names = [identity.whole_file_condition or "" for identity in identities]
-        for words, role in [(re.escape(options.baseline), "Rest")] if options.baseline else _ROLE_WORDS:
-            first, second = (bool(re.search(rf"(?i)(?<![a-z])(?:{words})(?![a-z])", name)) for name in names)
-            if first != second:
-                return (0, 1) if first == (role == "Rest") else (1, 0)
+        role_words = [(re.escape(options.baseline), "Rest")] if options.baseline else _ROLE_WORDS
+        if order := _order_by_words(names, role_words):
+            return order
         tasks = {identity.task for identity in identities if not identity.task_is_stated} - {None}
+        if options.baseline or not (len(tasks) > 1 or identities[0].task_is_stated):
+            order = _order_by_words(_places(*identities), role_words)
+            if order:
+                return order
         if options.baseline or len(tasks) > 1:
             raise InionError(f"Say which of {names[0]!r} and {names[1]!r} is Rest, as in --baseline {names[0]}.")
         return (0, 1)
