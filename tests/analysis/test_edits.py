@@ -15,6 +15,7 @@ from scipy import signal
 from tests.signals import headset, steady_uv, tone
 
 import inion
+from inion.analysis.edits import read_edits
 from inion.analysis.options import Options
 from inion.formats.registry import write
 from inion.recording.model import Marker
@@ -163,3 +164,8 @@ def test_a_result_is_short_to_print_and_gives_frames_plots_and_csv(tmp_path):
     write(replace(headset(steady_uv(20, 1))), tmp_path / "a.npz", overwrite=True)
     with pytest.raises(inion.InionError, match="changed"):
         result.to_mne()
+
+
+def test_edits_that_were_pasted_from_a_page_are_read(tmp_path):
+    (tmp_path / "a.edits.toml").write_text('version = "1"\nbad\xa0=\xa0["O1"]\n', "utf-8")
+    assert read_edits(tmp_path / "a.edits.toml").bad == ("O1",)

@@ -68,3 +68,9 @@ def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, text, message):
 def test_a_row_of_units_and_plain_thousands_separators_are_understood(tmp_path):
     (tmp_path / "events.csv").write_text("onset;duration;text\n(ms);s;-\n1.234,5;2;eyes\xa0open\n", encoding="utf-8")
     assert read_events(tmp_path / "events.csv") == ([Marker(pytest.approx(1.2345), "eyes open", 2)], [])
+
+
+def test_events_may_have_an_end_in_place_of_a_duration_and_a_code_in_place_of_a_text(tmp_path):
+    (tmp_path / "events.csv").write_text("Start (ms),End (ms),Code\n1000,5000,1\n12000,,2\n", "utf-8")
+    markers = read_events(tmp_path / "events.csv")[0]
+    assert [(each.onset_s, each.duration_s, each.text) for each in markers] == [(1, 4, "1"), (12, 0, "2")]

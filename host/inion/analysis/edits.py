@@ -5,6 +5,7 @@ Edits come from flags, from a TOML file beside the recording, and from the recor
 file over the recording.
 """
 
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -22,6 +23,8 @@ EDITS_VERSION = 1
 EDITS = ("sites", "bad", "keep", "reject", "crop", "reference", "band", "filter")
 # Far above the thousands of spans that a night's recording can have.
 _MOST_BYTES = 10 << 20
+# Pasted text has no-break spaces, which nobody can see. One in quotes may be part of a file's name, and stays.
+_BEFORE_A_QUOTE = re.compile(r"""(?m)^[^"'\n]+""")
 
 _Options = TypeVar("_Options", bound=Options)
 
@@ -36,7 +39,7 @@ def read_toml(path: Path, advice: str) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InionError(f"{path} is over the limit of {_MOST_BYTES >> 20} MiB.", "too_large")
-        content = tomllib.loads(read_text(path))
+        content = tomllib.loads(_BEFORE_A_QUOTE.sub(lambda found: found[0].replace("\xa0", " "), read_text(path)))
     except OSError as error:
         raise InionError(f"{path}: {error.strerror}.", "cannot_read") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -44,11 +47,17 @@ def read_toml(path: Path, advice: str) -> dict[str, Any]:
     return {key.casefold().replace("-", "_"): value for key, value in content.items()}
 
 
+def require_version(stated: object, known: int) -> None:
+    if isinstance(stated, int) and stated > known:
+        raise InionError("its version is from a newer Inion. Upgrade.")
+    if stated not in (known, str(known)):
+        raise InionError(f"its version is {stated!r}. Write version = {known}.")
+
+
 def read_edits(path: Path) -> Options:
     content = read_toml(path, 'Edits are TOML, as in bad = ["O1"] or reject = ["10-40"].')
     try:
-        if content.pop("version", EDITS_VERSION) != EDITS_VERSION:
-            raise InionError("its version is from a newer Inion. Upgrade.")
+        require_version(content.pop("version", EDITS_VERSION), EDITS_VERSION)
         if unknown := content.keys() - EDITS:
             raise InionError(f"{min(unknown)!r} is not an edit. The edits are {', '.join(EDITS)}.")
         return Options.parse(content)

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from inion.analysis.edits import read_toml
+from inion.analysis.edits import read_toml, require_version
 from inion.analysis.plan import Plan
 from inion.errors import InionError
 
@@ -33,8 +33,7 @@ def read_plan(path: Path, files: Sequence[Path] = (), changes: Mapping[str, Any]
     """`files` take the place of the plan's own, and `changes` that of its keywords."""
     content = read_toml(path, 'A plan is TOML, as in workflow = "psd".')
     try:
-        if content.pop("version", PLAN_VERSION) != PLAN_VERSION:
-            raise InionError("its version is from a newer Inion. Upgrade.")
+        require_version(content.pop("version", PLAN_VERSION), PLAN_VERSION)
         for name in content.keys() & _PATH_KEYWORDS:
             content[name] = _located(path, content[name])
         own_files = _located(path, content.pop("files", []))

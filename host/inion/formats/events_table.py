@@ -22,8 +22,11 @@ _ONSETS = {
     for unit, seconds in _SECONDS_PER_UNIT.items()
 }
 _DURATIONS = {"duration" + unit: seconds for unit, seconds in _SECONDS_PER_UNIT.items()}
+_ENDS = {name + unit: seconds for name in ("end", "endtime", "stoptime") for unit, seconds in _SECONDS_PER_UNIT.items()}
 # The first three are those of MNE-BIDS, in its order.
 _TEXTS = ("trialtype", "stimtype", "value", "text", "description", "marker", "event", "eventtype", "label", "condition")
+# These name an event only where no column of words does.
+_CODES = ("code", "eventcode", "trigger")
 _UNNAMED = "event"
 
 
@@ -50,14 +53,19 @@ def read_events(path: Path) -> tuple[list[Marker], list[Unused]]:
         raise InionError(f"{path} has no column headed onset. A table of events has onset, duration and trial_type.")
     onset_at, duration_at = table.column(*_ONSETS), table.column(*_DURATIONS)
     assert onset_at is not None
-    table = _with_units_row(table, [at for at in (onset_at, duration_at) if at is not None])
+    end_at = table.column(*_ENDS) if duration_at is None else None
+    time_columns = [at for at in (onset_at, duration_at, end_at) if at is not None]
+    table = _with_units_row(table, time_columns)
     onsets_s = _seconds(table, onset_at, _ONSETS)
     durations_s = [None] * len(table.rows) if duration_at is None else _seconds(table, duration_at, _DURATIONS)
+    if end_at is not None:
+        times_s = zip(onsets_s, _seconds(table, end_at, _ENDS), strict=True)
+        durations_s = [None if onset_s is None or end_s is None else end_s - onset_s for onset_s, end_s in times_s]
     text_at = _text_column(table)
     further = {
         at: heading or f"column_{at + 1}"
         for at, heading in enumerate(table.headings)
-        if at not in (onset_at, duration_at) and (at != text_at or heading_key(heading) not in _TEXTS)
+        if at not in time_columns and (at != text_at or heading_key(heading) not in _TEXTS)
     }
 
     markers, untimed, unnamed = [], [], []
@@ -90,7 +98,7 @@ def _with_units_row(table: SmallTable, time_columns: list[int]) -> SmallTable:
         return table
     headings = list(table.headings)
     for at in time_columns:
-        if heading_key(headings[at] + cells[at]) in _ONSETS | _DURATIONS:
+        if heading_key(headings[at] + cells[at]) in _ONSETS | _DURATIONS | _ENDS:
             headings[at] += cells[at]
     return replace(table, headings=tuple(headings), rows=table.rows[1:])
 
@@ -111,13 +119,13 @@ def _seconds(table: SmallTable, column: int, units: dict[str, float]) -> list[fl
 
 
 def _text_column(table: SmallTable) -> int | None:
-    """The first of the usual columns that holds anything, or else the table's only column of words."""
+    """The first of the usual columns that holds anything, or else the only column of words, or else the codes."""
     usual = (table.column(key) for key in _TEXTS)
     filled = [at for at in usual if at is not None and not all(_is_empty(row.cells[at]) for row in table.rows)]
     if filled:
         return filled[0]
     of_words = [at for at in range(len(table.headings)) if _has_words([row.cells[at] for row in table.rows])]
-    return of_words[0] if len(of_words) == 1 else None
+    return of_words[0] if len(of_words) == 1 else table.column(*_CODES)
 
 
 def _has_words(cells: Sequence[str]) -> bool:
