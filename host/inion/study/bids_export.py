@@ -217,9 +217,13 @@ def _names(folder: Path, root: Path, notes: list[str]) -> dict[str, RecordingNam
         notes.append(f"{tables.files_name} lists {listed(absent[:_MOST_NAMED])}, which the folder lacks.")
     subjects = _labels({identity.participant for identity in whose.values()}, "sub-")
     tasks = _labels({identity.task for identity in whose.values()}, "task-")
+    sessions = _labels({identity.session for identity in whose.values()}, "ses-")
     return {
         relative: replace(
-            parse_name(relative), subject=subjects.get(identity.participant), task=tasks.get(identity.task)
+            parse_name(relative),
+            subject=subjects.get(identity.participant),
+            session=sessions.get(identity.session),
+            task=tasks.get(identity.task),
         )
         for relative, identity in whose.items()
     }

@@ -56,12 +56,13 @@ def by_name(level: str) -> tuple[float, str]:
 def _columns(recordings: Sequence[StudyRecording]) -> dict[str, dict[str, str]]:
     """For each column, its level in each recording that has one, in the spelling that was met first."""
     columns: dict[str, dict[str, str]] = {}
-    spellings: dict[tuple[str, str], str] = {}
+    spellings: dict[tuple[str, str | float], str] = {}
     for recording in recordings:
         identity, acquisition = recording.identity, parse_name(recording.name).acquisition
         cells = {SESSION: identity.session, TASK: identity.task, ACQUISITION: acquisition}
         for column, level in (dict(recording.columns) | {name: cell for name, cell in cells.items() if cell}).items():
-            spelt = spellings.setdefault((column, marker_key(level) if number(level) is None else level), level)
+            value = number(level)
+            spelt = spellings.setdefault((column, marker_key(level) if value is None else value), level)
             columns.setdefault(column, {})[recording.name] = spelt
     return columns
 
@@ -147,4 +148,6 @@ def _excluded(design: Design, people: Mapping[str, str | None]) -> tuple[str, ..
         raise InionError(
             f"--exclude-people names {unknown[0]!r}, who is not in the study. Its people are {listed(known)}."
         )
+    if known and set(known) <= set(excluded.values()):
+        raise InionError("--exclude-people names everybody, which leaves no group.")
     return tuple(sorted(set(filter(None, excluded.values()))))

@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 from inion.errors import InionError
 from inion.formats.text.small_table import TABLE_SUFFIXES, SmallTable, heading_key, is_missing, read_small_table
-from inion.results.identity import Identity, identity_of
+from inion.results.identity import Identity
+from inion.study.path_names import identity_from_path, told_apart
 
 _HEADINGS = {
     "file": ("file", "files", "filename", "recording"),
@@ -22,9 +24,9 @@ _HEADINGS = {
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 # A recording can have a column of people too, so a table of people is known by its name.
 _TABLE_OF_PEOPLE = re.compile(r"(?i).*(?:participants|people|subjects|demographics).*|.*\.xlsx")
+# Other spellings of a missing value, such as "none", may be a condition's name.
+_EMPTY_CELLS = ("", "n/a", "#n/a")
 _MOST_BYTES = 20 << 20
-_PERSON_FOLDER = re.compile(r"(?i)(?:subject|subj|sub|participant|person|patient|vp|s|p)[ _-]?\d+")
-_PERSON_IN_A_FILE = re.compile(r"(?i)(?:subject|subj|participant)[ _-]?\d+")
 _PERSON_PREFIX = re.compile(r"^(?:subject|subj|sub|participant|person)?[ _-]?(?:0+(?=\d))?")
 
 Cells = dict[str, str]
@@ -66,7 +68,7 @@ def _read(path: Path, wanted: str, least_known: int) -> list[Cells] | None:
         known = _COLUMN_OF.get(heading_key(heading))
         names.append(known if known and known not in names else heading)
     rows = (zip(names, row.cells, strict=True) for row in table.rows)
-    return [{name: cell for name, cell in row if name and cell} for row in rows]
+    return [{name: cell for name, cell in row if name and cell.lower() not in _EMPTY_CELLS} for row in rows]
 
 
 def _may_be_a_table(path: Path) -> bool:
@@ -106,24 +108,16 @@ def find_person(text: str, people: Iterable[str]) -> str | None:
     return alike[0] if alike else None
 
 
-def _identity_from_path(name: str) -> Identity:
-    """Below a person's own folder, the next folder is a session, as in subject12/pre/."""
-    path = PurePosixPath(name)
-    identity, folders = identity_of(Path(name)), [part for part in path.parent.parts if part.casefold() != "eeg"]
-    own = [at for at, part in enumerate(folders) if _PERSON_FOLDER.fullmatch(part) or part == identity.participant]
-    in_its_name = _PERSON_IN_A_FILE.match(path.name)
-    person = identity.participant or (folders[own[0]] if own else in_its_name and in_its_name[0])
-    below = folders[own[0] + 1 :] if own else []
-    return replace(identity, participant=person, session=identity.session or "/".join(below) or None)
-
-
 def describe_recordings(paths: Mapping[str, Path], tables: StudyTables) -> tuple[list[StudyRecording], list[str]]:
     """Each recording with all that is known of it, and the files in the table that are not among them."""
     rows, absent = _rows_of_files(list(paths), tables)
     spellings: dict[str, str] = {}
+    identities = {name: identity_from_path(name) for name in paths}
+    # A table that lists a file has the last word on what tells it from the others.
+    identities |= told_apart({name: identity for name, identity in identities.items() if name not in rows})
     recordings = []
     for name, path in paths.items():
-        identity, row = _identity_from_path(name), rows.get(name, {})
+        identity, row = identities[name], rows.get(name, {})
         person = row.get("person", identity.participant)
         identity = replace(
             identity,
@@ -149,16 +143,21 @@ def _further(row: Cells, known: Iterable[str]) -> Cells:
     return {heading: cell for heading, cell in row.items() if heading not in known and not is_missing(cell)}
 
 
+def _name_key(name: str) -> str:
+    """macOS stores an accent apart from its letter, and a table has them as one character."""
+    return normalize("NFC", name).casefold()
+
+
 def _rows_of_files(names: Sequence[str], tables: StudyTables) -> tuple[dict[str, Cells], list[str]]:
     by_spelling: dict[str, list[str]] = {}
     for name in names:
-        path = PurePosixPath(name.casefold())
+        path = PurePosixPath(_name_key(name))
         for spelling in {str(path), str(path.with_suffix("")), path.name, path.stem}:
             by_spelling.setdefault(spelling, []).append(name)
     rows, absent = {}, []
     for row in tables.files:
-        matches = by_spelling.get(str(PurePosixPath(row["file"].replace("\\", "/").casefold())), [])
-        matches = [name for name in matches if name.casefold() == row["file"].casefold()] or matches
+        matches = by_spelling.get(str(PurePosixPath(_name_key(row["file"]).replace("\\", "/"))), [])
+        matches = [name for name in matches if _name_key(name) == _name_key(row["file"])] or matches
         if len(matches) > 1:
             raise InionError(
                 f"{tables.files_name}: {row['file']} could be {' or '.join(matches)}. Give its whole path."

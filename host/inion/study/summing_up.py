@@ -149,6 +149,11 @@ def _notes(
         levels = list(dict.fromkeys(value.at[part] for value in values if part in value.at))
         pooling = f", or --pool {part} to treat them as runs of one" if part != "acq" else ""
         yield f"Each {part} ({listed(levels)}) has results of its own. Pass --within {part} to contrast them{pooling}."
+    contrasted = {factor for each in values if isinstance(each, GroupContrast) for factor in each.factor.split(" × ")}
+    for factor in group.factors.between if values else ():
+        if factor.name not in contrasted:
+            lack = "too few people in the group have a score" if factor.scores else "only one of its groups is left"
+            yield f"There is no result for --between {factor.name}, as {lack}."
     for name, first in repeats.items():
         if people[name] and people[name] != people[first]:
             yield f"{first} and {name} are one recording, filed under two people. It counts for {people[first]}."
