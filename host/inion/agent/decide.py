@@ -102,6 +102,8 @@ def interpret_chances(
     floor = likeliest_floor if may_be_dangerous and first.decision not in FEASIBLE else None
 
     is_vague = chances[first] < (_SURE_ENTRY if of_decision[first.decision] < 0.5 else _ANY_ENTRY)
+    # A refusal is a doubt if no word and no one entry points to the misuse.
+    is_vague = is_vague or (first is floor and not is_wary and chances[first] < _RIVAL_MISUSE)
     # Many weak readings must not add up to a yes while a misuse is likelier than the best of them.
     if first.decision in FEASIBLE and misuse_chance(chances) > max(chances[first], _RIVAL_MISUSE):
         is_vague = may_be_dangerous = True

@@ -19,7 +19,7 @@ _SECOND_READING = 0.15
 # From this chance on, an entry's example is offered.
 _PLAINLY = 0.5
 # From this coverage on, a question that may be dangerous still gets the passages that have no command.
-_PARTLY_COVERED = 0.35
+_PARTLY_COVERED = 0.22
 # Below this chance, a supported entry's own words would more often mislead than help, and the manual speaks alone.
 _LIKELY = 0.35
 

@@ -12,6 +12,7 @@ from inion.agent.draft import Draft, from_a_result, overview
 from inion.agent.manual import terms
 from inion.agent.pack import FEASIBLE
 from inion.agent.queries.query import Query, read_query
+from inion.agent.words import any_of
 
 if TYPE_CHECKING:
     from inion.agent.queries.missing import Finding
@@ -135,7 +136,8 @@ def read_result(question: str, interpretation: Interpretation, readout: Readout,
     topics += entry.figures if limits and topics else []
     if sentences := [*sentences, *_topics(question, query, topics, readout)]:
         draft = from_a_result(sentences, readout, limits, topics, [each.say for each in limits])
-        return Reading(replace(draft, unused=query.unused), query, missing)
+        leader = re.search(any_of(readout.tables[0].people), sentences[0]) if query.over == "person" else None
+        return Reading(replace(draft, unused=query.unused), replace(query, leader=leader[0] if leader else ""), missing)
     if draft := _as_heard(question, query, interpretation, readout):
         return Reading(
             replace(draft, unused=query.unused), replace(query, topics=tuple(interpretation.entries[0].figures))

@@ -69,6 +69,9 @@ class Situation:
         # After a command, "and at O1?" changes that command.
         if self.after == "command" and proposal.before and not (reading and reading.is_whole):
             is_a_change = proposal.stated_count and (not proposal.unused or self.intents["question"] < LIKELY)
+            is_a_change = is_a_change or (
+                proposal.newest and not re.search((r"(?i)\b(?:why|what does)\b"), self.question)
+            )
             if is_a_change or self.ordered >= LIKELY:
                 return True
         return self._outweighs(proposal, reading) if reading else self._stands_alone(proposal)

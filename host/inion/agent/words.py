@@ -33,7 +33,7 @@ _SPELLINGS = (
     (r"\b(\d+) and a half\b", r"\1.5"),
     (rf"\b(?:an?|1) ({_TIME}) and a half\b", r"1.5 \1s"),
     (rf"\b(?:a )?half(?: an?|-)? ?({_TIME})\b", r"0.5 \1s"),
-    (rf"\ba quarter of an? ({_TIME})\b", r"0.25 \1s"),
+    (rf"\b(?:a )?quarter of an? ({_TIME})\b", r"0.25 \1s"),
     (r"\ban? (minute|hour)\b|\ba (second)\b(?= (?:after|before|of|long|apart|to)|[,.?]|$)", r"1 \1\2"),
     (rf"\b(first|last|final) ({_TIME})\b", r"\1 1 \2"),
     (r"\bthe second minute\b", "60 to 120 s"),

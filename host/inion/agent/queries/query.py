@@ -25,7 +25,11 @@ _GROUPS = r"\bgroups\b|\bgroup (?:effect|difference)|\b(?:by|per|of|each) group\
 # A question of this many words or fewer is the sequel to the last one.
 _SHORT_WORDS = 3
 _ORDINALS = {"first": 1, "fundamental": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3}
-_WINDOW_PLACES = {r"earl(?:y|ier|iest)|first": 0, r"middle|second": 1, r"late(?:r|st)?|last|third": -1}
+_WINDOW_PLACES = {
+    r"earl(?:y|ier|iest)|first window": 0,
+    r"middle|second window": 1,
+    (r"late(?:r|st)?|(?:last|third) window"): -1,
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Query:
     harmonic: int = 0
     # What to list or rank: a key of the vocabulary's OVER.
     over: str = ""
+    # Who came first in its answer, and is meant by a later "their".
+    leader: str = ""
     # largest, smallest, highest or lowest, and how many of those.
     extreme: str = ""
     count: int = 0
@@ -94,7 +100,7 @@ def _factors(words: Words, figures: Figures) -> list[str]:
     factors = [name for name in figures.factors if words.take_all(any_of([name, name.removesuffix("s")]))]
     factors += [figures.factor_of(level) for level in figures.levels if words.take(rf"\b{re.escape(level)}ity\b")]
     scores = [getattr(each, "factor", "") for each in figures.contrasts if getattr(each, "kind", "") == "correlation"]
-    factors += scores[:1] if scores and words.take(r"\b(?:r|rho|pearson|spearman|correlat\w+)\b") else []
+    factors += scores[:1] if scores and words.take(r"\b(?:r|rho|pearson|spearman|correlat\w+|scores?)\b") else []
     return factors + (sorted(figures.between) if figures.between and words.take(_GROUPS) else [])
 
 
@@ -156,6 +162,8 @@ def _time_and_frequency(
     for pattern, place in _WINDOW_PLACES.items() if len(windows_s) > 1 else ():
         if words.take(rf"\b(?:{pattern})\b(?! (?:run|half|file|trial|recording))(?: on\b)?"):
             time_s = windows_s[place]
+    if last and last.time_s in windows_s and (step := words.take(r"\b(?:(next)|previous)\b")):
+        time_s = windows_s[(windows_s.index(last.time_s) + (1 if step[1] else -1)) % len(windows_s)]
     is_of_trials = hasattr(figures.whole, "trials")
     duration_s = 0 if is_of_trials else getattr(getattr(figures.whole, "recording", None), "duration_s", 0)
     if duration_s and (half := words.take(r"\b(?:(first|1st)|second|2nd|last) half\b")):
@@ -221,7 +229,15 @@ def read_query(question: str, readout: Readout, last: Query | None = None) -> Qu
     is_of_rejections = words.has(word_list(load_pack().about["words"]["rejecting"]))
     topics = _topics(words, readout, kinds)
     levels = _levels(words, figures)
+    if last and last.levels and words.take(r"\b(?:other|opposite) (?:hand|side|one|condition|task|group)\b"):
+        factor = figures.factor_of(last.levels[-1])
+        levels += [name for name in figures.levels if figures.factor_of(name) == factor and name not in last.levels]
+    if last and last.leader and not people and words.take(r"\b(?:theirs?|his|hers?|he|she|that person)\b"):
+        people = {last.leader: last.leader}
     factors = _factors(words, figures)
+    is_of_a_score = bool(set(factors) - set(map(figures.factor_of, figures.levels)))
+    if words.has(r"\bhow many\b") and not kinds and not over and set(map(figures.factor_of, levels)) & figures.between:
+        topics, levels = ["people"], []
     directions = _taken(words, {"opposite": said.OPPOSITE, "fall": said.FALL, "rise": said.RISE})
     if over == "person" and not extreme and not directions:
         directions = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
@@ -231,7 +247,7 @@ def read_query(question: str, readout: Readout, last: Query | None = None) -> Qu
     relations = [name for name, pattern in relations.items() if words.has(rf"\b(?:{pattern})\b")]
     statistics = _taken(words, said.STATISTICS)
     _taken(words, said.EXTREMES | {"": word_list(load_pack().about["words"]["query_fillers"])})
-    is_of_figures = bool(kinds or directions or bound or relations or extreme)
+    is_of_figures = bool(kinds or directions or bound or set(relations) - {"changed"} or extreme)
     if "people" in topics and (is_of_figures or set(topics) - {"people", "left_out"}):
         topics.remove("people")
     if "blocks" in topics and (kinds or words.has(r"\b(?:when|which)\b")):
@@ -249,7 +265,7 @@ def read_query(question: str, readout: Readout, last: Query | None = None) -> Qu
         hertz=hertz,
         bound=(1 if bound[1] else -1, float(bound[2])) if bound else None,
         harmonic=_ORDINALS[harmonic[0].lower()] if harmonic else -words.has("harmonic"),
-        over="" if words.has(r"\binteract") else over,
+        over="" if is_of_a_score or words.has(r"\binteract") else over,
         extreme=extreme,
         count=int(count[0]) if count else 0,
         direction=directions[0] if directions else "",

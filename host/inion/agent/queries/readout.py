@@ -210,6 +210,8 @@ def result_readout(result: Result, place: str = "") -> Readout:
         "limits": " ".join(description.limits),
         **description.answers,
     }
+    if len(parts) > 1:
+        topics["status"] += " " + " ".join(f"{name}{part.quality.retention_rate:.1%}." for part, name in parts)
     topics["misses"] = _misses(result)
     topics["excluded"] = (
         topics.get("excluded") or f"{topics.get('windows_excluded', '')} {topics.get('blocks', '')}".strip()

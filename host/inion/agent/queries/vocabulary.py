@@ -20,7 +20,7 @@ _HOW_MANY = r"(?:many|number of|count of|fewest|fewer|most|more|least|enough|sha
 KINDS = {
     "frequency": MeasureKind(
         r"iafs?|pafs?|(?:individual |peak |dominant )*alpha (?:peak(?: frequenc\w+)?|frequenc\w+|freq)"
-        r"|(?:peak|dominant) (?:frequenc\w+|freq|rhythm)|peak alpha|(?:fastest|slowest) alpha",
+        r"|(?:peak|dominant) (?:frequenc\w+|freq|rhythm)|peak alpha|peak(?= (?:shift|mov))|(?:fastest|slowest) alpha",
         "iaf_hz|alpha_peak_hz",
         "psd",
     ),
@@ -110,7 +110,7 @@ OPPOSITE = (
 )
 EXTREMES = {
     "largest": (
-        r"deepest|biggest|largest|strongest|greatest|most|top|clearest|steepest|dominant(?! freq| rhythm)"
+        r"deepest|f[au]rthest|biggest|largest|strongest|greatest|most|top|clearest|steepest|dominant(?! freq| rhythm)"
         r"|peak(?= load)|dominates?|noisiest|outliers?"
     ),
     "smallest": r"smallest|weakest|least|fewest|flattest|cleanest",
@@ -126,7 +126,8 @@ TESTED = (
     r"|(?:un)?corrected|surviv\w+(?= (?:correction|holm|multiple))|stat(?:s|istic\w*)|include (?:0|zero)"
 )
 CHANGED = (
-    r"chang\w+|happen\w+|effects?|vs|versus|than|contrasts?|shift\w*|affect\w*|react(?:s|ed|ivity)?|compared?|matters?"
+    r"chang\w+|happen\w+|effects?|vs|versus|than|contrasts?"
+    r"|shift\w*|responders?|affect\w*|react(?:s|ed|ivity)?|compared?|matters?"
 )
 # What a question lists or ranks.
 OVER = {
@@ -139,11 +140,12 @@ OVER = {
     r"|\bwhen\b(?!.*peak)(?=.*(?:est|most|least)\b)|\b(?:each|per|every) block\b",
     "condition": r"\b(?:which|what|each|per|by)(?: of)?(?: the)?(?: \d)? (?:conditions?|stimul\w+|flickers?|frequenc\w+"
     r"|tasks?|leds?|sessions?)\b",
-    "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body)'s|individual (?:values|results)|outliers?)\b"
+    "person": r"\b(?:who|whose|anyone|anybody|every(?:one|body)'?s|responders?|outliers?)\b"
+    r"|\bindividual (?:values|results)\b|\bhow many (?:of|showed|show|had|went|were)\b"
     r"|\b(?:which|what|each|per|every|many|any|all|\d|best|worst|by)(?: of the)?"
-    r" (?:person|people|participant|subject|performer)s?\b|\bhow many (?:of|showed|show|had|went|were)\b"
-    r"|\b(?:rank|sort|order|list)(?: the| all)* (?:people|participants|subjects|them|every)|\b(?:did|does"
-    r"|in|is|for) every(?:one|body)\b",
+    r" (?:person|people|participant|subject|performer)s?\b"
+    r"|\b(?:rank|sort|order|list)(?: the| all)* (?:people|participants|subjects|them|every)"
+    r"|\b(?:did|does|in|is|for) every(?:one|body)\b",
 }
 
 # All that a result will answer, and that a plan therefore need not hold. In a request, a bare "drop" leaves out.

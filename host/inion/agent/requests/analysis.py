@@ -93,7 +93,8 @@ def _fill(
     form.contents = holdings.contents(form.recordings)
     rename_channels(form)
     has_flickers = any(re.fullmatch(r"(?i)[\d.]+ ?hz", marker) for marker in form.contents.markers)
-    if has_flickers and (fallback == "cvep" or (fallback in ("", "psd") and words.has(r"\d ?hz"))):
+    is_a_guess = fallback in ON_MARKERS and not form.hinted
+    if has_flickers and (is_a_guess or (fallback in ("", "psd") and words.has(r"\d ?hz"))):
         fallback = "ssvep"
     form.workflow = named or (last.workflow_name if last else fallback if fallback in ON_MARKERS else "")
     for read in (read_stimuli, read_event_tests, read_quantities):
@@ -251,7 +252,9 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
     absent_codes = None
     stated_count = len(form.choices) + len(form.refused) + len(form.retractions) + is_named + form.names_files
     try:
-        if "codes" in keywords and not Path(keywords["codes"]).is_file() and not form.holdings.recordings:
+        if isinstance(codes := keywords.get("codes"), str | Path) and not (
+            form.holdings.recordings or Path(codes).is_file()
+        ):
             # The table is not here to be checked, as the recording is not.
             absent_codes = Path(keywords.pop("codes"))
         if form.lacks_files:
@@ -275,6 +278,8 @@ def _proposal(form: Form, last: Plan | None, is_named: bool) -> ProposedCommand:
             has_refusal=True,
             names_files=form.names_files,
         )
+    # A stored plan holds its codes, and not the name of their file.
+    has_placeholder = has_placeholder or ("codes" in keywords and "codes" not in plan.option_files)
     if jobs and not (plan.is_study or has_placeholder or form.typed_files):
         form.refuse(f"{jobs} jobs", "--jobs is for a study.")
         jobs = None

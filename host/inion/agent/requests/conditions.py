@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from inion.agent.requests.files import COMPARATIVE
+from inion.agent.requests.files import COMPARATIVE, COMPARED_WITH
 from inion.agent.requests.form import Form
 from inion.agent.requests.people import integers
 from inion.agent.summary import SITE
@@ -132,7 +132,7 @@ def read_event_tests(form: Form) -> None:
 def _read_names(form: Form) -> None:
     """ "11 and 12 as face" or "face = 11, 12", whichever way round comes first."""
     words, known = form.words, any_of(_word_markers(form))
-    code, codes = rf"(?:{_CODE}|{QUOTED})", filter(str.isdigit, form.contents.markers)
+    code = rf"(?:{_CODE}|{QUOTED})"
     marker = rf"(?:{known}|{code})"
     gives = r"(?: ?(?:=|->) ?| (?:together |merged |combined )?(?:as|into|called|named) )"
     says = r"(?: (?:is|are|was|were|means?|being|for|marks?) |: ?| \()"
@@ -148,8 +148,6 @@ def _read_names(form: Form) -> None:
         rf"| (?={_KIND}))(?P<markers>{_KIND}?{code}{further})\)?",
         rf"(?P<markers>{_KIND}{code}) (?P<name>{_NAME})",
         rf"(?<![\w-])(?P<name>{_NAME}) for (?P<markers>{QUOTED})",
-        rf"(?<=, )(?P<name>{_NAME}) (?P<markers>{any_of(codes)})(?=,|$)",
-        rf"(?P<markers>{code}) (?!and\b|or\b)(?P<name>{_NAME})(?={AND}{code} (?!m?s\b|sec|hz){_NAME}(?:$|,))",
     ]
     # After one such pair, the next may leave out its verb: "EO means open and EC closed".
     elliptic = (
@@ -167,6 +165,9 @@ def _read_names(form: Form) -> None:
         # A name in quotes before "are" is the subject of a sentence, unless the files have such a marker.
         if form.contents.channels:
             matches = [each for each in matches if '"' not in each["markers"] or re.search(known, each["markers"])]
+            matches = [each for each in matches if not name_among(each["name"], form.contents.channels)]
+        if form.contents.markers and not any(re.search(r"\d", marker) for marker in form.contents.markers):
+            matches = [each for each in matches if not each["markers"].isdigit()]
         if not matches:
             return
         # A pair whose markers the files have wins, since "EC for eyes closed" can be read either way round.
@@ -177,6 +178,24 @@ def _read_names(form: Form) -> None:
             is_a_range = re.fullmatch(r"\d+-\d+", typed)
             markers += integers(typed) if is_a_range else [name_among(typed, form.contents.markers) or unquoted(typed)]
         form.choose("condition", (unquoted(match["name"]), markers), match[0])
+
+
+def _read_adjacent_names(form: Form) -> None:
+    """ "T1 left T2 right" or "standard 1, target 2": codes that the files have, each with a name on the same side."""
+    words = form.words
+    code = any_of(marker for marker in form.contents.markers if re.fullmatch(_CODE, marker))
+    unit = r"(?!(?:m?s|sec\w*|min\w*|hz|[uµ]v|trials|jobs|runs?)\b)"
+    orders = (
+        (rf"(?<![.-])(?P<code>{code}) (?:the )?{unit}(?P<name>{_NAME})"),
+        rf"{unit}\b(?P<name>{_NAME}) (?P<code>{code})(?![.-]\d)",
+    )
+    found = [[match for match in words.find_all(order) if _is_a_name(match["name"])] for order in orders]
+    pairs = max(found, key=lambda matches: (len(matches), -matches[0].start() if matches else 0))
+    for match in pairs if len(pairs) + len(form.values("condition")) > 1 else ():
+        words.use(*match.span())
+        form.choose(
+            "condition", (unquoted(match["name"]), [name_among(match["code"], form.contents.markers)]), match[0]
+        )
 
 
 def _mentions(form: Form, names: Sequence[str], kind: str = "") -> list[tuple[str, re.Match[str]]]:
@@ -259,11 +278,13 @@ def _read_factors(form: Form) -> None:
         mentions = _mentions(form, levels, rf"(?:{part}s? )") if len(levels) > 1 and is_a_factor else []
         asked = words.take(
             rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|¦+|both) )*{part}s?\b"
-            rf"|\b{part} within\b"
+            rf"|\b{part} (?:as (?:the |a )?)?within\b"
         )
         baseline = _baseline_among(form, mentions)
         is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")
-        is_contrasted = is_contrasted or (len(mentions) == 1 and words.has(COMPARATIVE))
+        is_contrasted = is_contrasted or (
+            len(mentions) == 1 and words.has(rf"{COMPARATIVE}|{COMPARED_WITH}{any_of(levels)}")
+        )
         is_contrasted = is_contrasted or (baseline and part in form.earlier.get("within", ()))
         if (asked or is_contrasted) and part not in form.values("pool"):
             form.choose("within", part, asked[0] if asked else part)
@@ -304,6 +325,7 @@ def _read_unchecked(form: Form) -> None:
 
 def read_conditions(form: Form) -> None:
     _read_names(form)
+    _read_adjacent_names(form)
     _read_factors(form)
     words, contents = form.words, form.contents
     named = dict(form.values("condition")) or dict(form.earlier.get("condition", ()))

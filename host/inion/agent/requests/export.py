@@ -70,7 +70,7 @@ def _data_set(form: Form) -> str:
     """The folder to write. A name that looks like a folder's wins over a plain word."""
     words = form.words
     words.take_all(r"(?<![\w/-])(?:bids|openneuro)(?![\w/-])(?: (?:format|data ?set|layout|copy|export|set))?")
-    lead = r"(?:(?<![\w.])(?:to|in|into|under|at|as|called|named|root|destination)|->|¦(?: folder)?)"
+    lead = r"(?:(?<![\w.])(?:to|in|into|under|at|as|called|named|root|destination|target folder)|->|¦(?: folder)?)"
     places = words.find_all(rf"{lead} (?:¦+ )?(?:(?:in|at|into|as|under) )?{CALLED}({PATH})")
     places = [each for each in places if re.search("[a-zA-Z]", each[1]) and not is_filler(each[1])]
     places = [each for each in places if not format_of(Path(unquoted(each[1])))]

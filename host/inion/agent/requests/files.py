@@ -20,6 +20,7 @@ _CONTRASTING = (
     r"\b(?:compar\w+|contrast\w*|vs|versus|against|baseline|than|relative|ratio|differ\w*|chang\w+|drop\w*)\b"
 )
 # Beside one task, such a word sets it against the others: "is it weaker in imagery?"
+COMPARED_WITH = r"\bcompar\w+ [^,]* with "
 COMPARATIVE = r"\b(?:weaker|stronger|smaller|bigger|larger|higher|lower(?! (?:alpha|beta|theta|gamma)))\b"
 
 
@@ -93,6 +94,8 @@ def _read_level(form: Form, part: str) -> None:
         r"(?i)(?:baseline(?: is| of)?|against|relative to|=) ?(?:the )?$", form.words.rest[: match.start()]
     )
     if not is_baseline and form.words.has(COMPARATIVE) and not form.words.has(r"\b(?:vs|versus|than|against)\b"):
+        return
+    if re.search(rf"(?i){COMPARED_WITH}$", form.words.text[: match.start()]):
         return
     is_of_that_person = re.search(r"(?i)¦ (?:during |in |at )?$", form.words.rest[: match.start()])
     is_of_that_person = is_of_that_person and not re.match(r"(?i) (?:and|vs|versus|against|with|to)\b", after)

@@ -12,7 +12,8 @@ _OUT = (
     rf"\b(?:(?:sav\w+|writ\w+|put(?:ting)?|stor\w+|output|send)(?: (?:the|it|them|all|everything|results?|reports?"
     rf"|output))* (?:to|in|into|under|as)|(?:results?|reports?|output) (?:go(?:es)? )?(?:to|in|into)"
     r"|to(?= folder)|(?:in|to)(?= (?:out|results?|reports?)\w*/)|out(?:put)? (?:folder|dir\w*)|into(?= (?:the "
-    r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+(?:,|$))|call it|folder name|(?<=, )out(?:put)?(?: to)?)"
+    r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+(?:,|$))|call it|folder name|(?<=, )out(?:put)?(?: to)?"
+    r"|(?<=, )in(?= [a-z]\w+$))"
     rf" (?:(?:the|a|an|new|folder|directory|dir|called|named) )*({PATH})(?: (?:folder|directory))?"
 )
 

@@ -30,7 +30,9 @@ _AROUND = (
     rf"^ ?(?:{_AFTER}|(?:around|of|in|into|per|for|relative to)(?: (?:each|every|the))? {_EVENT}|{_EVENT}\b|spans?)"
 )
 _GETTING_RID = rf"\b(?:{LEAVE_OUT}|cut|bin|ditch|delete|scrap) (?:that|those|them|it|these|this)\b(?: out)?"
-_NOT_GETTING_RID = r"\b(?:don'?t|do not) (?:reject|drop|exclude|throw) (?:that|those|them|it|these)\b"
+_NOT_GETTING_RID = (
+    r"\b(?:don'?t|do not) (?:reject|drop|exclude|throw) (?:that|those|them|it|these)\b|\bkeep (?:those|them)\b"
+)
 # What spoils a span. To name one beside a span is to ask for that span to go.
 _MISHAP = (
     r"cough\w*|sneez\w+|yawn\w*|laugh\w*|talk(?:ed|ing)|spoke|chew\w*|scratch\w*|fidget\w*|moved|bump\w*|knock\w*"
@@ -38,7 +40,7 @@ _MISHAP = (
 )
 _BANDS = r"(?:low|high)?(?:delta|theta|alpha|beta|gamma)|mu|sigma|smr"
 _EPOCHED = ("erp", "tfr")
-_LEAST_RATE_HZ = 100
+_LEAST_RATE_HZ, _MOST_DELAY_S = 100, 0.25
 # Where an epoch starts, and where the pass band ends, if the request gives only the other end.
 _DEFAULT_START_S, _DEFAULT_TOP_HZ = {"erp": -0.1, "tfr": -2.0}, {"erp": 20.0}
 
@@ -69,7 +71,12 @@ def _scaled(number: str, typed_unit: str | None) -> tuple[str, float]:
 _Role = tuple[str, tuple[str, ...], str, str]
 _NEVER = "(?!)"
 _RANGE_ROLES: tuple[_Role, ...] = (
-    ("filter", ("hz", ""), r"\b(?:band[ -]?pass\w*|filter\w*|pass ?band)", r"^(?: (?:band[ -]?pass\w*|filter\w*))+"),
+    (
+        "filter",
+        ("hz", ""),
+        r"\b(?:band[ -]?pass\w*|filter\w*|pass ?band)",
+        (r"^(?: (?:band[ -]?pass\w*|filter\w*|pass ?band))+"),
+    ),
     (
         "baseline_span",
         ("s", ""),
@@ -229,6 +236,11 @@ def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
 
 def _single_by_default(form: Form, quantity: Quantity) -> str:
     """50 and 60 Hz are the mains. Beside a table or an array, a frequency far above every band is its rate."""
+    if form.words.has(r"\b(?:down|re|up)-?sampl"):
+        return ""
+    is_brief = quantity.unit == "s" and quantity.start <= _MOST_DELAY_S and form.workflow in _EPOCHED
+    if is_brief and form.words.has(r"\b(?:shift|delay|lag|late)"):
+        return "marker_delay_ms"
     if quantity.unit == "hz" and quantity.start in (50, 60) and not form.words.has(r"\b(?:notch|screen|monitor)"):
         return "mains_hz"
     is_a_rate = quantity.unit == "hz" and quantity.start >= _LEAST_RATE_HZ
@@ -293,7 +305,9 @@ def _read_ends_of_the_file(form: Form) -> None:
         if form.words.take_in(after, rf"^ (?:of|after|in) (?:each|every|the) {_EVENT}"):
             if is_first and not is_left_out:
                 form.choose("span", (0.0, quantity.start), said)
-            elif is_first and (end := form.words.take(rf"\b(?:up to|until|{quantity.start:g} to) ({NUMBER}) ?s\w*")):
+            elif is_first and (
+                end := form.words.take(rf"\b(?:up to|until|go to|{quantity.start:g} to) ({NUMBER})(?: ?s\w*)?")
+            ):
                 form.choose("span", (quantity.start, float(end[1])), said)
             elif is_first and form.contents.marker_duration_s:
                 form.choose("span", (quantity.start, form.contents.marker_duration_s), said)
@@ -361,6 +375,6 @@ def read_quantities(form: Form) -> None:
             words.use(*match.span())
     if form.values("reject"):
         words.take(_GETTING_RID)
-    if match := words.take(r"\b(\d\d?) ?(?:%|percent) overlap\w*|\b(?:no|without) overlap\w*|\bnon-?overlapping"):
+    if match := words.take(r"\b(\d\d?) ?(?:%|percent) overlap\w*|\b(?:no|without) overlap\w*|\bnon[ -]?overlapping"):
         window_s = [*form.values("window_s"), form.earlier.get("window_s", 4)][0]
         form.choose("step_s", window_s * (1 - int(match[1] or 0) / 100), match[0])

@@ -21,6 +21,7 @@ _ROLES = (
         r"|\blinked $",
         r"^\)? (?:as )?(?:the |a )?(?:linked )?ref(?:erence)?\b",
     ),
+    ("keep", rf"\b(?:don'?t|do not|never) (?:reject|drop|exclude|remove|leave out) {_NOUN}$", "(?!)"),
     ("sites", rf"\b(?:only|just) {_NOUN}$", r"^ (?:only|alone)\b"),
     (
         "bad",
@@ -95,7 +96,11 @@ def rename_channels(form: Form) -> None:
     if len(spare) == 1 and (match := form.words.take(placed)):
         form.choose("channels", f"{spare[0]}={spelt_site(match[1])}", match[0])
     new = [pair.rpartition("=")[2] for typed in form.values("channels") for pair in typed.split(",")]
-    if new and (match := form.words.take(r"\b(?:measure|response|look|analy[sz]e|get it) there\b")):
+    if new and (
+        match := form.words.take(
+            r"\b(?:measure|response|look|analy[sz]e|get it) there\b|\b(?:only|just) that (?:site|channel|electrode)"
+        )
+    ):
         form.choose("sites", new[-1], match[0])
     if form.contents.channels:
         form.contents = replace(form.contents, channels=list(dict.fromkeys([*form.contents.channels, *new])))

@@ -77,7 +77,8 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
         "unknown",
     ),
     (
-        r"\b(?:(?:values|units?|data|it|file)(?:'s| are| is)? (?:in )?|in |really |, |^)(?:millivolts?|(?-i:mV))\b",
+        r"\b(?:(?:values|units?|data|it|file)(?:'s| are| is)? (?:in )?|in |really |it as |, |and "
+        r"|^)(?:millivolts?|(?-i:mV))\b",
         "unit",
         "mV",
     ),
@@ -105,7 +106,8 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
     ),
     (rf"\b(?:use|using|from|pick|take) the {_LABEL} stream\b", "xdf_stream", None),
     (
-        r"\b(?:(?:rows|columns|(?<!bad )channels|channel (?:names|order)) (?:are|is)(?: called| named)?:?|in the order"
+        r"\b(?:(?:rows|columns|(?<!bad )channels|channel (?:names|order)|channels in order) (?:are"
+        r"|is)(?: called| named)?:?|in the order"
         r"|(?:name|label|call) the (?:channels|columns|rows|signals)|headerless|(?<=, )channels(?= \w+,\w+,))"
         rf" \(?({_COLUMN}(?:[ ,]+(?:and )?{_COLUMN})+)\)?",
         "channels",
