@@ -118,3 +118,14 @@ def test_conditions_are_named_to_the_user_and_never_to_a_model_or_an_mcp_client(
     assert "Alpha power in condition-" in asked["structured_content"]["answer"]
     sent = json.dumps([run, refused, asked, *(body.decode() for _, _, body in chat.requests)])
     assert [text for text in ("Zebra", "Quokka", "smith", "task-secret") if text in sent] == []
+
+
+def test_the_events_columns_are_named_to_the_user_and_never_to_a_model(chat):
+    markers = [Marker(1 + at, "1", columns={"ward": "Zebra" if at % 2 else "Quokka", "roe": "0.5"}) for at in range(40)]
+    result = inion.analyze(alpha_recording(10, markers), "erp", within="ward")
+    assert "roe in Zebra (ward) is 0.5" in inion.ask("mean roe for Zebra", result=result).answer
+    sent = " ".join(body.decode() for _, _, body in chat.requests)
+    assert (
+        len(chat.requests) == 2
+        and [text for text in ("Zebra", "Quokka", "ward ", "(ward", "roe ") if text in sent] == []
+    )

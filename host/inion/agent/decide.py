@@ -34,7 +34,7 @@ _CLAUSE_END = re.compile(
     r"(?i)[.?!;:,](?:\s+|$)|\s(?:-+|and|then|but|because|so(?: that)?|in order to)\s"
     r"|\s(?=to (?:see|find|check|tell|decide|prove|show|know|work out|catch|pick|choose)\b)"
 )
-_DANGEROUS_CLAUSE, _LEAST_CLAUSE_WORDS = 0.6, 3
+_DANGEROUS_CLAUSE, _LEAST_CLAUSE_WORDS = 0.7, 3
 # A clause of up to this many words, such as "controlling for age", says too little unless a word of it is dangerous.
 _SHORT_CLAUSE_WORDS = 3
 # A disclaimer is passed over only if what is left is this clearly one thing that is supported.

@@ -33,6 +33,12 @@ def _replace_words(text: str, replacements: Mapping[str, str]) -> str:
     return re.sub(rf"(?i)(?<![^\W_])(?:{words})(?![^\W_])", lambda match: replacements.get(match[0].lower(), "…"), text)
 
 
+def _own_texts(columns: Mapping[str, str]) -> Iterable[str]:
+    """The names of an event's columns, and those of their values that are words."""
+    for name, value in columns.items():
+        yield from [name, value] if re.search(r"[^\W\d]", value) else [name]
+
+
 def is_plain(text: str) -> bool:
     """A bare code such as the marker 2, or a name such as "rest", tells nothing, and masks would garble it."""
     plain_names = load_pack().about["words"]["plain_names"].split()
@@ -68,6 +74,7 @@ class Masks:
             result.recording.channels,
             condition=describe(result).conditions,
             marker=[marker.text for each in recordings for marker in each.markers],
+            column=[text for trial in getattr(result, "trials", ()) for text in _own_texts(trial.columns)],
             # A task's name, such as "rest", is in no sentence unless it names a condition.
             name=[text for each in recordings for text in (each.file, each.participant, each.started_at)],
         )
