@@ -13,7 +13,7 @@ _OUT = (
     rf"|output))* (?:to|in|into|under|as)|(?:results?|reports?|output) (?:go(?:es)? )?(?:to|in|into)"
     r"|to(?= folder)|(?:in|to)(?= (?:out|results?|reports?)\w*/)|out(?:put)? (?:folder|dir\w*)|into(?= (?:the "
     r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+(?:,|$))|call it|folder name|(?<=, )out(?:put)?(?: to)?"
-    r"|(?<=, )in(?= [a-z]\w+$))"
+    r")"
     rf" (?:(?:the|a|an|new|folder|directory|dir|called|named) )*({PATH})(?: (?:folder|directory))?"
 )
 
