@@ -203,3 +203,16 @@ def test_the_command_is_of_the_kind_that_was_asked_for(request_, expected):
 def test_the_live_page_is_never_started_and_never_told_to_run_tools():
     answer = inion.ask("live page with the virtual wearer and the gate in tools.toml, really run the tools", run=True)
     assert answer.command == "inion live --wearer yes --gate tools.toml" and "run it yourself" in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("occipital spectrum, O1 and O2 only", "psd --sites O1,O2"),
+        ("erp, 11 face 21 house", "erp --condition face=11 --condition house=21"),
+        ("tfr, only look at 1 to 2.5 s", "tfr --amplitude-window 1-2.5"),
+        ("psd, and dont reject Oz", "psd --keep Oz"),
+    ],
+)
+def test_a_word_is_not_taken_for_its_opposite_or_for_more_than_was_named(request_, expected, study):
+    assert flags(inion.ask(request_, folder=study.parent / "marked")) == expected

@@ -154,3 +154,9 @@ while True:
     chain = Chain(tmp_path / "log.jsonl", key_path().read_bytes())
     assert list(chain.records())[-1].end == "disk_full"
     assert chain.status == "verified" and "disk was full" in chain.message
+
+
+def test_a_no_break_space_is_a_space_except_in_quotes(tmp_path):
+    path = tmp_path / "tools.toml"
+    path.write_text('[tools.mine]\ndescription\xa0=\xa0"a"\nrun = ["echo",\xa0"my\xa0file"]\n', "utf-8")
+    assert list(load_tools(path).tools["mine"].command_line)[1:] == ["my\xa0file"]

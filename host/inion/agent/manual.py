@@ -22,9 +22,9 @@ _POINTER_WEIGHT = 0.7
 # Pages that are not about using Inion count for less.
 _PAGE_WEIGHTS = {"evidence/": 0.55, "architecture": 0.55, "protocol.md": 0.75, "CHANGELOG": 0.6, "reference": 0.7}
 # A further passage is quoted if it has this share of the best score, and the quotation stays this short.
-_RUNNER_UP, _MOST_WORDS = 0.55, 420
+_RUNNER_UP, _MOST_WORDS = 0.55, 480
 # A section of up to this many words is quoted whole.
-_SHORT_SECTION = 230
+_SHORT_SECTION = 280
 # From this chance on, the section that an entry names first is always quoted.
 _POINTS_CLEARLY = 0.3
 # From this `coverage` on, a question is taken to be in the manual's own words.

@@ -111,6 +111,8 @@ def _as_heard(question: str, query: Query, interpretation: Interpretation, reado
 def read_result(question: str, interpretation: Interpretation, readout: Readout, last: Query | None) -> Reading | None:
     """None if the result has nothing to say on it."""
     query = read_query(question, readout, last)
+    if readout.workflow == "load" and query == Query(kinds=("load",), unused=query.unused):
+        return Reading(replace(overview(readout), unused=query.unused), query)
     sentences, missing = _figures(query, readout) if _asks_for_figures(query, readout) else ([], None)
     topics = list(query.topics)
     is_understood = not query.unused or query.levels or query.factors or query.is_tested

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from inion.agent.requests.proposal import ProposedCommand
 
 HOW_TO = re.compile(
-    r"(?i)\bhow (?:do|can|would|should) (?:i|we|you)\b|\bhow to\b|\b(?:which|what) (?:flag|command|option)\b"
+    r"(?i)\bhow (?:do|can|would|should) (?:i|we|you)\b|\bhow to\b|\bhow\W*$|\b(?:which|what) (?:flag|command|option)\b"
     r"|\bis there a way\b|\bis it possible\b|^can (?:i|we|it|inion)\b|^does (?:it|inion)\b"
 )
 # From the first chance on an intent is taken, and from the second it outweighs a query that uses every word.

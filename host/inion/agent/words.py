@@ -28,6 +28,7 @@ _NUMBER_WORDS |= {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty":
 _TIME = r"(?:second|minute|hour)"
 # Other ways to write a number or a range, in the order in which they are rewritten.
 _SPELLINGS = (
+    (r"\b(do|did|does|is|was|were|ca)nt\b", r"\1n't"),
     (r"\b([2-9])0[ -]([1-9])\b(?= (?:seconds|minutes|hertz))", r"\1\2"),
     (r"\b([2-9])0[ -]one\b", r"\g<1>1"),
     (r"\b(\d+) and a half\b", r"\1.5"),

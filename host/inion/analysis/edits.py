@@ -5,7 +5,6 @@ Edits come from flags, from a TOML file beside the recording, and from the recor
 file over the recording.
 """
 
-import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from typing import Any, TypeVar
 from inion.analysis.option_values import Range
 from inion.analysis.options import AVERAGE, Options
 from inion.errors import InionError
-from inion.formats.text.decoding import read_text
+from inion.formats.text.decoding import parse_toml, read_text
 from inion.recording.model import Marker, Recording
 from inion.recording.sites import site
 
@@ -23,8 +22,6 @@ EDITS_VERSION = 1
 EDITS = ("sites", "bad", "keep", "reject", "crop", "reference", "band", "filter")
 # Far above the thousands of spans that a night's recording can have.
 _MOST_BYTES = 10 << 20
-# Pasted text has no-break spaces, which nobody can see. One in quotes may be part of a file's name, and stays.
-_BEFORE_A_QUOTE = re.compile(r"""(?m)^[^"'\n]+""")
 
 _Options = TypeVar("_Options", bound=Options)
 
@@ -39,7 +36,7 @@ def read_toml(path: Path, advice: str) -> dict[str, Any]:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InionError(f"{path} is over the limit of {_MOST_BYTES >> 20} MiB.", "too_large")
-        content = tomllib.loads(_BEFORE_A_QUOTE.sub(lambda found: found[0].replace("\xa0", " "), read_text(path)))
+        content = parse_toml(read_text(path))
     except OSError as error:
         raise InionError(f"{path}: {error.strerror}.", "cannot_read") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inion.errors import InionError
-from inion.formats.text.decoding import read_text
+from inion.formats.text.decoding import parse_toml, read_text
 from inion.measures.codes import FRAMES_PER_S, as_digits, standard_codes
 from inion.recording.model import Marker
 
@@ -55,7 +55,7 @@ def standard_table() -> CodeTable:
 
 def read_code_table(path: Path) -> CodeTable:
     try:
-        table = {key.casefold(): value for key, value in tomllib.loads(read_text(path)).items()}
+        table = {key.casefold(): value for key, value in parse_toml(read_text(path)).items()}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InionError(f"{path} is not a table of codes in TOML: {error}.") from error
     codes, frames_per_s = table.pop("codes", None), table.pop("frames_per_s", None)

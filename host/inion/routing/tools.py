@@ -19,7 +19,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inion.errors import InionError
-from inion.formats.text.decoding import read_text
+from inion.formats.text.decoding import parse_toml, read_text
 from inion.home import home
 from inion.routing import sound
 from inion.routing.calls import ProtectedPaths
@@ -172,7 +172,7 @@ def load_tools(source: ToolSource) -> AllowList:
 def _read_file(path: Path) -> _ToolsFile:
     text = read_text(path)
     try:
-        table = tomllib.loads(text)
+        table = parse_toml(text)
         if isinstance(version := table.get("version"), int) and version > VERSION:
             raise InionError(f"{path} is an allow-list of version {version}. Update Inion.", "newer_version")
         listed = _ToolsFile.model_validate(table)

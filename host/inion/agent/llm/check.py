@@ -30,6 +30,8 @@ _DENIAL = re.compile(r"\b(?:no|not|cannot|never|nor|neither|nothing|none|unsuppo
 _PROMISE = re.compile(
     r"\b(?:yes|sure|of course|i|we|will(?! not| never)|shall|soon|tomorrow|planned|anyway)\b|['’]ll\b"
 )
+# From this chance on, a clause is taken to assert what an entry refuses.
+_FORBIDDEN = 0.35
 _CLAUSE_END = re.compile(r"[,;:]\s| but ")
 
 
@@ -59,7 +61,7 @@ def _claims(sentence: str, draft: Draft, sources: str) -> Iterator[str]:
         if draft.decision not in FEASIBLE and len(own) > 1:
             yield "it adds to a refusal"
         entry, chance = next(iter(load_classifier(load_pack()).chances(clause).items()))
-        if entry.decision not in FEASIBLE and chance > 0.3:
+        if entry.decision not in FEASIBLE and chance > _FORBIDDEN:
             yield f"it makes a forbidden claim ({entry.id})"
 
 

@@ -141,7 +141,7 @@ def _people(words: Words, figures: Figures, last: Query | None) -> dict[str, str
     for match in words.take_all(people_pattern(figures.people)):
         people |= people_in(match[0], figures.people)
     lead = "" if last and last.people else r"(?:(?<=for )|(?<=about )|(?<=of )|(?<=did )|(?<=was )|(?<=is )|(?<=does ))"
-    for match in words.find_all(rf"{lead}(?<![\w.-])\d{{1,5}}(?:'s)?(?![\w.-]| ?(?:m?s|hz|sec\w*|to|people)\b)"):
+    for match in words.find_all(rf"{lead}(?<![\w.-])\d{{1,5}}(?:'s)?(?![\w./-]| ?(?:m?s|hz|sec\w*|to|people)\b)"):
         found = people_in(match[0], figures.people) if len(figures.people) > 1 else {}
         if all(found.values()) and found:
             words.use(*match.span())

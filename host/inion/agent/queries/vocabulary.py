@@ -101,12 +101,15 @@ STATISTICS = {
 }
 FALL = (
     r"drop(?:s|ped)?|decreas\w+|f[ae]lls?|reduc\w+|declin\w+|suppress\w*|(?:go(?:es)?|went) down|desync\w*|erd"
-    r"|negativ\w+|dips?|blocking|(?<=and )down"
+    r"|negativ\w+|dips?|slow(?:s|ed)? down|blocking|(?<=and )down"
 )
-RISE = r"increas\w+|r[io]ses?|gain\w*|(?:go(?:es)?|went) up|boost\w*|rebound|positiv\w+|ers|(?<=and )up"
+RISE = (
+    r"increas\w+|r[io]ses?|gain\w*|(?:go(?:es)?|went) up|boost\w*|rebound|positiv\w+|spe(?:ed|d)s? up|ers|(?<=and )up"
+)
 OPPOSITE = (
     r"opposite(?: direction)?|(?:other|wrong) (?:way|direction)(?: a?round)?|reversed?|against the (?:trend"
-    r"|group)|exceptions?|no (?:erd|drop|decrease|suppression|desync\w*)|(?<=who )(?:didn't|did not|doesn't)"
+    r"|group)|exceptions?|no (?:erd|drop|decrease|suppression|desync\w*)|(?<=who )(?:didn't|did not"
+    r"|doesn't)(?=\W*$| (?:show|drop|go|fall))"
 )
 EXTREMES = {
     "largest": (
@@ -114,7 +117,7 @@ EXTREMES = {
         r"|peak(?= load)|dominates?|noisiest|outliers?"
     ),
     "smallest": r"smallest|weakest|least|fewest|flattest|cleanest",
-    "highest": r"highest|best|max(?:imum)?",
+    "highest": r"highest|best|perfect|max(?:imum)?",
     "lowest": r"lowest|worst|min(?:imum)?|bottom|poorest",
 }
 COMPARED = (

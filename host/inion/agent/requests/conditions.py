@@ -15,6 +15,7 @@ _NAME = rf"(?:{QUOTED}|(?:left|right|both) (?:hand|fist|foot)s?\b|(?:eyes[ -])?[
 _VERSUS = r"vs\.?|versus|against|minus|than|relative to|compared (?:to|with|against)"
 # These say which of two is subtracted. A plain "versus" or "against" does not.
 _DIRECTED = r"minus|than|relative to|compared|from"
+_POOLING = r"\b(?:pool\w*|merg\w+|combin\w+|lump\w*)\b"
 _USUAL_BASELINES = ("pre", "rest", "control", "baseline", "standard", "nontarget", "eyes open", "open")
 _TESTS = {
     "<": r"<|under|below|less than|faster than|shorter than",
@@ -206,7 +207,7 @@ def _mentions(form: Form, names: Sequence[str], kind: str = "") -> list[tuple[st
     spellings |= {" ".join(reversed(name.split())): name for name in names if len(name.split()) == 2}
     numbers = any_of(name for name in names if name.isdigit())
     in_words = any_of(name for name in spellings if not name.isdigit())
-    pattern = rf"({in_words})(?! (?:of the|out)\b)|{kind or _KIND}?({numbers})"
+    pattern = rf"({in_words})(?! (?:of the|out)\b)|{kind or _KIND}?(?<!other )(?<!the )({numbers})"
     found = [(name_among(match[1] or match[2], spellings), match) for match in form.words.find_all(pattern)]
     return [(spellings[name], match) for name, match in found if name]
 
@@ -280,6 +281,8 @@ def _read_factors(form: Form) -> None:
             rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|¦+|both) )*{part}s?\b"
             rf"|\b{part} (?:as (?:the |a )?)?within\b"
         )
+        if len(mentions) > 1 and words.take_in(words.clause_before(mentions[0][1].start()), _POOLING):
+            form.choose("pool", part, part)
         baseline = _baseline_among(form, mentions)
         is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")
         is_contrasted = is_contrasted or (
@@ -291,7 +294,7 @@ def _read_factors(form: Form) -> None:
             words.take_all(rf"\b(?:within[ -](?:subjects?|person)|factor|interact\w+|{part}s?)\b")
         if baseline and part in form.values("within"):
             form.choose("baseline", f"{part}={baseline}", baseline)
-        elif len(mentions) > 1 and words.take_all(r"\b(?:pool\w*|merg\w+|combin\w+)\b"):
+        elif len(mentions) > 1 and part not in form.values("within") and words.take_all(_POOLING):
             form.choose("pool", part, part)
 
 
@@ -338,6 +341,9 @@ def read_conditions(form: Form) -> None:
         name for name, at in mentions if words.take_in(words.clause_before(at.start()), rf"\b{LEAVE_OUT}(?: the)? $")
     ]
     baseline = _baseline_among(form, mentions)
+    if not baseline and form.values("condition"):
+        # A name that was given just now is used up, but may still be the one that the others are set against.
+        baseline = next((name for name in named if words.has(rf"\b(?:{_VERSUS}) (?:the )?{any_of([name])}")), None)
     if (
         not baseline
         and form.earlier.get("baseline")

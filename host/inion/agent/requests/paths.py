@@ -12,8 +12,7 @@ _OUT = (
     rf"\b(?:(?:sav\w+|writ\w+|put(?:ting)?|stor\w+|output|send)(?: (?:the|it|them|all|everything|results?|reports?"
     rf"|output))* (?:to|in|into|under|as)|(?:results?|reports?|output) (?:go(?:es)? )?(?:to|in|into)"
     r"|to(?= folder)|(?:in|to)(?= (?:out|results?|reports?)\w*/)|out(?:put)? (?:folder|dir\w*)|into(?= (?:the "
-    r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+(?:,|$))|call it|folder name|(?<=, )out(?:put)?(?: to)?"
-    r")"
+    r"|a )?(?:new )?(?:folder|dir)|\s\S*/|\s\S+(?:,|$))|call it|folder name|(?<=, )out(?:put)?(?: to)?)"
     rf" (?:(?:the|a|an|new|folder|directory|dir|called|named) )*({PATH})(?: (?:folder|directory))?"
 )
 
@@ -21,6 +20,9 @@ _OUT = (
 def read_out(form: Form) -> None:
     for match in form.words.find_all(_OUT):
         name = unquoted(match[1])
+        # In "(T1 and T2, call it move)", the name is a condition's.
+        if re.search(r"\([^)]*$", form.words.text[: match.start()]):
+            continue
         if not re.fullmatch(r"(?i)svgs?|pngs?|pdf|csv|vector|microvolts|excel|word", name) and not (
             name.islower() and name in ("it", "them", "one", "the", "a")
         ):
@@ -30,7 +32,7 @@ def read_out(form: Form) -> None:
 
 def read_leftover_folder(form: Form) -> None:
     """A name like a folder's that no other reader took, after "to" or "overwrite", is where the results go."""
-    lead = r"(?:\b(?:to|into|in|as|out|folder)|->|¦)"
+    lead = r"(?:\b(?:to|into|in(?! [a-z]+/[a-z]{1,3}\b)|as|out|folder)|->|¦)"
     match = form.words.find(
         rf"{lead} (?:(?:the|a|new|folder|called|named) )*((?=\S*(?:[/_]|[a-z]\d))(?!\d){PATH})(?!¦)"
     )

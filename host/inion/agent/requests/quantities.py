@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from inion.agent.requests.form import Form
 from inion.agent.requests.people import integers
+from inion.agent.requests.workflow import ON_MARKERS
 from inion.agent.summary import SITE
 from inion.agent.words import AND, LEAVE_OUT, NUMBER, USED, is_filler
 from inion.analysis.options import TOP_HZ
@@ -40,7 +41,7 @@ _MISHAP = (
 )
 _BANDS = r"(?:low|high)?(?:delta|theta|alpha|beta|gamma)|mu|sigma|smr"
 _EPOCHED = ("erp", "tfr")
-_LEAST_RATE_HZ, _MOST_DELAY_S = 100, 0.25
+_LEAST_RATE_HZ, _MOST_DELAY_S, _LONGEST_TRIAL_S = 100, 0.25, 12
 # Where an epoch starts, and where the pass band ends, if the request gives only the other end.
 _DEFAULT_START_S, _DEFAULT_TOP_HZ = {"erp": -0.1, "tfr": -2.0}, {"erp": 20.0}
 
@@ -228,7 +229,7 @@ def _range_by_default(form: Form, quantity: Quantity, end: float) -> str:
         return "span"
     if form.workflow in _EPOCHED and end <= 10:
         return "amplitude_window" if quantity.start > 0 else "span"
-    if form.workflow in ("ssvep", "cvep") and end <= 12:
+    if form.workflow in ("ssvep", "cvep") and end <= _LONGEST_TRIAL_S:
         return "span"
     # To keep a span that was meant to go is the worst misreading, so any word for leaving out decides.
     return "reject" if form.words.find(_GETTING_RID) else "crop"
@@ -239,7 +240,7 @@ def _single_by_default(form: Form, quantity: Quantity) -> str:
     if form.words.has(r"\b(?:down|re|up)-?sampl"):
         return ""
     is_brief = quantity.unit == "s" and quantity.start <= _MOST_DELAY_S and form.workflow in _EPOCHED
-    if is_brief and form.words.has(r"\b(?:shift|delay|lag|late)"):
+    if is_brief and form.words.has(r"\b(?:shift|delay|lag|late|early)"):
         return "marker_delay_ms"
     if quantity.unit == "hz" and quantity.start in (50, 60) and not form.words.has(r"\b(?:notch|screen|monitor)"):
         return "mains_hz"
@@ -268,7 +269,8 @@ def _read_range(form: Form, match: re.Match[str], quantity: Quantity, end: float
         name = "reject"
     name = name or (previous if continues and quantity.start >= 0 else _range_by_default(form, quantity, end))
     is_in_hertz = quantity.unit == "hz" or re.search(r"(?i)\bband $", lead)
-    if name == "crop" and "span" in form.earlier and end <= 12:
+    if name == "crop" and form.workflow in ON_MARKERS and end <= _LONGEST_TRIAL_S:
+        # So little of a file holds no trials, so these are seconds of each trial.
         name = "span"
     if name == "amplitude_window" and quantity.start < 0:
         name = "span"
@@ -294,6 +296,7 @@ def _read_ends_of_the_file(form: Form) -> None:
     for match in form.words.find_all(rf"\b(first|last|final|initial|opening) {QUANTITY}"):
         quantity, (before, after) = Quantity.of(match), _clauses(form, match)
         is_a_reason = re.match(r"(?i)[^.;]*\bso (?:\w+ ){0,3}?[\d-]", form.words.rest[match.end() :])
+        is_a_reason = is_a_reason and not re.search(rf"(?i)\b{LEAVE_OUT}", form.words.rest[slice(*before)])
         if quantity.unit != "s" or quantity.end is not None or is_a_reason:
             continue
         form.words.use(*match.span())

@@ -111,7 +111,7 @@ def read_retractions(form: Form, newest: Sequence[str]) -> None:
     for name in list(form.earlier):
         noun = rf"{_REMOVING}(?: the| any)? (?:{_NOUNS[name]})\b" if name in _NOUNS else "(?!)"
         if name == "between":
-            noun += r"|\b(?:instead of|rather than) the groups\b"
+            noun += r"|\b(?:instead of|rather than) (?:the )?(?:\d )?groups\b"
         if match := words.take(noun) or words.take(_PHRASES.get(name, "(?!)")):
             form.earlier = {option: value for option, value in form.earlier.items() if option != name}
             form.retractions.append(match[0])

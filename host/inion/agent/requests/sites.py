@@ -98,7 +98,8 @@ def rename_channels(form: Form) -> None:
     new = [pair.rpartition("=")[2] for typed in form.values("channels") for pair in typed.split(",")]
     if new and (
         match := form.words.take(
-            r"\b(?:measure|response|look|analy[sz]e|get it) there\b|\b(?:only|just) that (?:site|channel|electrode)"
+            r"\b(?:measure|response|look|analy[sz]e|get it) there\b|\b(?:(?:only|just) that"
+            r"|the only) (?:site|channel|electrode)"
         )
     ):
         form.choose("sites", new[-1], match[0])
@@ -114,6 +115,11 @@ def _role_by_pronoun(form: Form, end: int) -> str:
             form.words.use(end + later.start(), end + later.end())
             return name
     return ""
+
+
+def _has_sites_of(form: Form, region: str) -> bool:
+    """In "parietal alpha, at P3 and P4", the region only describes the sites that are named."""
+    return form.words.has(rf"\b(?:{_REGIONS[region.lower().removesuffix('s')]})\b")
 
 
 def read_sites(form: Form) -> None:
@@ -142,9 +148,7 @@ def read_sites(form: Form) -> None:
         rf"(?<!-)(?:{one})(?!-\w+ (?:coherence|connectivity))(?:(?:{AND}| \(?)(?:{one})(?! (?:is|was|as|fell"
         r"|came|died) ))*"
     ):
-        is_described = re.fullmatch(any_of(_REGIONS), match[0], re.IGNORECASE) and words.has(
-            rf"\(.*\b{SITE}\b.*\)|{match[0]}[^,]*, {SITE}\b"
-        )
+        is_described = re.fullmatch(any_of(_REGIONS), match[0], re.IGNORECASE) and _has_sites_of(form, match[0])
         is_in_the_contrast = any(name_among(match[0], pair) for pair in form.values("site_contrast"))
         if is_described or is_in_the_contrast:
             words.use(*match.span())

@@ -30,6 +30,7 @@ _BOARDS = {
 }
 _SOURCES = ("--device", "--replay", "--wearer", "--serial", "--tcp", "--from-lsl", "--brainflow")
 _PORT = r"\bcom\d{1,3}\b|/dev/(?:tty|cu\.)[\w.-]{0,40}\w|\b(?:[\da-f]{2}:){5}[\da-f]{2}\b"
+_ADDRESS = r"(?<!/)\b(\d{1,3}(?:\.\d{1,3}){3}(?=:|,? port)|localhost)(?::|,? port )(\d+)\b"
 _NAMED = rf"(?:(?:called|named|name|is) )*({PATH})"
 _PROTOCOLS = {
     "oddball": "oddball|p300",
@@ -90,8 +91,8 @@ def _source(form: Form, earlier: Parts) -> Parts:
         if words.take(rf"(?<![\w/])(?:{pattern})\b(?!\.\w)"):
             needs_port = board.startswith(("cyton", "ganglion"))
             return {"--brainflow": f"{board}:{port or 'PORT'}" if port or needs_port else board}
-    if (address := words.take(r"(?<!/)\b(?:[\d.]{7,15}|localhost):\d+\b")) or words.find(r"\b(?:tcp|neuradock)\b"):
-        return {"--tcp": address[0] if address else "127.0.0.1:9600"}
+    if (address := words.take(_ADDRESS)) or words.find(r"\b(?:tcp|neuradock)\b"):
+        return {"--tcp": f"{address[1]}:{address[2]}" if address else "127.0.0.1:9600"}
     if port and "--brainflow" in earlier and not words.find(r"\b(?:usb|serial)\b"):
         return {"--brainflow": f"{str(earlier['--brainflow']).partition(':')[0]}:{port}"}
     if port or words.find(r"\b(?:usb|serial)\b"):

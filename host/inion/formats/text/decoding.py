@@ -2,17 +2,20 @@
 
 import gzip
 import io
+import re
+import tomllib
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from inion.errors import InionError
 
 # In order of preference. Without such a list, a short table with one accent may be taken for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PIECE_BYTES = 1 << 20
+_QUOTED_OR_NO_BREAK = re.compile(r"""("(?:[^"\\\n]|\\.){0,4096}"|'[^'\n]{0,4096}')|\xa0""")
 _MOST_CHARACTERS = 64 << 20
 _NOT_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
 
@@ -34,6 +37,11 @@ def read_text(path: Path) -> str:
     if len(text) > _MOST_CHARACTERS:
         raise InionError(f"{path}: it is over the limit of {_MOST_CHARACTERS >> 20} MiB for such a file.", "too_large")
     return text
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Pasted text has no-break spaces, which nobody can see. One in quotes may be part of a file's name, and stays."""
+    return tomllib.loads(_QUOTED_OR_NO_BREAK.sub(lambda found: found[1] or " ", text))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from inion.analysis.conditions import marker_key
 from inion.errors import InionError
-from inion.formats.text.decoding import read_text
+from inion.formats.text.decoding import parse_toml, read_text
 from inion.live.experiment.trials import STRICT, TrialKind, parse_key
 
 MEDIA_TYPES = {
@@ -196,8 +196,7 @@ def load_protocol(name: str) -> AnyProtocol:
     if path.stat().st_size > _MOST_BYTES:
         raise InionError(f"{name} is over 1 MiB, which is too large for a protocol.")
     try:
-        # Text that was pasted from a page or a document has no-break spaces, which nobody can see.
-        settings = tomllib.loads(read_text(path).replace("\N{NO-BREAK SPACE}", " "))
+        settings = parse_toml(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         advice = 'Save it as plain text, with text in straight quotes and numbers bare: name = "rest", duration_s = 30.'
         raise InionError(f"{name} is not TOML: {error}. {advice}") from error
