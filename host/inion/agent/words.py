@@ -124,6 +124,10 @@ class Words:
     def use(self, start: int, end: int) -> None:
         self.rest = self.rest[:start] + USED * (end - start) + self.rest[end:]
 
+    def pass_over(self, start: int, end: int) -> None:
+        """Use words that add nothing, and leave those on either side in one clause."""
+        self.rest = self.rest[:start] + " " * (end - start) + self.rest[end:]
+
     def take(self, pattern: str) -> re.Match[str] | None:
         if match := self.find(pattern):
             self.use(*match.span())

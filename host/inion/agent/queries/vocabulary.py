@@ -61,7 +61,8 @@ KINDS = {
     "trials": MeasureKind(
         rf"(?:{_HOW_MANY}|total) (?:[\w/-]+ ){{0,3}}?{_TRIALS}|{_TRIALS} (?:counts?|numbers|kept|rejected"
         r"|dropped|per|left)"
-        rf"|(?:rejected|dropped|lost|kept|usable|good|bad) {_TRIALS}|(?:epoch |trial )?rejection rate",
+        rf"|(?:on|in) {_TRIALS}\W*$|(?:rejected|dropped|lost|kept|usable|good|bad) {_TRIALS}|(?:epoch "
+        r"|trial )?rejection rate",
         "(?:kept|rejected)_trial_count",
         "erp",
     ),
@@ -116,7 +117,7 @@ EXTREMES = {
         r"deepest|f[au]rthest|biggest|largest|strongest|greatest|most|top|clearest|steepest|dominant(?! freq| rhythm)"
         r"|peak(?= load)|dominates?|noisiest|outliers?"
     ),
-    "smallest": r"smallest|weakest|least|fewest|flattest|cleanest",
+    "smallest": r"smallest|weakest|least|fewest|thinnest|flattest|cleanest",
     "highest": r"highest|best|perfect|max(?:imum)?",
     "lowest": r"lowest|worst|min(?:imum)?|bottom|poorest",
 }

@@ -149,6 +149,7 @@ def _read_names(form: Form) -> None:
         rf"| (?={_KIND}))(?P<markers>{_KIND}?{code}{further})\)?",
         rf"(?P<markers>{_KIND}{code}) (?P<name>{_NAME})",
         rf"(?<![\w-])(?P<name>{_NAME}) for (?P<markers>{QUOTED})",
+        rf"(?<![\w-])(?P<name>(?-i:[A-Z]{{2,4}})) \((?P<markers>{known})\)",
     ]
     # After one such pair, the next may leave out its verb: "EO means open and EC closed".
     elliptic = (
@@ -281,7 +282,10 @@ def _read_factors(form: Form) -> None:
             rf"\b(?:within|between|across|by|compar\w+|contrast\w*)[ -](?:(?:the|¦+|both) )*{part}s?\b"
             rf"|\b{part} (?:as (?:the |a )?)?within\b"
         )
-        if len(mentions) > 1 and words.take_in(words.clause_before(mentions[0][1].start()), _POOLING):
+        around = (
+            [words.clause_before(mentions[0][1].start()), words.clause_after(mentions[-1][1].end())] if mentions else []
+        )
+        if len(mentions) > 1 and any(words.take_in(clause, _POOLING) for clause in around):
             form.choose("pool", part, part)
         baseline = _baseline_among(form, mentions)
         is_contrasted = len(mentions) > 1 and words.has(rf"\b(?:{_VERSUS}|compar\w+|contrast\w*|differ\w*|within)\b")

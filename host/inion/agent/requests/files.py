@@ -204,6 +204,13 @@ def read_files(form: Form, earlier: Sequence[Path] = ()) -> None:
         for part in ("task", "session"):
             _read_level(form, part)
         _read_parts_of_names(form)
+    elif len(named := form.recordings) == 1 and form.words.has(
+        r"\b(?:against|with|vs|versus) (?:the )?(?:first|second)"
+    ):
+        # The other of a pair may be described, and not named.
+        form.picked = None
+        _read_parts_of_names(form)
+        form.picked = list({each.name: each for each in [*named, *(form.picked or ())]}.values())
     _read_runs(form)
     paths = {path.resolve() for path in earlier}
     before = [each for each in form.holdings.recordings if each.path.resolve() in paths]

@@ -36,7 +36,14 @@ def read_leftover_folder(form: Form) -> None:
     match = form.words.find(
         rf"{lead} (?:(?:the|a|new|folder|called|named) )*((?=\S*(?:[/_]|[a-z]\d))(?!\d){PATH})(?!¦)"
     )
-    if match and not form.values("out") and "." not in match[1][1:] and not re.fullmatch(SITE, match[1], re.IGNORECASE):
+    is_held = match and any(each.name.startswith(match[1].rstrip("/") + "/") for each in form.holdings.recordings)
+    if (
+        match
+        and not is_held
+        and not form.values("out")
+        and "." not in match[1][1:]
+        and not re.fullmatch(SITE, match[1], re.IGNORECASE)
+    ):
         form.words.use(*match.span())
         form.choose("out", Path(match[1]).expanduser(), match[0])
 

@@ -97,7 +97,7 @@ _RANGE_ROLES: tuple[_Role, ...] = (
         ("s", ""),
         rf"\b(?:{LEAVE_OUT}|{_MISHAP}|cut|bad|noisy?|art[ie]facts?|mark)\b",
         rf"^ (?:(?:is|was|are|were|as|has|an?|all|she|he|they) )*(?:{_MISHAP}|bad|noisy?|art[ie]facts?|out\b"
-        r"|rejected|excluded)",
+        r"|rejected|excluded|cut(?: out)?|removed|dropped|left out|skipped|ignored)",
     ),
     ("crop", ("s", ""), r"\b(?:crop\w*|trim\w*|only|just|restrict\w*|limit\w*)\b", r"^ only\b"),
     ("keep", ("s", ""), r"\b(?:keep\w*|forc\w+|retain\w*)\b", r"^ anyway"),
@@ -316,6 +316,8 @@ def _read_ends_of_the_file(form: Form) -> None:
                 form.choose("span", (quantity.start, form.contents.marker_duration_s), said)
             else:
                 form.refuse(said, "A span needs both its ends, in seconds after the marker, as in 1 to 5 s.")
+        elif is_first and not is_left_out and form.workflow in ON_MARKERS and quantity.start <= _LONGEST_TRIAL_S:
+            form.choose("span_end", quantity.start, said)
         elif is_first:
             form.choose("reject" if is_left_out else "crop", (0.0, quantity.start), said)
         elif length_s:

@@ -32,7 +32,10 @@ _NOUNS = {
     "pool": r"pooling",
     "clean_signal": r"clean(?:ed)? (?:signal|data)",
 }
-_REMOVING = rf"\b(?:{LEAVE_OUT}|no|undo|forget|lose|don'?t|(?:back to )?(?:the )?(?:default|normal|usual|automatic))"
+_REMOVING = (
+    rf"\b(?:{LEAVE_OUT}|no|undo|forget(?: about)?|never mind|scrap|lose|don'?t|(?:back to )?(?:the )?(?:default"
+    r"|normal|usual|automatic))"
+)
 # Phrases that take an option back without its noun.
 _PHRASES = {
     "filter": r"\bunfiltered\b",
@@ -54,7 +57,7 @@ _RANGES = {"filter": "hz", "band": "hz"} | dict.fromkeys(
 )
 _SIDE_WORDS = (
     r"\b(?:sorry|oops|wait|meant?|try|back|again|hm+|actually|after all|rather|extend|lower|raise|move|top|no"
-    r"|strict\w*|halve|longer|shorter)\b"
+    r"|strict\w*|harsh|lenient|loose\w*|tight\w*|halve|longer|shorter)\b"
 )
 
 

@@ -17,7 +17,7 @@ _ROLES = (
         "reference",
         r"\b(?:re-?)?ref(?:erenc\w+|'?d)?"
         r"(?: (?:it|them|to|is|against|of|the|mean|average|linked|data"
-        r"|everything))*[ :=(]+$"
+        r"|everything|electrodes|channels|sites))*[ :=(]+$"
         r"|\blinked $",
         r"^\)? (?:as )?(?:the |a )?(?:linked )?ref(?:erence)?\b",
     ),
@@ -31,7 +31,11 @@ _ROLES = (
         rf"(?:{_FAULTY}|out|excluded|dropped"
         r"|removed|left out|fell off|came (?:off|loose)|died|broke|popped|failed|wasn't (?:connected|working))\b",
     ),
-    ("keep", rf"\b(?:keep\w*|forc\w+|retain\w*) {_NOUN}$", r"^ (?:anyway|regardless|no matter what)"),
+    (
+        "keep",
+        rf"\b(?:keep\w*|forc\w+|retain\w*) {_NOUN}$",
+        (r"^ (?:anyway|regardless|no matter|however|even (?:if|though))"),
+    ),
 )
 _COMPANIONS = {
     "bad": rf"\b(?:mark\w*|treat\w*|flag\w*|leave|take|because|since|{_FAULTY})\b",
@@ -124,6 +128,11 @@ def _has_sites_of(form: Form, region: str) -> bool:
 
 def read_sites(form: Form) -> None:
     words, known = form.words, form.contents.channels
+    # In "the two ear electrodes TP9 and TP10", the count and the region only describe the sites.
+    for match in words.find_all(
+        rf"(?:(?<=the )\d )?({any_of(_REGIONS)})(?: (?:electrode|channel|site)s)? (?=\(?{SITE}\b)"
+    ):
+        words.pass_over(*match.span())
     words.take_all(rf"(?<=the )\d (?={any_of(_REGIONS)})")
     if match := words.take(_AVERAGE):
         form.choose("reference", "average", match[0])

@@ -54,7 +54,7 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
     ),
     (rf"\b{_NO}(?:signal|viewer|samples|traces)\b|\bleave the (?:raw )?(?:signal|samples|viewer) out", "signal", False),
     (
-        r"\bembed\w*(?: the)?(?: raw)? (?:signal|samples|viewer|data)|\b(?:signal|samples|data) embedded",
+        r"\bembed\w*(?: the)?(?: raw)? (?:signal|samples|viewer|data)|\b(?:signal|samples|data|traces) embedded",
         "embed_signal",
         True,
     ),
