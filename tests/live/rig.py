@@ -15,7 +15,6 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from playwright.sync_api import expect
 from tests.signals import neuradock_rows, steady_uv
 
 # On a busy machine, a report can take minutes. A test that passes never waits this long.
@@ -98,21 +97,6 @@ def status_when(client, holds):
 def next_status(page):
     """Wait until the page has drawn another status."""
     page.evaluate("import('./server.js').then(({ on }) => new Promise((drawn) => on('status', () => drawn())))")
-
-
-def choose(page, participant):
-    page.fill("#participant-id", participant)
-    page.click("#choose")
-    expect(page.locator("#participant-id")).to_have_value("")
-    expect(page.locator("#present")).to_have_text(participant)
-
-
-def agree_to_flashing(page, client, is_agreed=True):
-    """A status that was already on its way can move the tick back for a moment, which `check` takes for a failure."""
-    expect(page.locator("#agreed")).to_be_checked(checked=not is_agreed)
-    page.click("#agreed")
-    status_when(client, lambda status: status["flashing_agreed"] == is_agreed)
-    expect(page.locator("#agreed")).to_be_checked(checked=is_agreed)
 
 
 def open_participant_window(page, frames=STEADY_FRAMES):

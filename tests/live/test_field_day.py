@@ -12,7 +12,8 @@ import mne_bids
 import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
-from tests.live.rig import Wearer, choose, live, open_participant_window, patient, picture, status_when
+from tests.live.operating import choose
+from tests.live.rig import Wearer, live, open_participant_window, patient, picture, status_when
 from tests.signals import neuradock_rows, steady_uv
 
 import inion

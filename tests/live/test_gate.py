@@ -8,7 +8,8 @@ import anyio
 import httpx
 import pytest
 from playwright.sync_api import expect
-from tests.live.rig import agree_to_flashing, live, open_participant_window, patient, picture, until
+from tests.live.operating import agree_to_flashing
+from tests.live.rig import live, open_participant_window, patient, picture, until
 from tests.routing.assistant.test_proxy import assistant, said
 from tests.routing.assistant.world import journal, notes_allow_list
 from tests.routing.rig import program, records

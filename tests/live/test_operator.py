@@ -10,7 +10,8 @@ from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
-from tests.live.rig import choose, live, status_when, until
+from tests.live.operating import choose
+from tests.live.rig import live, status_when, until
 
 import inion
 

@@ -7,16 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from tests.live.rig import (
-    agree_to_flashing,
-    choose,
-    live,
-    open_participant_window,
-    patient,
-    picture,
-    status_when,
-    until,
-)
+from tests.live.operating import agree_to_flashing, choose
+from tests.live.rig import live, open_participant_window, patient, picture, status_when, until
 
 import inion
 

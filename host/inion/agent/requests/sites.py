@@ -8,7 +8,7 @@ from inion.agent.summary import SITE
 from inion.agent.words import AND, LEAVE_OUT, USED, any_of, is_filler, name_among
 from inion.plural import listed
 
-_NOUN = r"(?:the |channels? |electrodes? |sites? )*"
+_NOUN = r"(?:the |channels? |electrodes? |sites? )* *"
 _FAULTY = r"bad|broken|dead|noisy|flat|loose|faulty|junk|railed|unplugged|disconnected"
 _FAULTY += r"|rubbish|garbage|useless|dodgy|saturated|clipping|flatlined|popping|unusable|no good|not connected|off"
 # An option, and its cues before the channels and after them. The first that fits is taken.
@@ -18,7 +18,7 @@ _ROLES = (
         r"\b(?:re-?)?ref(?:erenc\w+|'?d)?"
         r"(?: (?:it|them|to|is|against|of|the|mean|average|linked|data"
         r"|everything|electrodes|channels|sites))*[ :=(]+$"
-        r"|\blinked $",
+        r"|\blinked +$",
         r"^\)? (?:as )?(?:the |a )?(?:linked )?ref(?:erence)?\b",
     ),
     ("keep", rf"\b(?:don'?t|do not|never) (?:reject|drop|exclude|remove|leave out) {_NOUN}$", "(?!)"),
