@@ -129,3 +129,11 @@ def test_the_events_columns_are_named_to_the_user_and_never_to_a_model(chat):
         len(chat.requests) == 2
         and [text for text in ("Zebra", "Quokka", "ward ", "(ward", "roe ") if text in sent] == []
     )
+
+
+def test_a_columns_mean_is_of_the_trials_and_not_of_unequal_cells():
+    markers = [
+        Marker(1 + at, "rare" if at < 10 else "usual", columns={"roe": "5" if at < 10 else "1"}) for at in range(40)
+    ]
+    result = inion.analyze(alpha_recording(10, markers), "erp")
+    assert inion.ask("what is the mean roe?", result=result).answer.startswith("The events' mean roe is 2.")

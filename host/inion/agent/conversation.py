@@ -25,7 +25,7 @@ from inion.agent.guard import is_technical, refusal_of_request, refuses_reading
 from inion.agent.hazards import without_disclaimers
 from inion.agent.offer import HOW_TO_RUN, not_used, offer
 from inion.agent.pack import FEASIBLE, MANUAL, PackEntry, load_pack
-from inion.agent.queries.query import read_query
+from inion.agent.queries.parsing import read_query
 from inion.agent.reading import Reading, not_found, read_result
 from inion.agent.requests.proposal import ProposedCommand
 from inion.agent.route import HOW_TO, LIKELY, Situation, word_count

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from inion.agent.decide import Interpretation
 from inion.agent.draft import Draft, from_a_result, overview
 from inion.agent.manual import terms
-from inion.agent.pack import FEASIBLE
-from inion.agent.queries.query import Query, read_query
+from inion.agent.pack import FEASIBLE, PackEntry
+from inion.agent.queries.parsing import read_query
+from inion.agent.queries.query import Query
 from inion.agent.words import any_of
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _MOST_RESULTS, _MOST_SENTENCES = 4, 3
 # From this chance on, the classifier's entry says which topics answer a question that names none.
 _HEARD = 0.3
+# From this chance on, it adds its own words to a question that does.
+_CLEARLY_HEARD = 0.6
 # The topics that give the counts and the reasons beside a figure of one result.
 _BESIDE = {"accuracy": ("accuracy", "misses"), "trials": ("trials",)}
 # These topics of a study are of the group, and are not looked up in a person's own result.
@@ -108,42 +111,43 @@ def _as_heard(question: str, query: Query, interpretation: Interpretation, reado
     return from_a_result(sentences, readout, explaining, entry.figures, [each.say for each in explaining])
 
 
+def _further_topics(query: Query, readout: Readout, has_figures: bool) -> list[str]:
+    """The topics that a question implies without naming them."""
+    topics = [] if readout.of_person else [topic for kind in query.kinds for topic in _BESIDE.get(kind, ())]
+    if readout.workflow == "load" and query.kinds == ("load",) and not query.time_s:
+        return ["high"]
+    if has_figures:
+        return topics
+    if readout.workflow == "quality" and (query.channels or query.time_s):
+        return ["verdicts"]
+    is_of_a_difference = query.levels or query.factors or query.is_tested or (query.is_difference and not query.unused)
+    return ["significance"] if readout.workflow == "erp" and is_of_a_difference and not query.topics else topics
+
+
+def _explaining(interpretation: Interpretation, readout: Readout) -> list[PackEntry]:
+    """The entry that is clearly heard, if it has words of its own that explain this result or limit it."""
+    entry = interpretation.entries[0]
+    is_clear = entry.decision in FEASIBLE and interpretation.chances.get(entry, 1) >= _CLEARLY_HEARD
+    has_own_words = entry.say and not entry.command and "all" not in entry.figures
+    return [entry] if is_clear and has_own_words and readout.answers(entry) else []
+
+
 def read_result(question: str, interpretation: Interpretation, readout: Readout, last: Query | None) -> Reading | None:
     """None if the result has nothing to say on it."""
     query = read_query(question, readout, last)
     if readout.workflow == "load" and query == Query(kinds=("load",), unused=query.unused):
         return Reading(replace(overview(readout), unused=query.unused), query)
     sentences, missing = _figures(query, readout) if _asks_for_figures(query, readout) else ([], None)
-    topics = list(query.topics)
-    is_understood = not query.unused or query.levels or query.factors or query.is_tested
-    if (
-        is_understood
-        and readout.workflow == "erp"
-        and not sentences
-        and not topics
-        and (query.is_difference or query.levels or query.factors)
-    ):
-        topics = ["significance"]
-    if readout.workflow == "quality" and not sentences and (query.channels or query.time_s):
-        topics.append("verdicts")
-    if readout.workflow == "load" and query.kinds == ("load",) and not query.time_s:
-        topics.append("high")
-    if not readout.of_person:
-        topics += [topic for kind in query.kinds for topic in _BESIDE.get(kind, ())]
-    entry = interpretation.entries[0]
-    is_clear = entry.decision in FEASIBLE and interpretation.chances.get(entry, 1) >= 2 * _HEARD
-    # An entry that explains a result, or limits it, has its own words and topics to add.
-    limits = [entry] if is_clear and entry.say and not entry.command and "all" not in entry.figures else []
-    limits = limits if readout.answers(entry) and (topics or query.unused) else []
-    topics += entry.figures if limits and topics else []
+    topics = [*query.topics, *_further_topics(query, readout, bool(sentences))]
+    explaining = _explaining(interpretation, readout) if topics or query.unused else []
+    topics += explaining[0].figures if explaining and topics else []
     if sentences := [*sentences, *_topics(question, query, topics, readout)]:
-        draft = from_a_result(sentences, readout, limits, topics, [each.say for each in limits])
+        draft = from_a_result(sentences, readout, explaining, topics, [each.say for each in explaining])
         leader = re.search(any_of(readout.tables[0].people), sentences[0]) if query.over == "person" else None
         return Reading(replace(draft, unused=query.unused), replace(query, leader=leader[0] if leader else ""), missing)
     if draft := _as_heard(question, query, interpretation, readout):
-        return Reading(
-            replace(draft, unused=query.unused), replace(query, topics=tuple(interpretation.entries[0].figures))
-        )
+        heard = tuple(interpretation.entries[0].figures)
+        return Reading(replace(draft, unused=query.unused), replace(query, topics=heard))
     if sentences := _sentences_with(query.unused, readout):
         return Reading(from_a_result(sentences, readout), query)
     return None

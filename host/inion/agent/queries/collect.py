@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
 from statistics import fmean
 from typing import Any
 
@@ -30,7 +31,9 @@ def _of_trials(rows: Iterable[tuple[TableRow, FactorLevels]], factors: Iterable[
     """The counts of trials, the share of them that was detected, and the mean of each column of the events."""
     cells: dict[tuple[FactorLevels, str], list[TableRow]] = {}
     for row, levels in rows:
-        cells.setdefault((levels, row.get("person", "")), []).append(row)
+        # Cells hold unequal numbers of trials, so a mean over several of them is taken from the trials themselves.
+        for some in (some for count in range(len(levels) + 1) for some in combinations(levels, count)):
+            cells.setdefault((some, row.get("person", "")), []).append(row)
     detectable = {row["detected"] for own in cells.values() for row in own if row.get("detected")}
     left_out = {*_OWN_COLUMNS, *factors}
     for (levels, person), own in cells.items():
@@ -162,10 +165,17 @@ def group_figures(
         named = {factor: str(row[factor]) for factor in factors if row.get(factor)} | {CONDITION: condition}
         return tuple(sorted(pair for pair in named.items() if pair[1]))
 
+    # A person whom a measure's means leave out, for lack of a level, is in none of its means by channel either.
+    included, averaged = {(each.measure, each.person) for each in values}, {each.measure for each in values}
+    by_channel = [
+        each
+        for each in _by_channel(measures, factors)
+        if (each.measure, each.person) in included or each.measure not in averaged
+    ]
     of_trials = _of_trials(((row, levels_of_trial(row)) for row in trials), factors)
     return Figures(
         workflow=group.workflow,
-        values=_first_at_each_place([*values, *_by_channel(measures, factors), *of_trials, *_swing_limits(summary)]),
+        values=_first_at_each_place([*values, *by_channel, *of_trials, *_swing_limits(summary)]),
         contrasts=group.contrasts,
         sites=group.sites,
         people=sorted({*group.people, *(each.person for each in group.recordings if each.person)}),

@@ -133,6 +133,7 @@ CHANGED = (
     r"chang\w+|happen\w+|effects?|vs|versus|than|contrasts?"
     r"|shift\w*|responders?|affect\w*|react(?:s|ed|ivity)?|compared?|matters?"
 )
+RELATED = r"correlat\w+|interact\w*|depend\w*"
 # What a question lists or ranks.
 OVER = {
     "channel": r"\b(?:which|what|each|per|by|every|all|best|worst|noisiest|cleanest)(?: of)?(?: the)? "
