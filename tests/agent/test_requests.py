@@ -216,3 +216,26 @@ def test_the_live_page_is_never_started_and_never_told_to_run_tools():
 )
 def test_a_word_is_not_taken_for_its_opposite_or_for_more_than_was_named(request_, expected, study):
     assert flags(inion.ask(request_, folder=study.parent / "marked")) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "is_allowed"),
+    [
+        ("overwrite it", True),
+        ("replace the old one", True),
+        ("I don't want to overwrite anything", False),
+        ("avoid overwriting", False),
+        ("overwriting is not ok", False),
+        ("replace O1 with Oz", False),
+    ],
+)
+@pytest.mark.parametrize("task", ["export a.npz to one.edf", "psd of a.edf into spectra"])
+def test_only_plain_leave_overwrites(task, words, is_allowed):
+    assert ("--overwrite" in inion.ask(f"{task}, {words}").command) == is_allowed
+
+
+def test_leave_to_overwrite_holds_for_one_command():
+    conversation = open_conversation()
+    assert "--overwrite" in answer_in(conversation, "psd of a.edf into spectra, overwrite it").command
+    further = answer_in(conversation, "now the same for b.edf").command
+    assert "b.edf" in further and "--overwrite" not in further

@@ -14,6 +14,7 @@ from inion.agent.requests.conditions import read_conditions, read_event_tests, r
 from inion.agent.requests.files import read_files
 from inion.agent.requests.form import Choice, Form
 from inion.agent.requests.holdings import Holdings
+from inion.agent.requests.overwriting import may_overwrite
 from inion.agent.requests.paths import read_leftover_folder, read_out, read_side_files
 from inion.agent.requests.proposal import ProposedCommand
 from inion.agent.requests.quantities import finish_ranges, read_quantities
@@ -45,14 +46,13 @@ _FILE_KEYWORDS = ("codes", "events", "edits")
 
 
 def _earlier_keywords(last: ProposedCommand | None) -> dict[str, Any]:
-    """A folder for the results is kept only while it is free, or may be overwritten."""
+    """A folder for the results is kept only while it is free. Leave to overwrite is never kept."""
     if not last or not last.plan:
         return {}
-    is_free = last.is_out_named and last.out and (last.overwrite or not last.out.exists())
-    of_the_run = {"out": last.out if is_free else None, "jobs": last.jobs, "overwrite": last.overwrite and is_free}
-    return (
-        last.plan.keywords() | dict(last.plan.option_files) | {name: each for name, each in of_the_run.items() if each}
-    )
+    is_free = last.is_out_named and last.out and not last.out.exists()
+    of_the_run = {"out": last.out if is_free else None, "jobs": last.jobs}
+    kept = {name: value for name, value in of_the_run.items() if value}
+    return last.plan.keywords() | dict(last.plan.option_files) | kept
 
 
 def _fill(
@@ -65,6 +65,10 @@ def _fill(
     if earlier:
         read_retractions(form, earlier.newest)
         read_bare_values(form, earlier.newest)
+    if may_overwrite(words):
+        form.choose("overwrite", True, "overwrite")
+        # It answers the refusal of the last command, whose folder is then meant.
+        form.earlier |= {"out": earlier.out} if earlier and earlier.is_out_named and not words.unused() else {}
     for read in (read_flags, read_side_files, read_switches, read_out):
         read(form)
     # "The p300 files" names the files and the workflow at once, and a file called psd_1.csv names no workflow.

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from inion.agent.requests.form import Form
 from inion.agent.requests.proposal import Parts, ProposedCommand
-from inion.agent.words import Words
 from inion.analysis.command_line import shell_line
 
 # What may stand between "to" and a name.
@@ -12,12 +11,9 @@ CALLED = r"(?:(?:the|a|an|my|our|new|existing|file|folder|directory|data ?set|se
 _PLACEHOLDERS = {"FILE", "FOLDER", "NAME", "PORT"}
 
 
-def overwriting(words: Words) -> Parts:
-    verb = r"(?:overwrit\w+|replac\w+|over the (?:same|old) file)"
-    if words.take(rf"\b(?:not|don't|dont|without|never|no) {verb}"):
-        return {"--overwrite": False}
-    wanted = words.take(rf"\b{verb}(?: (?:the|any\w*|old|existing|one|copy|whatever|if|it|exists|is|there))*")
-    return {"--overwrite": True} if wanted else {}
+def earlier_parts(last: ProposedCommand | None) -> Parts:
+    """Leave to overwrite is for one command, and the next may write another file."""
+    return {name: value for name, value in (last.parts if last else {}).items() if name != "--overwrite"}
 
 
 def command_of(

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from inion.agent.requests.arguments import CALLED, command_of, overwriting
+from inion.agent.requests.arguments import CALLED, command_of, earlier_parts
 from inion.agent.requests.files import is_held, read_files
 from inion.agent.requests.form import Form
 from inion.agent.requests.holdings import Holdings
+from inion.agent.requests.overwriting import may_overwrite
 from inion.agent.requests.paths import PATH, read_side_files
 from inion.agent.requests.proposal import Parts, ProposedCommand
 from inion.agent.requests.quantities import read_quantities
@@ -134,9 +135,9 @@ def _out(parts: Parts) -> str:
 def propose_export(question: str, holdings: Holdings, last: ProposedCommand | None = None) -> ProposedCommand:
     """`last` is the export that this request changes, if it changes one."""
     form = Form(Words(with_own_names(question, holdings.levels("task"))), holdings)
-    words, earlier = form.words, dict(last.parts) if last else {}
+    words, earlier = form.words, earlier_parts(last)
     is_bids = words.has(r"bids|openneuro") or bool(earlier.get("--bids"))
-    stated = overwriting(words)
+    stated: Parts = {"--overwrite": True} if may_overwrite(words) else {}
     read_side_files(form)
     if is_bids:
         stated = {"--bids": True} | _bids_labels(form) | stated

@@ -1,7 +1,7 @@
 """The people that a request names, and whether they, or any other recordings, are wanted or left out."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from inion.agent.requests.form import Form
 from inion.agent.words import AND, LEAVE_OUT, any_of
@@ -67,16 +67,21 @@ def _is_left_out_by_pronoun(form: Form, end: int) -> bool:
     return True
 
 
-def people_pattern(people: Iterable[str]) -> str:
+def _spellings(people: Sequence[str]) -> list[str]:
+    """P02 will do for sub-P02. A label with no digit could be any word, and needs its prefix."""
+    return [*people, *(name[4:] for name in people if re.fullmatch(r"sub-[^\W\d]\w*\d\w*", name))]
+
+
+def people_pattern(people: Sequence[str]) -> str:
     """People by their own names, or by numbers after a word such as "subject"."""
-    names = any_of(name for name in people if not name.isdigit())
+    names = any_of(name for name in _spellings(people) if not name.isdigit())
     one = rf"(?:{names}|\b{_PERSON_WORD}{INTEGERS}|\bs\d{{2,4}}\b)"
     return rf"(?:\b{_PERSON_WORD})??{one}(?:(?:{AND}| to (?=sub-)){one})*(?:'s)?"
 
 
 def people_in(text: str, people: list[str]) -> dict[str, str | None]:
     """Each person that the text names, with their name in the study, or None if it has no such person."""
-    names = any_of(name for name in people if not re.fullmatch(r"(?:sub-)?\d+", name))
+    names = any_of(name for name in _spellings(people) if not re.fullmatch(r"(?:sub-)?\d+", name))
     typed = [*re.findall(names, text, re.IGNORECASE), *integers(re.sub(names, "", text, flags=re.IGNORECASE))]
     is_a_range = bool(re.search(r"\d(?:\s*-\s*| to | through )", text))
     found: dict[str, str | None] = {}

@@ -2,10 +2,11 @@
 
 import re
 
-from inion.agent.requests.arguments import CALLED, command_of, overwriting
+from inion.agent.requests.arguments import CALLED, command_of, earlier_parts
 from inion.agent.requests.files import read_files
 from inion.agent.requests.form import Form
 from inion.agent.requests.holdings import Holdings
+from inion.agent.requests.overwriting import may_overwrite
 from inion.agent.requests.paths import PATH
 from inion.agent.requests.proposal import Parts, ProposedCommand
 from inion.agent.requests.quantities import QUANTITY, Quantity
@@ -139,7 +140,8 @@ def _new_recording(words: Words) -> str:
 def propose_recording(question: str, holdings: Holdings, last: ProposedCommand | None = None) -> ProposedCommand:
     """`last` is the command that this request changes, if it changes one."""
     form = Form(Words(question), holdings)
-    words, stated = form.words, overwriting(form.words)
+    words = form.words
+    stated: Parts = {"--overwrite": True} if may_overwrite(words) else {}
     values = {
         "out": _new_recording(words),
         "--board": _name(words, r"([\w./-]+\.py)\b"),
@@ -151,7 +153,7 @@ def propose_recording(question: str, holdings: Holdings, last: ProposedCommand |
         stated["--fast"] = True
     elif words.take(r"\breal.time\b"):
         stated["--fast"] = False
-    parts = _with_source(form, stated, dict(last.parts) if last else {})
+    parts = _with_source(form, stated, earlier_parts(last))
     for match in words.find_all(QUANTITY):
         quantity = Quantity.of(match)
         if quantity.unit == "s" and quantity.end is None and "--duration" not in stated:
@@ -194,6 +196,6 @@ def propose_live(question: str, holdings: Holdings, last: ProposedCommand | None
             stated["--protocol"] = name
     if words.take(r"\b(?:unknown hardware|hardware unknown|relative limits)\b"):
         stated["--hardware"] = "unknown"
-    parts = _with_source(form, stated, dict(last.parts) if last else {})
+    parts = _with_source(form, stated, earlier_parts(last))
     words.take_all(_PLAIN)
     return command_of(form, "live", [], parts, len(stated), "It runs until Ctrl-C, so run it yourself.")

@@ -122,12 +122,6 @@ _SWITCHES: tuple[tuple[str, str, object], ...] = (
         "channels",
         None,
     ),
-    (
-        r"\b(?:overwrit\w+|clobber|replac(?:e|ing)(?= (?:the |any )?(?:old|exist|earlier|previous|result|what)))"
-        r"(?: (?:the|any|old|existing|earlier|previous|results?|what's|there|one))*",
-        "overwrite",
-        True,
-    ),
 )
 # What `inion analyze` takes beside the keywords of a plan.
 RUN_KEYWORDS = ("out", "overwrite", "jobs", "scheduler")
@@ -141,7 +135,7 @@ def all_specs() -> dict[str, OptionSpec]:
 def read_flags(form: Form) -> None:
     specs = all_specs()
     switches = {spec.switch_flag: name for name, spec in specs.items() if spec.switch_flag}
-    for flag, name in (switches | {"--overwrite": "overwrite"}).items():
+    for flag, name in switches.items():
         if form.words.take(rf"{flag}\b"):
             form.choose(name, not flag.startswith("--no-"), flag)
     for match in form.words.find_all(rf"--([a-z-]+)[ =]((?:\w+=)?{QUOTED}|(?!--)[^\s¦]*[^\s¦,.?])"):
