@@ -1,5 +1,7 @@
 """A study's result is queried. The expected ratios are the squares of the synthetic amplitudes' ratios."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,32 @@ def test_who_has_the_most(result):
     conversation = open_conversation(result=result)
     assert "largest fall: sub-02, 0.2" in answer_in(conversation, "who had the biggest drop in beta").answer
     assert "largest fall: sub-03, 0.06" in answer_in(conversation, "and alpha?").answer
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("how many people had more alpha in rest than in sums?", "3 of 3 show a rise"),
+        ("how many people had more alpha in sums than in rest?", "None of 3 show a rise"),
+        ("who had alpha drop by more than 80%?", "2 of 3 show a fall above 80%"),
+    ],
+)
+def test_a_count_of_people_follows_the_direction_and_the_bound_of_the_question(question, expected, result):
+    assert expected in inion.ask(question, result=result).answer
+
+
+def test_a_ratio_of_two_sites_is_never_given_as_a_power():
+    time_s = np.arange(40 * 250) / 250
+    data_uv = np.random.default_rng(3).normal(0, 1, (7, time_s.size)) + 20 * np.sin(2 * np.pi * 10 * time_s)
+    data_uv[HEADSET_CHANNELS.index("O1")] /= 2
+    markers = (Marker(0, "rest", duration_s=20), Marker(20, "sums", duration_s=20))
+    result = inion.analyze(
+        Recording(data_uv, HEADSET_CHANNELS, 250.0, markers=markers), "conditions", site_contrast="O1-O2"
+    )
+    answer = inion.ask("what is the alpha power?", result=result).answer
+    assert re.search(r"ratio of alpha power at O1-O2 in rest is 0\.2[45]", answer)
+    assert re.search(r"ratio of alpha power at O1-O2 in sums is [\d.]+ times that in rest", answer)
+    assert all(float(power) > 40 for power in re.findall(r"([\d.]+) µV²", answer))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-from inion.agent.queries.figures import COLUMN, CONDITION, FactorLevels, Figures, Value
+from inion.agent.queries.figures import COLUMN, CONDITION, RATIO, FactorLevels, Figures, Value
 from inion.formats.text.small_table import number
 from inion.results.model import Result
 from inion.study.group import GroupResult
@@ -90,7 +90,8 @@ def _of_workflow(result: Result, factors: Sequence[str]) -> Iterator[Value]:
     for name, part in (result.parts() if result.workflow == "compare" else {"": result}).items():
         if posterior := getattr(part, "posterior", None):
             yield Value("log_alpha_power", math.log10(posterior.median_alpha_power or math.nan), "", _levels_of(name))
-    for condition in getattr(result, "conditions", ()):
+    # With a contrast of sites, a condition's own figures are the differences, which the table holds under their pair.
+    for condition in () if result.settings.site_contrast else getattr(result, "conditions", ()):
         levels, measured = _levels_of(condition.name, factors), (condition.measures or {}).items()
         yield from (Value(name, value, "", levels) for name, value in measured if value is not None)
     for change in getattr(getattr(result, "tfr", None), "changes", ()):
@@ -104,10 +105,17 @@ def _first_at_each_place(values: Iterable[Value]) -> list[Value]:
     return list(found.values())
 
 
+def _as_ratio(value: Value) -> Value:
+    return value._replace(measure=RATIO + value.measure) if value.measure.startswith("log_") else value
+
+
 def result_figures(result: Result) -> Figures:
     factors, own_part = list(getattr(result.settings, "within", ())), getattr(result, result.workflow, None)
-    rows = [*result.measures(), *result.site_differences()]
-    values = [Value(row.measure, row.value, row.channel, _levels_of(row.condition, factors)) for row in rows]
+    values, between_sites = (
+        [Value(row.measure, row.value, row.channel, _levels_of(row.condition, factors)) for row in rows]
+        for rows in (result.measures(), result.site_differences())
+    )
+    values = [*map(_as_ratio, between_sites), *values]
     sites = list(dict.fromkeys(row.channel for row in result.measures() if row.channel))
     trials = _of_trials(((row, _levels_of(row["condition"], factors)) for row in result.trial_table()), factors)
     estimates = [*getattr(own_part, "amplitudes", ()), *getattr(own_part, "changes", ())]
@@ -147,16 +155,33 @@ def _swing_limits(summary: Iterable[TableRow]) -> Iterator[Value]:
     return (Value("swing_limit_uv", limit_uv, person=person) for limit_uv, person in sorted(limits, reverse=True))
 
 
+def _in_groups(values: Iterable[Value], group: GroupResult) -> Iterator[Value]:
+    """The tables do not say which group a person is in, and the contrasts do."""
+    between = [each for each in group.contrasts if each.kind == "between"]
+    groups_of: dict[str, dict[str, str]] = {}
+    for contrast in between:
+        for name, people in contrast.groups.items():
+            for person in people:
+                groups_of.setdefault(person, {})[contrast.factor] = name
+    for each in values:
+        yield each._replace(levels=tuple(sorted((dict(each.levels) | groups_of.get(each.person, {})).items())))
+
+
 def group_figures(
     group: GroupResult, measures: Iterable[TableRow], trials: Iterable[TableRow], summary: Iterable[TableRow]
 ) -> Figures:
     """The rows are those of the study's three tables."""
-    values, intervals = [], {}
+    measures, values, intervals = list(measures), [], {}
+    channels = {row["channel"] for row in measures} - {""}
+    pairs = {name for name in channels if "-" in name and set(name.split("-")) <= channels}
     for mean in group.means:
+        measure = (
+            f"{RATIO}{mean.measure}" if mean.measure.startswith("log_") and set(mean.sites) & pairs else mean.measure
+        )
         levels = tuple(sorted(((mean.levels or dict(_levels_of(mean.condition))) | mean.at).items()))
         channel = mean.sites[0] if len(mean.sites) == 1 and mean.sites != group.sites else ""
-        intervals[Value(mean.measure, 0, channel, levels)] = mean.interval_95
-        values += [Value(mean.measure, value, channel, levels, person) for person, value in mean.by_person.items()]
+        intervals[Value(measure, 0, channel, levels)] = mean.interval_95
+        values += [Value(measure, value, channel, levels, person) for person, value in mean.by_person.items()]
     factors = sorted({factor for each in values for factor, _ in each.levels})
 
     def levels_of_trial(row: TableRow) -> FactorLevels:
@@ -167,15 +192,14 @@ def group_figures(
 
     # A person whom a measure's means leave out, for lack of a level, is in none of its means by channel either.
     included, averaged = {(each.measure, each.person) for each in values}, {each.measure for each in values}
+    by_channel = [_as_ratio(each) if each.channel in pairs else each for each in _by_channel(measures, factors)]
     by_channel = [
-        each
-        for each in _by_channel(measures, factors)
-        if (each.measure, each.person) in included or each.measure not in averaged
+        each for each in by_channel if (each.measure, each.person) in included or each.measure not in averaged
     ]
     of_trials = _of_trials(((row, levels_of_trial(row)) for row in trials), factors)
     return Figures(
         workflow=group.workflow,
-        values=_first_at_each_place([*values, *by_channel, *of_trials, *_swing_limits(summary)]),
+        values=_first_at_each_place([*values, *_in_groups([*by_channel, *of_trials, *_swing_limits(summary)], group)]),
         contrasts=group.contrasts,
         sites=group.sites,
         people=sorted({*group.people, *(each.person for each in group.recordings if each.person)}),

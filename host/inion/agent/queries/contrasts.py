@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from inion.agent.queries.figures import CONDITION, Figures, Value
+from inion.agent.queries.figures import RATIO, Figures, Value
 from inion.agent.queries.query import Query
 from inion.agent.queries.sentences import Difference
 from inion.results.contrast import Contrast
@@ -27,31 +27,26 @@ def asked_factors(query: Query, figures: Figures) -> list[str]:
 
 
 def at_levels(values: Iterable[Value], named: dict[str, list[str]]) -> list[Value]:
-    """The values that are at one of the named levels of each factor that their measure has."""
-    values = list(values)
-    factors_of: dict[str, set[str]] = {}
-    for each in values:
-        factors_of.setdefault(each.measure, set()).update(dict(each.levels).keys() & named.keys())
-    return [
-        each
-        for each in values
-        if all(dict(each.levels).get(factor) in named[factor] for factor in factors_of[each.measure])
-    ]
+    """The values that are at one of the named levels of each factor."""
+    return [each for each in values if all(dict(each.levels).get(factor) in own for factor, own in named.items())]
 
 
 def usual_factor(values: Sequence[Value], figures: Figures) -> str:
     """The factor that a difference is of when the question does not say."""
     factors = {factor for each in values for factor, _ in each.levels} - figures.between - figures.kept_apart
-    return CONDITION if CONDITION in factors else min(factors, default="")
+    return figures.main_factor if figures.main_factor in factors else min(factors, default="")
 
 
-def differences(values: Sequence[Value], factor: str, named: Sequence[str], figures: Figures) -> list[Difference]:
+def differences(values: Sequence[Value], factor: str, query: Query, figures: Figures) -> list[Difference]:
     """Each level of the factor less its baseline, for each person."""
     levels = list(dict.fromkeys(level for each in values for name, level in each.levels if name == factor))
     if len(levels) < 2:
         return []
     baseline = [*(each.baseline for each in figures.contrasts if each.baseline in levels), *levels][0]
-    if len(named) > 1 and baseline not in named:
+    named = named_levels(query, figures).get(factor, [])
+    if query.against in levels:
+        baseline = query.against
+    elif len(named) > 1 and baseline not in named:
         baseline = named[-1]
     wanted = [name for name in named if name != baseline] or [name for name in levels if name != baseline]
     by_place = {each.place: each.value for each in values}
@@ -95,7 +90,7 @@ def stored_contrasts(query: Query, figures: Figures, measures: Sequence[str]) ->
     found = [
         (each, factors)
         for each in figures.contrasts
-        if each.measure in measures
+        if each.measure in {name.removeprefix(RATIO) for name in measures}
         and _is_at(each, query, figures)
         and asked <= (factors := _factors_of(each, figures))
     ]

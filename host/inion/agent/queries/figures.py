@@ -16,6 +16,8 @@ from inion.workflows.workflow import find_workflow
 CONDITION = "condition"
 # A column of the events is a measure by this prefix and its own name.
 COLUMN = "column:"
+# A power at one site less that at another is the logarithm of a ratio, and has this prefix.
+RATIO = "ratio:"
 # Each factor with its level, in the order of the factors' names.
 FactorLevels = tuple[tuple[str, str], ...]
 
@@ -36,7 +38,7 @@ class Value(NamedTuple):
 
 
 def band_of(measure: str) -> str:
-    match = re.fullmatch(r"log_(\w+)_power|(\w+?)_change_db\w*", measure)
+    match = re.fullmatch(r"(?:ratio:)?log_(\w+)_power|(\w+?)_change_db\w*", measure)
     return (match[1] or match[2]) if match else ""
 
 
@@ -134,6 +136,17 @@ class Figures:
         return {self.factor_of(name) for each in self.contrasts for name in getattr(each, "groups", ())}
 
     @property
+    def pair(self) -> Sequence[str]:
+        """The two sites whose difference a single result's contrasts are of, if it has such a pair."""
+        return () if isinstance(self.whole, GroupResult) else self.whole.settings.site_contrast
+
+    @property
+    def main_factor(self) -> str:
+        """The factor whose levels are the conditions. In a study of whole files, that is the task."""
+        conditions = self.whole.conditions if isinstance(self.whole, GroupResult) else []
+        return (self.factor_of(conditions[0]) if conditions else "") or CONDITION
+
+    @property
     def main_measure(self) -> str:
         main = find_workflow(self.workflow).main_measure
-        return main if main in self.measures else ""
+        return next((name for name in (f"{RATIO}{main}", main) if name in self.measures), "")

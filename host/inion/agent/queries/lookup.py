@@ -148,6 +148,10 @@ class _Picked:
         self.factor = within[0] if within and within[0] in self._held else usual_factor(self.values, figures)
         # A change from before the marker is a difference already, and a tally is not contrasted unasked.
         stands_alone = "_change_db" in measures[0] or is_count(measures[0]) or measures[0] == "accuracy"
+        if query.is_of_two_changes and not stands_alone and self.factor in self.asked:
+            # The change is of the conditions, and is given for each level of the factor that was named.
+            self.factor = figures.main_factor if figures.main_factor in self._held else self.factor
+            self.query = replace(query, is_interaction=self.factor not in self.asked)
         is_implied = query.is_compared if stands_alone else query.is_difference
         is_implied = is_implied and not (is_count(measures[0]) and not self.named)
         is_implied = is_implied and not (measures[0] == "accuracy" and not self.named)
@@ -158,27 +162,31 @@ class _Picked:
     def _held(self) -> set[str]:
         return {factor for each in self.values for factor, _ in each.levels}
 
+    @property
+    def _narrowed(self) -> dict[str, list[str]]:
+        """One level of a factor that is compared stands for all of them."""
+        return {factor: own for factor, own in self.named.items() if factor not in self.asked or len(own) > 1}
+
     def plain(self, *further: str) -> list[Difference]:
         """The values by the named factors, and by any further one."""
         kept = {*self.named, *self.asked, *self.figures.kept_apart, *further}
-        named = {factor: levels for factor, levels in self.named.items() if factor not in self.asked or len(levels) > 1}
-        return _as_items(over_factors(at_levels(self.values, named), kept))
+        return _as_items(over_factors(at_levels(self.values, self._narrowed), kept))
 
     def differences(self) -> list[Difference]:
         is_pinned = len(self.named.get(self.factor, ())) == 1 and self.factor not in self.asked
         if is_pinned and len(self.named) > 1 and not self.query.is_change:
             return []
-        others = {factor: levels for factor, levels in self.named.items() if factor != self.factor}
+        others = {factor: levels for factor, levels in self._narrowed.items() if factor != self.factor}
         kept = {*self.named, *self.asked, *self.figures.kept_apart, self.factor}
         values = over_factors(at_levels(self.values, others), kept)
-        return differences(values, self.factor, self.named.get(self.factor, ()), self.figures)
+        return differences(values, self.factor, self.query, self.figures)
 
 
 def _in_order(picked: _Picked) -> Finding:
     query, figures = picked.query, picked.figures
     is_of_each_band = query.over == "measure" and picked.is_contrast and not query.extreme
     if is_of_each_band and (stored := stored_contrasts(query, figures, picked.measures)):
-        return Finding(_cut(list(map(contrast_sentence, stored))))
+        return Finding(_cut([contrast_sentence(each, figures.pair) for each in stored]))
     items = picked.differences() if picked.is_contrast else []
     is_by_level = query.over == "condition" or not (picked.stands_alone or picked.factor in picked.named)
     return Finding(ranking(items or picked.plain(*[picked.factor] * is_by_level), query, figures))
@@ -192,9 +200,9 @@ def _plain(picked: _Picked) -> Finding:
         whole = _said(picked.plain(), query, figures)
         is_short = not is_pinned and len(whole) + len(by_level) <= MOST_SENTENCES
         return Finding(_cut(list(dict.fromkeys([*whole, *(by_level if is_short else [])]))))
-    stored = list(map(contrast_sentence, stored_contrasts(query, figures, picked.measures)))
+    stored = [contrast_sentence(each, figures.pair) for each in stored_contrasts(query, figures, picked.measures)]
     worked_out = _said(picked.differences(), query, figures)
-    is_by_group = bool(set(picked.asked) & figures.between) and query.is_change
+    is_by_group = query.is_interaction or (bool(set(picked.asked) & figures.between) and query.is_change)
     contrasts = (
         [*stored, *(worked_out if query.statistic or is_by_group or query.channels[1:] else ())]
         if stored

@@ -26,8 +26,9 @@ _GROUPS = r"\bgroups\b|\bgroup (?:effect|difference)|\b(?:by|per|of|each) group\
 _OF_FILE_NAMES = r"_task-|_eeg\b|\.(?:edf|bdf|inion|csv|npz)\b"
 _BOUND = (
     rf"\b(?:(above|over|more than)|below|under|less than) ({NUMBER})"
-    r"(?![\d.]| ?(?:m?s|sec))(?: ?(?:%|percent|db|hz))?"
+    r"(?![\d.]| ?(?:m?s|sec))(?: ?(?:(%|percent)|db|hz))?"
 )
+_WEIGHING = r"\b(?:bigger|larger|smaller|stronger|weaker|greater|differ|differs|different|differently)\b"
 _RELATIONS = {"compared": said.COMPARED, "tested": said.TESTED, "changed": said.CHANGED, "related": said.RELATED}
 # A question of this many words or fewer is the sequel to the last one.
 _SHORT_WORDS = 3
@@ -181,7 +182,7 @@ def _with_numbers(query: Query, words: Words, figures: Figures, last: Query | No
         people=tuple(filter(None, people.values())),
         strangers=tuple(typed for typed, person in people.items() if not person and figures.people),
         harmonic=_ORDINALS[harmonic[0].lower()] if harmonic else -1 if words.has("harmonic") else 0,
-        bound=(1 if bound[1] else -1, float(bound[2])) if bound else None,
+        bound=(1 if bound[1] else -1, float(bound[2]), bool(bound[3])) if bound else None,
         time_s=time_s,
         hertz=hertz,
     )
@@ -210,10 +211,24 @@ def _with_names(query: Query, words: Words, readout: Readout, last: Query | None
     )
 
 
-def _with_comparison(query: Query, words: Words) -> Query:
+def _against(query: Query, words: Words, figures: Figures, is_comparative: bool) -> str:
+    """In "who had more alpha at rest?", rest is set against the one other level."""
+    for level in query.levels:
+        if words.has(
+            rf"\b(?:than|minus|relative to|compared (?:to|with)) (?:\w+ ){{0,3}}?{any_of([level.split()[-1]])}"
+        ):
+            return level
+    factor = figures.factor_of(query.levels[0]) if is_comparative and len(query.levels) == 1 else ""
+    others = [name for name in figures.levels if figures.factor_of(name) == factor and name not in query.levels]
+    return others[0] if len(others) == 1 else ""
+
+
+def _with_comparison(query: Query, words: Words, figures: Figures) -> Query:
     """The direction, and whether and how two things are set against each other."""
     directions = _taken(words, {"opposite": said.OPPOSITE, "fall": said.FALL, "rise": said.RISE})
-    if query.over == "person" and not query.extreme and not directions:
+    is_comparative = query.over == "person" and not query.extreme and not directions
+    is_of_two_changes = bool(directions or words.has(r"\b(?:change|effect)\b")) and words.has(_WEIGHING)
+    if is_comparative:
         directions = _taken(words, {"fall": "lower|less", "rise": "higher|more"})
     _taken(words, _RELATIONS)
     relations = {name for name, pattern in _RELATIONS.items() if words.has(rf"\b(?:{pattern})\b")}
@@ -221,6 +236,8 @@ def _with_comparison(query: Query, words: Words) -> Query:
     return replace(
         query,
         direction=directions[0] if directions else "",
+        against=_against(query, words, figures, is_comparative and bool(directions)),
+        is_of_two_changes=is_of_two_changes,
         statistic=statistics[0] if statistics else "",
         is_difference=bool(relations or directions),
         is_change=bool(directions) or words.has(r"\b(?:chang|shift|effect|react(?!ion))"),
@@ -262,7 +279,7 @@ def read_query(question: str, readout: Readout, last: Query | None = None) -> Qu
     )
     query = _with_numbers(query, words, figures, last)
     query = _with_names(query, words, readout, last)
-    query = _with_comparison(query, words)
+    query = _with_comparison(query, words, figures)
     _taken(words, said.EXTREMES)
     words.take_all(word_list(lists["query_fillers"]))
     query = replace(_settled(query, words, figures), unused=words.unused())

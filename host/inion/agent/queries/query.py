@@ -35,8 +35,10 @@ class Query:
     # largest, smallest, highest or lowest, and how many of those.
     extreme: str = ""
     count: int = 0
-    # Only those above (1) or below (-1) a number, which is in the unit that the measure is said in.
-    bound: tuple[int, float] | None = None
+    # Only those above (1) or below (-1) a number, and whether that is in percent.
+    bound: tuple[int, float, bool] | None = None
+    # The level that another is set against, as rest is in "more than at rest", where the words say which.
+    against: str = ""
     # fall, rise or opposite
     direction: str = ""
     # median or spread, across people
@@ -46,6 +48,8 @@ class Query:
     is_change: bool = False
     is_compared: bool = False
     is_interaction: bool = False
+    # Whether a change is itself compared, as in "is the drop bigger after training?"
+    is_of_two_changes: bool = False
     is_tested: bool = False
     is_of_rejections: bool = False
     # What was named and no result holds, and people whom this one lacks.
@@ -99,6 +103,8 @@ def after(last: Query, query: Query, figures: Figures, is_of_the_group: bool, go
         over=query.over or (last.over if keeps_order else ""),
         extreme=query.extreme or (last.extreme if keeps_order and not query.over else ""),
         bound=query.bound or (last.bound if keeps_order and not query.extreme else None),
+        against=query.against or ("" if query.levels else last.against),
+        is_of_two_changes=query.is_of_two_changes or (last.is_of_two_changes and not query.levels),
         count=query.count or (last.count if keeps_order else 0),
         direction=query.direction or (last.direction if keeps_order else ""),
         is_difference=query.is_difference or (last.is_difference and not is_one_level),

@@ -7,7 +7,16 @@ from statistics import fmean
 from inion.agent.queries.figures import Figures, Value, combined
 from inion.agent.queries.missing import MOST_LISTED
 from inion.agent.queries.query import Query
-from inion.agent.queries.sentences import Difference, amount, as_said, change, levels_in_words, sentence, subject, title
+from inion.agent.queries.sentences import (
+    Difference,
+    amount,
+    as_bounded,
+    change,
+    levels_in_words,
+    sentence,
+    subject,
+    title,
+)
 
 _MOST_LISTS = 4
 
@@ -53,8 +62,11 @@ def _list(key: Difference, values: list[Value], part: str, query: Query, figures
     sign = {"fall": -1, "rise": 1, "opposite": -usual}.get(query.direction, 0) if is_signed else 0
     kept = [each for each in values if each.value * sign > 0] if sign else values
     if query.bound:
-        side, limit = query.bound
-        kept = [each for each in kept if side * (as_said(each.measure, each.value, bool(key.condition)) - limit) > 0]
+        side, limit, is_percent = query.bound
+        sizes = [as_bounded(each.measure, each.value, bool(key.condition), limit, is_percent) for each in kept]
+        # A fall of more than so much is about its size.
+        sizes, limit = ([abs(size) for size in sizes], abs(limit)) if sign else (sizes, limit)
+        kept = [each for each, size in zip(kept, sizes, strict=True) if side * (size - limit) > 0]
     by_size = is_signed and (bool(sign) or query.extreme in ("largest", "smallest"))
     is_rising = query.extreme in ("smallest", "lowest")
     kept = sorted(kept, key=lambda each: abs(each.value) if by_size else each.value, reverse=not is_rising)
@@ -67,7 +79,9 @@ def _list(key: Difference, values: list[Value], part: str, query: Query, figures
 
     what = _what(key, values[0].measure, part, figures)
     moving = {-1: "fall", 1: "rise"}.get(sign, "change" if by_size else "")
-    test = f"are {'above' if query.bound[0] > 0 else 'below'} {query.bound[1]:g}" if query.bound else f"show a {moving}"
+    test = f"show a {moving}" if sign or not query.bound else "are"
+    if query.bound:
+        test += f" {'above' if query.bound[0] > 0 else 'below'} {query.bound[1]:g}{'%' if query.bound[2] else ''}"
     if not kept:
         return sentence(f"none of {len(values)} {test} in {what}")
     order = f"{'smallest' if is_rising else 'largest'} {moving}" if moving else "lowest" if is_rising else "highest"

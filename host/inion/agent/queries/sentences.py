@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from inion.agent.queries.figures import COLUMN, CONDITION, FactorLevels, Value, band_of, is_count
+from inion.agent.queries.figures import COLUMN, CONDITION, RATIO, FactorLevels, Value, band_of, is_count
 from inion.plural import listed
 from inion.results.contrast import Contrast, direction
 from inion.results.description import measure_label, shown
@@ -45,6 +45,8 @@ def title(measure: str) -> str:
         return f"the mean amplitude from {window[1]} to {window[2]} ms"
     if snr := re.fullmatch(r"snr_db_at_([\d.]+)_hz_harmonic_(\d)_of_([\d.]+)_hz", measure):
         return f"SNR at {snr[1]} Hz, which is harmonic {snr[2]} of {snr[3]} Hz,"
+    if measure.startswith(RATIO):
+        return f"the ratio of {band_of(measure)} power"
     if measure.startswith("share_of_"):
         return f"{measure.removeprefix('share_of_')}'s share of the power"
     if measure.startswith(COLUMN):
@@ -58,14 +60,22 @@ def _is_share(measure: str) -> bool:
     return measure in ("accuracy", "failed_share") or measure.startswith("share_of_")
 
 
-def as_said(measure: str, value: float, is_difference: bool) -> float:
-    """The number that a sentence gives for a value: a share in percent, and a power in µV²."""
-    return 100 * value if _is_share(measure) else 10**value if is_power(measure) and not is_difference else value
+def as_bounded(measure: str, value: float, is_difference: bool, limit: float, is_percent: bool) -> float:
+    """A value in the unit of a bound on it. A bound of 80 on a share is in percent, and one of 0.8 is not."""
+    if _is_share(measure):
+        return 100 * value if is_percent or limit > 1 else value
+    if not is_power(measure.removeprefix(RATIO)):
+        return value
+    if is_difference:
+        return 100 * (10**value - 1) if is_percent else value
+    return 10**value
 
 
 def amount(measure: str, value: float, spec: str = ".3g") -> str:
     if is_power(measure):
         return f"{shown(10**value)} µV²"
+    if measure.startswith(RATIO):
+        return f"{10**value:.3g}"
     if _is_share(measure):
         return f"{value:.1%}"
     if is_count(measure):
@@ -98,7 +108,7 @@ def value_sentence(value: Value, sites: Sequence[str]) -> str:
 def change(measure: str, difference: float) -> str:
     return (
         f"{10**difference:.2f} times ({difference:+.3f} in log10)"
-        if is_power(measure)
+        if is_power(measure.removeprefix(RATIO))
         else amount(measure, difference, "+.3g")
     )
 
@@ -111,8 +121,8 @@ def difference_sentence(difference: Difference, sites: Sequence[str]) -> str:
     return sentence(f"{whose}{subject(value, sites)} is {verdict} in {condition} than in {baseline}: {size}")
 
 
-def contrast_sentence(contrast: Contrast) -> str:
-    """A contrast that the analysis itself made, with its interval."""
+def contrast_sentence(contrast: Contrast, pair: Sequence[str]) -> str:
+    """A contrast that the analysis itself made, with its interval. `pair` has the sites that it contrasted, if any."""
     if isinstance(contrast, GroupContrast):
         size = "" if contrast.effect_size is None else f" The effect size is {contrast.effect_size:.2f}."
         return contrast_finding(contrast) + size
@@ -120,7 +130,8 @@ def contrast_sentence(contrast: Contrast) -> str:
     is_ratio = is_power(contrast.measure)
     value, *ends = (f"{10**each:.2f}" if is_ratio else amount(contrast.measure, each, "+.3g") for each in numbers)
     relation = f"is {value} times that" if is_ratio else f"differs by {value} from that"
-    what = subject(Value(contrast.measure, 0, getattr(contrast, "channel", "")))
+    measure = f"{RATIO}{contrast.measure}" if pair and is_ratio else contrast.measure
+    what = subject(Value(measure, 0, getattr(contrast, "channel", "-".join(pair))))
     text = f"{what} in {contrast.condition} {relation} in {contrast.baseline}"
     if contrast.interval_95 is None:
         return sentence(f"{text}, with too little data for an interval")

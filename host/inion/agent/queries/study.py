@@ -75,9 +75,11 @@ def _of_signal(summary: Sequence[Mapping[str, Any]]) -> dict[str, str]:
 
 
 def _people(group: GroupResult) -> str:
-    groups = {name: people for each in group.contrasts for name, people in each.groups.items()}
+    members = [(name, person) for each in group.contrasts for name, own in each.groups.items() for person in own]
+    groups = {name: sorted({person for group_name, person in members if group_name == name}) for name, _ in members}
     sizes = [f"“{name}” has {len(people)}: {listed(people[:MOST_LISTED])}." for name, people in groups.items()]
-    whole = f"The group has {counted(len(group.people), 'person', 'people')}, from {len(group.recordings)} recordings."
+    whole = f"The group has {counted(len(group.people), 'person', 'people')}"
+    whole += f", from {counted(len(group.recordings), 'recording')}." if group.recordings else "."
     return " ".join([whole, *(sizes or [f"They are {listed(group.people[:MOST_LISTED])}."]), _lacking(group)]).strip()
 
 
