@@ -30,7 +30,8 @@ def exported_people(root):
 def test_two_wearers_reach_a_group_result_and_a_bids_copy_that_follows_the_study(page, tmp_path):
     (tmp_path / "p.toml").write_text(ODDBALL)
     root = tmp_path / "day/derivatives/bids"
-    with live(tmp_path, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", launcher=patient(0.4)) as client:
+    # At this noise, 12 targets give the P3 of 2.6 µV a standard error of about 0.25 µV.
+    with live(tmp_path, "--wearer", "yes", "--study", "day", "--protocol", "p.toml", launcher=patient(0.1)) as client:
         page.goto(client.link)
         open_participant_window(page)
         expect(page.locator("#not-ready")).to_be_hidden()
