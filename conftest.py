@@ -1,6 +1,7 @@
 """What tests/ and hil_tests/ share: real recordings, a private settings folder, and the rule on skips."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,11 @@ pytest_plugins = ["inion.device.pytest_plugin"]
 
 SHARED = Path(__file__).resolve().parent.parent / "shared"
 BOARD_SKIP = "needs a real board"
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would each command that a test starts and then interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
